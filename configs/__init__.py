@@ -1,0 +1,1 @@
+"""One ConfigDict per experiment, over a shared base."""

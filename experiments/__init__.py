@@ -1,0 +1,1 @@
+"""The questions that lidjax asks, and the runner that answers them."""

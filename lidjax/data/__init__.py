@@ -1,0 +1,1 @@
+"""The host side: datasets, readers, transforms and splits, in NumPy and SciPy."""

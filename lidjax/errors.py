@@ -1,0 +1,28 @@
+"""The error for bad input, and the checks that every layer shares."""
+
+import difflib
+from collections.abc import Collection
+from numbers import Integral
+
+
+class InputError(ValueError):
+    """Something the user can mend. The message gives the cause and the remedy."""
+
+
+def check_choice(what: str, value: object, choices: Collection[str]) -> None:
+    """Refuses a value outside `choices`, and suggests the nearest one."""
+    if isinstance(value, str) and value in choices:
+        return
+    nearest = difflib.get_close_matches(str(value).lower(), list(choices), n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    raise InputError(f"Unknown {what} {value!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    """Refuses anything but a plain whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(
+            f"{name} must be a whole number, not {value!r}. Under jit, make it a static argument."
+        )
+    if int(value) < least:
+        raise InputError(f"{name} must be at least {least}, but is {value}.")

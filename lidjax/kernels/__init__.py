@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: neighbours, reachability, sparse products and wavelets."""
