@@ -1,0 +1,34 @@
+"""Brings the arrays of other libraries to the host."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from lidjax.errors import InputError
+
+
+def from_torch(array: Any) -> Any:
+    """A torch tensor as a NumPy or SciPy array. Anything else is returned as it is."""
+    if not hasattr(array, "detach"):
+        return array
+    tensor = array.detach().cpu()
+    if tensor.is_floating_point() and tensor.element_size() < 4:
+        tensor = tensor.float()  # NumPy has no bfloat16.
+    if "sparse" not in str(tensor.layout):
+        return tensor.numpy()
+    entries = tensor.to_sparse_coo().coalesce()
+    return sparse.coo_array(
+        (entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(entries.shape)
+    )
+
+
+def as_host_array(array: Any) -> np.ndarray | sparse.sparray:
+    """A list, or a NumPy, JAX or torch array, as NumPy's. A sparse matrix stays sparse."""
+    array = from_torch(array)
+    if sparse.issparse(array):
+        return array
+    try:
+        return np.asarray(array)
+    except ValueError as error:
+        raise InputError("The rows differ in length. Give a rectangular array.") from error
