@@ -10,7 +10,7 @@ from lidjax.errors import InputError
 
 def from_torch(array: Any) -> Any:
     """A torch tensor as a NumPy or SciPy array. Anything else is returned as it is."""
-    if not hasattr(array, "detach"):
+    if not hasattr(type(array), "is_floating_point"):
         return array
     tensor = array.detach().cpu()
     if tensor.is_floating_point() and tensor.element_size() < 4:
