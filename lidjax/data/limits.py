@@ -7,7 +7,7 @@ LIMITS = {
     "edges": 2_000_000_000,
     "columns": 100_000_000,
     "values": 4_000_000_000,  # In one dense array.
-    "bytes": 32 * 2**30,  # In one file, once unpacked.
+    "bytes": 16_000_000_000,  # In one file, once unpacked.
 }
 
 
