@@ -1,6 +1,7 @@
 """What `lidjax.load` returns."""
 
 import dataclasses
+from typing import TypeAlias
 
 import jax
 import jraph
@@ -8,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 from scipy import sparse
 
-Features = Float[np.ndarray, "nodes columns"] | sparse.csr_array
+Features: TypeAlias = Float[np.ndarray, "nodes columns"] | sparse.csr_array
 
 
 @jax.tree_util.register_dataclass

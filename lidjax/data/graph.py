@@ -66,8 +66,10 @@ def is_networkx(graph: Any) -> bool:
 
 def networkx_nodes(graph: Any) -> list[Hashable]:
     """The nodes of a NetworkX graph, in the order in which `as_graph` numbers them."""
-    numbers = range(len(graph))
-    return list(numbers if all(number in graph for number in numbers) else graph)
+    by_text = {str(node): node for node in graph}
+    numbers = [str(number) for number in range(len(graph))]
+    is_numbered = by_text.keys() == set(numbers)
+    return [by_text[number] for number in numbers] if is_numbered else list(graph)
 
 
 def _from_jraph(graph: jraph.GraphsTuple, num_nodes: int | None) -> jraph.GraphsTuple:
@@ -76,8 +78,8 @@ def _from_jraph(graph: jraph.GraphsTuple, num_nodes: int | None) -> jraph.Graphs
         num_nodes = _agreed(count_nodes(graph), num_nodes)
     elif not _is_traced(graph.n_node):
         num_nodes = _agreed(int(np.sum(np.asarray(graph.n_node))), num_nodes)
-    pair = ((), ()) if graph.senders is None else (graph.senders, graph.receivers)
-    senders, receivers, num_nodes = _checked(*pair, num_nodes)
+    senders, receivers = ((), ()) if graph.senders is None else (graph.senders, graph.receivers)
+    senders, receivers, num_nodes = _checked(senders, receivers, num_nodes)
     nodes = graph.nodes if has_nodes else np.zeros((num_nodes, 0), np.float32)
     return graph._replace(nodes=nodes, senders=senders, receivers=receivers)
 
@@ -96,7 +98,8 @@ def _edges_and_size(graph: Any) -> tuple[tuple[Any, Any], int | None]:
         edges = [(number[u], number[v]) for u, v in graph.edges()]
         if not graph.is_directed():
             edges += [(v, u) for u, v in edges if u != v]
-        return tuple(np.array(edges, np.int32).reshape(-1, 2).T), len(graph)
+        senders, receivers = np.array(edges, np.int32).reshape(-1, 2).T
+        return (senders, receivers), len(graph)
     if getattr(graph, "edge_index", None) is not None:
         return _edges_and_size(from_torch(graph.edge_index))[0], getattr(graph, "num_nodes", None)
     if isinstance(graph, tuple | list) and len(graph) == 2:

@@ -1,0 +1,134 @@
+"""Reads a table as edges, as features or as labels."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lidjax.data.dataset import Dataset
+from lidjax.data.decimals import read_numbers
+from lidjax.data.header import EXAMPLES, ID, LABEL, RECEIVER, SENDER, column_named
+from lidjax.data.nodes import Ids, Role, as_text, build
+from lidjax.data.table import Table
+from lidjax.errors import InputError
+
+MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
+FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def from_table(table: Table, role: Role) -> Dataset:
+    if len(table.columns) < 2:
+        raise InputError(f"The table needs at least two columns, as in {EXAMPLES[role]!r}.")
+    return {"graph": _edges, "features": _features, "labels": _labels}[role](table)
+
+
+def _edges(table: Table) -> Dataset:
+    used = [column_named(SENDER, table.names), column_named(RECEIVER, table.names)]
+    if None in used:
+        used = [1, 2] if table.names[:1] == [""] and len(table.columns) > 2 else [0, 1]
+    ends = [_ids(table, j) for j in used if j is not None]
+    ids = pc.unique(pa.chunked_array(ends))
+    # Short ids first: whole numbers keep their order, and the order of the rows does not matter.
+    keys = pa.table({"length": pc.binary_length(ids), "id": ids})
+    ids = ids.take(pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]))
+    return build(
+        graph=[pc.index_in(column, ids).to_numpy() for column in ends],
+        ids=_to_numpy(ids),
+        notes=[*table.notes, *_ignored(table, used, "Each row is one unweighted edge.")],
+    )
+
+
+def _features(table: Table) -> Dataset:
+    named = column_named(ID, table.names)
+    key = named or 0
+    fractions = list(filter(FRACTION.fullmatch, _text(table, key)[:100].to_pylist()))
+    if named is None and fractions:
+        raise InputError(
+            f"The first column must hold ids, but has numbers such as {fractions[0]!r}. "
+            "Add a column of ids, name this one 'id' if it is that, or give a NumPy array."
+        )
+    # pandas writes its index as an unnamed first column.
+    columns = [j for j in range(len(table.columns)) if j != key and (j or table.names[0])]
+    if not columns:
+        raise InputError(f"There are ids but no numbers. Add them, as in {EXAMPLES['features']!r}.")
+    leaks = [name for name in table.names if name.lower() in ("label", "class", "target")]
+    return build(
+        features=read_numbers(table, columns),
+        ids=_unique_ids(table, key),
+        notes=[
+            *table.notes,
+            *_ignored(table, [key, *columns], "An unnamed first column numbers the rows."),
+            *(f"Column {name!r} is a feature. Remove it if it holds labels." for name in leaks),
+        ],
+    )
+
+
+def _labels(table: Table) -> Dataset:
+    key, label = column_named(ID, table.names), column_named(LABEL, table.names)
+    rest = [j for j in range(len(table.columns)) if j not in (key, label)]
+    if table.names[:1] == [""] and len(rest) > [key, label].count(None):
+        rest = rest[1:]
+    key = rest.pop(0) if key is None else key
+    label = rest.pop(0) if label is None else label
+    labels = _text(table, label)
+    classes = pc.unique(labels).to_pylist()
+    odd = [name for name in classes if name.lower() in MISSING]
+    notes = [f"{name!r} was read as a class. Leave an unknown label empty." for name in odd]
+    if len({name.casefold() for name in classes}) < len(classes):
+        notes.append("Labels that differ only in letter case were read as different classes.")
+    return build(
+        labels=_to_numpy(labels),
+        ids=_unique_ids(table, key),
+        notes=[*table.notes, *notes, *_ignored(table, [key, label], "A node has one label.")],
+    )
+
+
+def _text(table: Table, j: int) -> pa.Array:
+    try:
+        column = table.columns[j].cast(pa.large_string()).fill_null("")
+        column.validate(full=True)
+    except pa.ArrowException as error:
+        raise InputError(
+            f"Column {table.title(j)} holds {table.columns[j].type}. Give text or whole numbers."
+        ) from error
+    if (row := pc.index(pc.match_substring(column, "\n"), True).as_py()) >= 0:
+        raise InputError(
+            f"{table.where(row)}, column {table.title(j)} runs over several lines. "
+            "Remove the line break, or the stray quote."
+        )
+    return column
+
+
+def _ids(table: Table, j: int) -> pa.Array:
+    ids = _text(table, j)
+    if (row := pc.index(ids, "").as_py()) >= 0:
+        raise InputError(
+            f"{table.where(row)} has no id in column {table.title(j)}. "
+            "Fill it in, or remove the row."
+        )
+    return ids
+
+
+def _unique_ids(table: Table, j: int) -> Ids:
+    ids = _ids(table, j)
+    first = pc.index_in(ids, ids).to_numpy()
+    if len(repeats := np.flatnonzero(first != np.arange(len(ids)))):
+        row = int(repeats[0])
+        raise InputError(
+            f"{table.where(row)} repeats the id {ids[row].as_py()!r} of "
+            f"{table.where(first[row]).lower()}. Keep one row for each node, "
+            f"and check that column {table.title(j)} holds the ids."
+        )
+    return _to_numpy(ids)
+
+
+def _to_numpy(text: pa.Array) -> Ids:
+    return as_text(text.to_numpy(zero_copy_only=False))
+
+
+def _ignored(table: Table, used: Collection[int | None], reason: str) -> list[str]:
+    extra = [table.title(j) for j in range(len(table.columns)) if j not in used]
+    more = ", ..." * (len(extra) > 10)
+    return [f"These columns were ignored: {', '.join(extra[:10])}{more}. {reason}"] if extra else []
