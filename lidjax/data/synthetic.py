@@ -1,0 +1,45 @@
+"""Seeded graphs that need no download."""
+
+import numpy as np
+
+from lidjax.data.dataset import Dataset
+from lidjax.data.graph import as_graph
+
+MANIFOLD_DIMENSION = 6
+
+
+def manifold_graph(
+    num_nodes: int = 1000,
+    *,
+    dimension: int = MANIFOLD_DIMENSION,
+    columns: int = 32,
+    classes: int = 4,
+    degree: int = 6,
+    homophily: float = 0.7,
+    seed: int = 0,
+) -> Dataset:
+    """Features on a sphere of known dimension, turned into a wider space, and mostly alike edges.
+
+    A node's class is the nearest of a few directions, after noise, so the features alone tell
+    only part of it. `homophily` is the chance that an edge is drawn within a class, not at random.
+    """
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(num_nodes, dimension + 1))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    rotation = np.linalg.qr(rng.normal(size=(columns, dimension + 1)))[0].T
+    scores = points @ rng.normal(size=(dimension + 1, classes))
+    labels = (scores + 0.7 * rng.normal(size=scores.shape)).argmax(axis=1)
+
+    senders, strangers = rng.integers(num_nodes, size=(2, num_nodes * degree // 2))
+    sizes = np.bincount(labels)
+    ranks = (np.cumsum(sizes) - sizes)[labels[senders]] + rng.integers(sizes[labels[senders]])
+    classmates = np.argsort(labels, kind="stable")[ranks]
+    receivers = np.where(rng.random(len(senders)) < homophily, classmates, strangers)
+    return Dataset(
+        name="synthetic",
+        node_ids=np.arange(num_nodes).astype(str),
+        graph=as_graph((senders, receivers), num_nodes=num_nodes),
+        features=(points @ rotation).astype(np.float32),
+        labels=labels.astype(np.int32),
+        class_names=tuple(map(str, range(classes))),
+    )
