@@ -1,0 +1,34 @@
+"""Block sizes for each kind of device. They change speed and memory, never a result."""
+
+import dataclasses
+from typing import Any
+
+import jax
+
+
+@dataclasses.dataclass(frozen=True)
+class Blocks:
+    scores: int  # Query-row pairs that the neighbour search holds at once.
+    queries: int  # The most queries in one block.
+    group: int  # Rows that share one maximum in the search.
+    doubtful: int  # Queries searched again together.
+    page: int  # Groups that such a query visits in one step.
+    words: int  # 32-bit words of sources that each node carries in a reachability pass.
+    columns: int  # Feature columns made dense at once.
+    runs: int  # The most training runs in one vmapped group.
+
+
+# A CPU wants blocks that stay in its cache; an accelerator wants few, large launches.
+_CPU = Blocks(2**23, queries=128, group=32, doubtful=4, page=8, words=16, columns=64, runs=10)
+_ACCELERATOR = Blocks(
+    2**27, queries=4096, group=128, doubtful=256, page=8, words=128, columns=256, runs=256
+)
+
+
+def blocks() -> Blocks:
+    return _CPU if jax.default_backend() == "cpu" else _ACCELERATOR
+
+
+def is_traced(*trees: Any) -> bool:
+    """Whether any value is unknown to Python, as under `jit`, `vmap` or `grad`."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))

@@ -1,0 +1,179 @@
+"""What the neighbour search needs of a metric: cheap bounds for all pairs, and exact pairs."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from lidjax.kernels.rows import Rows, column_range, map_values, row_peaks, row_sums, stored
+from lidjax.kernels.sparse import SparseMatrix
+
+_EPS = 2.0**-23
+_PEAK_EXPONENT = 50  # Scaled to 2^50, squares neither overflow nor vanish over 34 decades.
+
+Queries = Int[Array, "queries"]
+Candidates = Int[Array, "queries candidates"]
+Distances = Float[Array, "queries candidates"]
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Points:
+    values: Rows
+    used: Bool[Array, "rows"]
+    residual: Float[Array, "rows columns"] | None = None  # What float32 lost of float64 input.
+
+
+@dataclasses.dataclass(frozen=True)
+class Metric:
+    # A score for every row, higher when nearer. Rows are padded to a whole number of groups.
+    scores: Callable[[Queries], Float[Array, "padded_rows queries"]]
+    # No row with this score, or a lower one, is nearer than the result.
+    floor: Callable[[Queries, Float[Array, "queries"]], Float[Array, "queries"]]
+    # Exact distances, and which pairs are copies.
+    pairs: Callable[[Queries, Candidates], tuple[Distances, Bool[Array, "queries candidates"]]]
+    bias: Float[Array, "rows"] | float = 0.0  # Added to each row's scores.
+    unit_exponent: Int[Array, ""] | int = 0  # True distances are 2^this times those above.
+
+
+def euclidean(x: Points, q: Points, group: int) -> Metric:
+    """Picks candidates by ‖a‖² + ‖b‖² − 2ab, less its rounding error; measures by differences."""
+    peak = jnp.maximum(jnp.abs(stored(x.values)).max(), jnp.abs(stored(q.values)).max())
+    exponent = jnp.maximum(jnp.frexp(peak)[1] - _PEAK_EXPONENT, -126)
+    x, q = (_times_power_of_two(points, -exponent) for points in (x, q))
+    low, high = column_range(x.values, x.used)
+    diagonal = jnp.linalg.norm(jnp.where(x.used.any(), high - low, 0))
+
+    x_centred, q_centred = _centred(x, x), _centred(q, x)
+    terms = x.values.widest if isinstance(x.values, SparseMatrix) else x.values.shape[1]
+    # Rounding errors of a sum grow as the root of its length; this is some ten deviations.
+    shrink = 1 - (terms**0.5 + 4) * _EPS
+    x_squares, q_squares = (shrink * row_sums(c, jnp.square) for c in (x_centred, q_centred))
+    x_norms, q_norms = (jnp.sqrt(row_sums(points.values, jnp.square)) for points in (x, q))
+
+    def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
+        a, b = aligned(q.values, queries, x.values, rows)
+        gaps = a - b
+        if x.residual is not None and q.residual is not None:
+            gaps += q.residual[queries, None] - x.residual[rows]
+        distances = jnp.linalg.norm(gaps, axis=-1)
+        excess = (jnp.abs(gaps) - _EPS * jnp.maximum(jnp.abs(a), jnp.abs(b))).max(axis=-1)
+        size = jnp.minimum(jnp.maximum(q_norms[queries, None], x_norms[rows]), diagonal)
+        return distances, (excess <= 0) | (distances <= 16 * _EPS * size)
+
+    return Metric(
+        scores=_products(x_centred, q_centred, group),
+        floor=lambda queries, score: jnp.sqrt(jnp.maximum(q_squares[queries] - 2 * score, 0)),
+        pairs=pairs,
+        bias=-x_squares / 2,
+        unit_exponent=exponent,
+    )
+
+
+def jaccard(x: Points, q: Points, group: int) -> Metric:
+    """1 − |a ∩ b| / |a ∪ b| on the sets of non-zero columns. Two empty sets are copies."""
+    x_sets, q_sets = (map_values(p.values, lambda v: jnp.float32(v != 0)) for p in (x, q))
+    x_sizes, q_sizes = pad_rows(row_sums(x_sets, jnp.abs), group), row_sums(q_sets, jnp.abs)
+    products = _products(x_sets, q_sets, group)
+
+    def distance(common: Array, sizes: Array) -> Array:
+        return (sizes - 2 * common) / jnp.maximum(sizes - common, 1)
+
+    def scores(queries: Queries) -> Array:
+        return -distance(products(queries), x_sizes[:, None] + q_sizes[queries])
+
+    def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
+        a, b = aligned(q_sets, queries, x_sets, rows)
+        distances = distance((a * b).sum(axis=-1), q_sizes[queries, None] + x_sizes[rows])
+        return distances, distances == 0
+
+    return Metric(scores, lambda _, score: -score, pairs)
+
+
+def precomputed(x: Points, q: Points, group: int) -> Metric:
+    """Row i of `q` holds the distances from query i to the rows of `x`. Only 0 is a copy."""
+    table = jnp.asarray(q.values)
+
+    def scores(queries: Queries) -> Array:
+        return pad_rows(-table[queries].T.astype(jnp.float32), group)
+
+    def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
+        distances = table[queries[:, None], rows]
+        return distances, distances == 0
+
+    return Metric(scores, lambda _, score: -score, pairs)
+
+
+def unit_rows(points: Points) -> Points:
+    """Rows of length 1. A zero row has no direction, and goes out of use."""
+    peaks = lax.stop_gradient(row_peaks(points.values))
+    nonzero = peaks > 0
+    scaled = map_values(points.values, jnp.divide, jnp.where(nonzero, peaks, 1))
+    lengths = jnp.sqrt(jnp.where(nonzero, row_sums(scaled, jnp.square), 1))
+    return Points(map_values(scaled, jnp.divide, lengths), points.used & nonzero)
+
+
+def aligned(
+    q: Rows, queries: Queries, x: Rows, rows: Candidates
+) -> tuple[Float[Array, "queries 1 width"], Float[Array, "queries candidates width"]]:
+    """Each query and its candidates as dense vectors, leaving out columns where both are 0."""
+    if not (isinstance(q, SparseMatrix) and isinstance(x, SparseMatrix)):
+        return jnp.asarray(q)[queries, None], jnp.asarray(x)[rows]
+
+    def one_query(query: Array, rows: Array) -> tuple[Array, Array]:
+        (a_columns, a), (b_columns, b) = q.padded_rows(query), x.padded_rows(rows)
+        slot_of = jnp.full(q.shape[1], -1).at[a_columns].set(jnp.arange(q.widest), mode="drop")
+        slots = slot_of.at[b_columns].get(mode="fill", fill_value=-1)
+        shared = jnp.zeros((len(rows), q.widest), b.dtype)
+        shared = shared.at[jnp.arange(len(rows))[:, None], slots].add(
+            b, mode="drop", wrap_negative_indices=False
+        )
+        return jnp.pad(a, (0, x.widest))[None], jnp.hstack([shared, jnp.where(slots < 0, b, 0)])
+
+    return jax.vmap(one_query)(queries, rows)
+
+
+def _products(x: Rows, q: Rows, group: int) -> Callable[[Queries], Array]:
+    """From some queries to their inner products with every row."""
+    if not (isinstance(q, SparseMatrix) and isinstance(x, SparseMatrix)):
+        rows, dense = pad_rows(jnp.asarray(x), group), jnp.asarray(q)
+        # Accelerators would otherwise multiply with fewer digits than the bound allows for.
+        return lambda queries: jnp.matmul(rows, dense[queries].T, precision="highest")
+    offsets = jnp.pad(x.offsets, (0, -x.shape[0] % group), mode="edge")
+    tall = dataclasses.replace(x, offsets=offsets, shape=(len(offsets) - 1, x.shape[1]))
+
+    def products(queries: Queries) -> Array:
+        columns, values = q.padded_rows(queries)
+        block = jnp.zeros((q.shape[1], len(queries)), values.dtype)
+        return tall @ block.at[columns, jnp.arange(len(queries))[:, None]].set(values, mode="drop")
+
+    return products
+
+
+def _centred(points: Points, on: Points) -> Rows:
+    """Dense rows about the mean of `on`, where inner products cancel least."""
+    if isinstance(points.values, SparseMatrix):
+        return points.values
+    centred = points.values - jnp.asarray(on.values).sum(axis=0) / jnp.maximum(on.used.sum(), 1)
+    if points.residual is not None:
+        centred += points.residual
+    return centred.astype(jnp.float32)
+
+
+def _times_power_of_two(points: Points, exponent: Array) -> Points:
+    factor = power_of_two(exponent)
+    residual = None if points.residual is None else points.residual * factor
+    return Points(map_values(points.values, lambda v: v * factor), points.used, residual)
+
+
+def power_of_two(exponent: Int[Array, ""] | int) -> Float[Array, ""]:
+    """Exact for exponents from -126 to 127, which `exp2` is not."""
+    return lax.bitcast_convert_type((jnp.int32(exponent) + 127) << 23, jnp.float32)
+
+
+def pad_rows(array: Array, multiple: int, value: float = 0) -> Array:
+    widths = [(0, -len(array) % multiple)] + [(0, 0)] * (array.ndim - 1)
+    return jnp.pad(array, widths, constant_values=value)

@@ -1,0 +1,74 @@
+"""`prepare`: a graph together with the layouts that the kernels run fastest on."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jraph
+import numpy as np
+from jaxtyping import Array, Int
+
+from lidjax.data.graph import as_graph
+from lidjax.kernels.adjacency import Adjacency, adjacency_of
+from lidjax.kernels.backend import is_traced
+from lidjax.kernels.fanin import FanIn, fan_in
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class PreparedGraph:
+    """Goes wherever a graph does. `graph`, `senders` and `receivers` are those of `as_graph`."""
+
+    graph: jraph.GraphsTuple
+    _adjacency: Adjacency
+    _from_senders: FanIn | None  # None if the edges were traced.
+    _from_receivers: FanIn | None  # Also None if undirected, where it would be the same.
+    directed: bool = dataclasses.field(metadata={"static": True})
+
+    @property
+    def senders(self) -> Int[Array, "edges"]:
+        return self.graph.senders
+
+    @property
+    def receivers(self) -> Int[Array, "edges"]:
+        return self.graph.receivers
+
+
+def prepare(graph: Any, *, directed: bool = False) -> PreparedGraph:
+    """Builds the fast layouts once, for a graph that goes into `jit` or is used many times.
+
+    Call it outside `jit`, with the `directed` that the measures will get. Otherwise they give the
+    same results by a slower path.
+    """
+    if isinstance(graph, PreparedGraph) and graph.directed == directed:
+        return graph
+    graph = plain_graph(graph)
+    adjacency = adjacency_of(graph, directed)
+    if is_traced(adjacency):
+        return PreparedGraph(graph, adjacency, None, None, directed)
+    matrix: Any = adjacency.matrix
+    from_senders = fan_in(matrix.offsets, matrix.columns, np.arange(len(matrix.columns)))
+    from_receivers = None
+    if directed:
+        by_sender = matrix.transpose
+        from_receivers = fan_in(by_sender.offsets, by_sender.rows, by_sender.order)
+    with jax.ensure_compile_time_eval():
+        layouts = jax.device_put((adjacency, from_senders, from_receivers))
+    return PreparedGraph(graph, *layouts, directed)
+
+
+def plain_graph(graph: Any) -> jraph.GraphsTuple:
+    """The jraph graph of any graph, prepared or not."""
+    return graph.graph if isinstance(graph, PreparedGraph) else as_graph(graph)
+
+
+def undirected_adjacency(graph: Any) -> Adjacency:
+    if isinstance(graph, PreparedGraph) and not graph.directed:
+        return graph._adjacency
+    return adjacency_of(plain_graph(graph), directed=False)
+
+
+def layouts(graph: PreparedGraph, *, along_edges: bool) -> tuple[Adjacency, FanIn | None]:
+    """What carries values from senders to receivers, or against the edges."""
+    forward = along_edges or not graph.directed
+    return graph._adjacency, graph._from_senders if forward else graph._from_receivers

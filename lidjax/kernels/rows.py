@@ -1,0 +1,151 @@
+"""A matrix of rows as the kernels take it: dense or sparse, checked, and in floating point."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import sparse as jax_sparse
+from jaxtyping import Array, Bool, Float
+from scipy import sparse
+
+from lidjax.errors import InputError
+from lidjax.kernels.backend import is_traced
+from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
+
+Rows = Float[Array, "rows columns"] | SparseMatrix
+
+_FULLEST_SPARSE = 0.2  # Above this share of non-zeros, dense products are the faster ones.
+
+
+def checked_rows(x: Any, name: str = "x", mask: Any = None) -> Any:
+    """`x` as a NumPy, JAX or SciPy matrix. Refuses a NaN or an infinity that Python can see."""
+    if isinstance(x, jax_sparse.JAXSparse) and x.ndim == 2 and not is_traced(x):
+        x = _to_scipy(x)
+    if not (sparse.issparse(x) or isinstance(x, jax.Array | jax_sparse.JAXSparse | SparseMatrix)):
+        x = np.asarray(x.detach().cpu() if hasattr(x, "detach") else x)
+    if len(x.shape) != 2 or 0 in x.shape:
+        raise InputError(
+            f"{name} must be a 2-D array with a row for each point, but has shape {x.shape}. "
+            "Reshape it to [rows, columns], with at least one of each."
+        )
+    if isinstance(x, SparseMatrix):
+        return x
+    if not any(jnp.issubdtype(x.dtype, kind) for kind in (jnp.floating, jnp.integer, jnp.bool_)):
+        raise InputError(f"{name} must hold real numbers, but has type {x.dtype}. Convert it.")
+    mask = checked_mask(mask, x.shape[0])
+    if not is_traced(x, mask):
+        _refuse_non_finite(x, name, mask)
+    return x
+
+
+def checked_mask(mask: Any, length: int, name: str = "mask") -> Bool[Array, "length"]:
+    """A boolean mask of this length. None keeps everything."""
+    if mask is None:
+        mask = np.ones(length, bool)
+    mask = mask if isinstance(mask, jax.Array) else np.asarray(mask)
+    if mask.shape != (length,):
+        raise InputError(f"{name} must have shape ({length},), but has shape {mask.shape}.")
+    if mask.dtype != bool:
+        raise InputError(f"{name} must be boolean, not {mask.dtype}. Pass `{name} != 0`.")
+    return mask
+
+
+def as_rows(x: Any, *, transpose: bool = False) -> Rows:
+    """Checked rows in the faster of the two layouts, at least as wide as float32."""
+    if isinstance(x, SparseMatrix):
+        return x
+    if isinstance(x, jax_sparse.JAXSparse):
+        return from_jax(x)
+    if sparse.issparse(x):
+        if x.nnz <= _FULLEST_SPARSE * x.shape[0] * x.shape[1]:
+            return from_scipy(x, transpose=transpose)
+        x = x.toarray()
+    wide = x.dtype == np.float64 and jax.config.jax_enable_x64
+    dtype = np.float64 if wide else np.float32
+    return x if x.dtype == dtype else x.astype(dtype)
+
+
+def shifted_to_origin(*matrices: Any, mask: Any = None) -> tuple[Any, ...]:
+    """Moves host matrices together so that a large common offset costs no float32 digits.
+
+    The shift is the point of the first matrix's bounding box nearest the origin, so none of its
+    values grows. Anything that float32 holds exactly, or that is not on the host, stays.
+    """
+    if not all(map(outgrows_float32, matrices)):
+        return matrices
+    used = matrices[0] if mask is None or is_traced(mask) else matrices[0][np.asarray(mask)]
+    used = used[np.isfinite(used).all(axis=1)]
+    shift = np.clip(0.0, used.min(axis=0), used.max(axis=0)) if len(used) else 0.0
+    return tuple(matrix - shift for matrix in matrices)
+
+
+def outgrows_float32(x: Any) -> bool:
+    """Whether these are host numbers that JAX would round on the way in."""
+    return isinstance(x, np.ndarray) and not np.can_cast(x.dtype, np.float32)
+
+
+def stored(x: Rows) -> Array:
+    return x.values if isinstance(x, SparseMatrix) else x
+
+
+def map_values(x: Rows, f: Callable[..., Array], *per_row: Array) -> Rows:
+    """Applies f(value, its row's item of each `per_row`) to the stored values. f keeps 0 at 0."""
+    if isinstance(x, SparseMatrix):
+        return dataclasses.replace(x, values=f(x.values, *(item[x.rows] for item in per_row)))
+    return f(x, *(item[:, None] for item in per_row))
+
+
+def row_sums(x: Rows, f: Callable[[Array], Array]) -> Float[Array, "rows"]:
+    return x.sum_rows(f(x.values)) if isinstance(x, SparseMatrix) else f(x).sum(axis=1)
+
+
+def row_peaks(x: Rows) -> Float[Array, "rows"]:
+    """The largest magnitude in each row."""
+    if isinstance(x, SparseMatrix):
+        return jnp.zeros(x.shape[0], x.values.dtype).at[x.rows].max(jnp.abs(x.values))
+    return jnp.abs(x).max(axis=1)
+
+
+def column_range(
+    x: Rows, used: Bool[Array, "rows"]
+) -> tuple[Float[Array, "columns"], Float[Array, "columns"]]:
+    """The least and the greatest value of each column, over the rows in use."""
+    if not isinstance(x, SparseMatrix):
+        keep = used[:, None]
+        return x.min(axis=0, where=keep, initial=jnp.inf), x.max(0, where=keep, initial=-jnp.inf)
+    columns = jnp.where(used[x.rows] & (x.values != 0), x.columns, x.shape[1])
+    has_zero = jnp.bincount(columns, length=x.shape[1]) < used.sum()
+    return (
+        jnp.where(has_zero, 0, jnp.inf).at[columns].min(x.values, mode="drop"),
+        jnp.where(has_zero, 0, -jnp.inf).at[columns].max(x.values, mode="drop"),
+    )
+
+
+def _to_scipy(x: Any) -> sparse.csr_array:
+    with jax.ensure_compile_time_eval():
+        coo = x.to_bcoo() if isinstance(x, jax_sparse.BCSR) else x
+        if coo.n_batch or coo.n_dense:
+            coo = coo.update_layout(n_batch=0, n_dense=0)
+    indices, values = np.asarray(coo.indices), np.asarray(coo.data, np.float32)
+    real = (indices < coo.shape).all(axis=1)
+    return sparse.csr_array((values[real], tuple(indices[real].T)), shape=coo.shape)
+
+
+def _refuse_non_finite(x: Any, name: str, mask: Any) -> None:
+    limit = np.finfo(np.float32).max
+    if sparse.issparse(x):
+        entries = x.tocoo()
+        bad = entries.row[~(np.abs(entries.data) <= limit)]
+    else:
+        with np.errstate(invalid="ignore"):
+            bad = np.flatnonzero(~(np.abs(np.asarray(x)).max(axis=1) <= limit))
+    bad = np.unique(bad[np.asarray(mask)[bad]])
+    if len(bad):
+        others = f" (as do {len(bad) - 1} more)" if len(bad) > 1 else ""
+        raise InputError(
+            f"Row {bad[0]} of {name} holds a NaN, an infinity or a number beyond float32{others}. "
+            "Fill in or remove such rows."
+        )

@@ -1,0 +1,114 @@
+"""Exact nearest neighbours under any `Metric`, a block of queries at a time."""
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from lidjax.kernels.backend import Blocks
+from lidjax.kernels.metrics import Candidates, Metric, Queries, pad_rows
+
+_SPARE_CANDIDATES = 4  # Beyond k: the row itself, and a few that rounding or copies may displace.
+_TOLERANCE = 2e-5  # A row left unseen is never nearer than this share below the k-th distance.
+
+Found = tuple[Int[Array, "queries k"], Float[Array, "queries k"]]
+
+
+def search(
+    metric: Metric,
+    row_used: Bool[Array, "rows"],
+    query_used: Bool[Array, "queries"],
+    k: int,
+    *,
+    skip_self: bool,
+    skip_copies: bool,
+    blocks: Blocks,
+) -> Found:
+    """Indices and distances of each query's k nearest rows; inf where there are too few.
+
+    Rows come in groups. The best scores lie in the groups with the best maxima, so only those
+    are read again. Their best rows are measured exactly, which settles a query if no other row's
+    score allows it to be nearer. Any other query visits the groups, best first, until none can be.
+    """
+    num_rows, num_queries = len(row_used), len(query_used)
+    bias = pad_rows(jnp.where(row_used, metric.bias, -jnp.inf), blocks.group, -jnp.inf)
+    bias = bias.reshape(-1, blocks.group)
+
+    def nearest(queries: Queries, rows: Candidates, found: Found | None = None) -> Found:
+        """The k nearest of `rows` and of those found before."""
+        inside = jnp.minimum(rows, num_rows - 1)
+        distances, copies = metric.pairs(queries, inside)
+        allowed = (rows < num_rows) & row_used[inside] & query_used[queries, None]
+        if skip_copies:
+            allowed &= ~copies
+        if skip_self:
+            allowed &= rows != queries[:, None]
+        distances = jnp.where(allowed, distances, jnp.inf)
+        if found is not None:
+            rows, distances = jnp.hstack([found[0], rows]), jnp.hstack([found[1], distances])
+        negated, picked = _top(-distances, k)
+        return jnp.take_along_axis(rows, picked, axis=1, mode="clip"), -negated
+
+    def in_doubt(queries: Queries, found: Found, best_unseen: Array) -> Bool[Array, "queries"]:
+        floor = metric.floor(queries, best_unseen)
+        return query_used[queries] & (floor < (1 - _TOLERANCE) * found[1][:, -1])
+
+    def members(groups: Int[Array, "queries groups"]) -> Candidates:
+        rows = groups[:, :, None] * blocks.group + jnp.arange(blocks.group)
+        return rows.reshape(len(groups), -1)
+
+    def visit_groups(
+        queries: Queries, maxima: Float[Array, "queries groups"], like: Found
+    ) -> Found:
+        page = min(blocks.page, maxima.shape[1])
+        maxima = jnp.pad(maxima, ((0, 0), (0, page)), constant_values=-jnp.inf)
+        order = jnp.argsort(-maxima, axis=1)
+        ranked = jnp.take_along_axis(maxima, order, axis=1)
+
+        def visit(state: tuple[Array, Found]) -> tuple[Array, Found]:
+            start, found = state
+            rows = members(lax.dynamic_slice_in_dim(order, start, page, axis=1))
+            return start + page, nearest(queries, rows, found)
+
+        def unfinished(state: tuple[Array, Found]) -> Array:
+            return in_doubt(queries, state[1], ranked[:, state[0]]).any()
+
+        nothing = (like[0], jnp.full_like(like[1], jnp.inf))
+        return lax.while_loop(unfinished, visit, (jnp.int32(0), nothing))[1]
+
+    def search_block(queries: Queries) -> Found:
+        scores = metric.scores(queries).reshape(-1, blocks.group, len(queries))
+        maxima = (scores + bias[:, :, None]).max(axis=1).T
+        count = k + _SPARE_CANDIDATES
+        groups = lax.top_k(maxima, min(count + 1, len(scores)))[1]
+        within = scores[groups, :, jnp.arange(len(queries))[:, None]] + bias[groups]
+        best, picked = _top(within.reshape(len(queries), -1), count + 1)
+        rows = jnp.take_along_axis(
+            members(groups), picked, axis=1, mode="fill", fill_value=num_rows
+        )
+        found = nearest(queries, rows[:, :count])
+
+        # A loop, not a cond: under vmap a cond would run its slow branch for every query.
+        def settle(state: tuple[Found, Array]) -> tuple[Found, Array]:
+            (rows, distances), doubt = state
+            some = lax.top_k(jnp.float32(doubt), min(blocks.doubtful, len(queries)))[1]
+            some = jnp.where(doubt[some], some, some[0])
+            again = visit_groups(queries[some], maxima[some], (rows[some], distances[some]))
+            found = rows.at[some].set(again[0]), distances.at[some].set(again[1])
+            return found, doubt.at[some].set(False)
+
+        doubt = in_doubt(queries, found, best[:, count])
+        return lax.while_loop(lambda state: state[1].any(), settle, (found, doubt))[0]
+
+    size = min(num_queries, blocks.queries, max(blocks.scores // num_rows // 16, 1) * 16)
+    starts = jnp.arange(0, num_queries, size, dtype=jnp.int32)
+    queries = jnp.minimum(starts[:, None] + jnp.arange(size, dtype=jnp.int32), num_queries - 1)
+    rows, distances = (a.reshape(-1, k)[:num_queries] for a in lax.map(search_block, queries))
+    return jnp.where(jnp.isinf(distances), num_rows, rows).astype(jnp.int32), distances
+
+
+def _top(values: Float[Array, "queries items"], k: int) -> tuple[Array, Array]:
+    """`top_k`, which here may ask for more items than there are."""
+    missing = max(k - values.shape[1], 0)
+    padded = jnp.pad(values, ((0, 0), (0, missing)), constant_values=-jnp.inf)
+    # Without the barrier XLA merges in later slices, and then sorts whole rows instead.
+    return lax.optimization_barrier(lax.top_k(padded, k))

@@ -1,0 +1,142 @@
+"""A sparse matrix with fast products, gradients and vmap."""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import sparse as jax_sparse
+from jaxtyping import Array, Float, Int
+from scipy import sparse
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Transpose:
+    """The same entries, sorted by column."""
+
+    order: Int[Array, "entries"]
+    rows: Int[Array, "entries"]
+    offsets: Int[Array, "columns+1"]
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class SparseMatrix:
+    """Entries sorted by row. One that is only padding has the value 0."""
+
+    values: Float[Array, "entries"]
+    rows: Int[Array, "entries"]
+    columns: Int[Array, "entries"]
+    offsets: Int[Array, "rows+1"]
+    shape: tuple[int, int] = dataclasses.field(metadata={"static": True})
+    widest: int = dataclasses.field(metadata={"static": True})  # No row has more entries.
+    transpose: Transpose | None = None  # Speeds up the gradient of a product.
+
+    def with_values(self, values: Float[Array, "entries"]) -> Self:
+        return dataclasses.replace(self, values=values)
+
+    def __matmul__(self, dense: Float[Array, "columns width"]) -> Float[Array, "rows width"]:
+        dtype = jnp.result_type(self.values, dense)
+        return _product(self.with_values(self.values.astype(dtype)), dense.astype(dtype))
+
+    def sum_rows(self, values: Float[Array, "entries ..."]) -> Float[Array, "rows ..."]:
+        """Adds up one value for each entry, row by row."""
+        return jax.ops.segment_sum(values, self.rows, self.shape[0], indices_are_sorted=True)
+
+    def padded_rows(
+        self, rows: Int[Array, "*picked"]
+    ) -> tuple[Int[Array, "*picked widest"], Float[Array, "*picked widest"]]:
+        """The columns and values of some rows, padded with a zero one past the last column."""
+        entries = self.offsets[rows][..., None] + jnp.arange(self.widest)
+        real = entries < self.offsets[rows + 1][..., None]
+        return (
+            jnp.where(real, self.columns[entries], self.shape[1]),
+            jnp.where(real, self.values[entries], 0),
+        )
+
+
+def from_scipy(matrix: Any, *, transpose: bool = False) -> SparseMatrix:
+    """Float32, with repeated entries summed. The arrays stay on the host."""
+    csr = sparse.csr_array(matrix, dtype=np.float32)
+    if not csr.has_canonical_format:
+        csr = csr.copy()
+        csr.sum_duplicates()
+    if csr.nnz == 0:  # XLA cannot gather from an empty array.
+        csr = sparse.csr_array((np.zeros(1, np.float32), ([0], [0])), shape=csr.shape)
+    lengths = np.diff(csr.indptr)
+    by_column = None
+    if transpose:
+        csc = sparse.csr_array((np.arange(csr.nnz), csr.indices, csr.indptr), csr.shape).tocsc()
+        by_column = Transpose(*map(_int32, (csc.data, csc.indices, csc.indptr)))
+    rows = np.repeat(np.arange(csr.shape[0]), lengths)
+    indices = map(_int32, (rows, csr.indices, csr.indptr))
+    widest = int(lengths.max())
+    return SparseMatrix(csr.data, *indices, shape=csr.shape, widest=widest, transpose=by_column)
+
+
+def from_jax(matrix: Any) -> SparseMatrix:
+    """The same for a traced BCOO or BCSR matrix."""
+    coo = matrix.to_bcoo() if isinstance(matrix, jax_sparse.BCSR) else matrix
+    coo = coo.astype(jnp.float32).sum_duplicates(nse=coo.nse)  # Sorted, with the padding last.
+    num_rows, num_columns = coo.shape
+    rows, columns = coo.indices.astype(jnp.int32).T
+    return SparseMatrix(
+        values=jnp.where(rows < num_rows, coo.data, 0),
+        rows=jnp.minimum(rows, num_rows - 1),
+        columns=jnp.minimum(columns, num_columns - 1),
+        offsets=jnp.searchsorted(rows, jnp.arange(num_rows + 1)),
+        shape=coo.shape,
+        widest=min(num_columns, coo.nse),
+    )
+
+
+def _int32(array: Any) -> Any:
+    return array.astype(np.int32, copy=False)
+
+
+@jax.custom_batching.sequential_vmap  # JAX's batched CSR product falls back to a slow scatter.
+def _csr_product(values: Array, columns: Array, offsets: Array, dense: Array) -> Array:
+    shape = (len(offsets) - 1, len(dense))
+    return jax_sparse.BCSR((values, columns, offsets), shape=shape) @ dense
+
+
+def _scatter_product(matrix: SparseMatrix, dense: Array) -> Array:
+    return matrix.sum_rows(matrix.values[:, None] * dense[matrix.columns])
+
+
+def _multiply(matrix: SparseMatrix, dense: Array) -> Array:
+    return jax.lax.platform_dependent(
+        matrix,
+        dense,
+        cpu=lambda m, dense: _csr_product(m.values, m.columns, m.offsets, dense),
+        default=_scatter_product,
+    )
+
+
+def _transposed_product(matrix: SparseMatrix, dense: Array) -> Array:
+    if matrix.transpose is None:
+        terms = matrix.values[:, None] * dense[matrix.rows]
+        return jax.ops.segment_sum(terms, matrix.columns, matrix.shape[1])
+    order = matrix.transpose.order
+    transposed = SparseMatrix(
+        values=matrix.values[order],
+        rows=matrix.columns[order],
+        columns=matrix.transpose.rows,
+        offsets=matrix.transpose.offsets,
+        shape=(matrix.shape[1], matrix.shape[0]),
+        widest=matrix.shape[0],
+    )
+    return _multiply(transposed, dense)
+
+
+def _product_backward(saved: tuple[SparseMatrix, Array], grad: Array) -> tuple[SparseMatrix, Array]:
+    matrix, dense = saved
+    value_grads = (grad[matrix.rows] * dense[matrix.columns]).sum(axis=1)
+    no_grads = jax.tree.map(lambda _: None, matrix)
+    return no_grads.with_values(value_grads), _transposed_product(matrix, grad)
+
+
+_product = jax.custom_vjp(_multiply)
+_product.defvjp(lambda *operands: (_multiply(*operands), operands), _product_backward)
