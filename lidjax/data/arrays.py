@@ -26,6 +26,11 @@ def from_torch(array: Any) -> Any:
 def as_host_array(array: Any) -> np.ndarray | sparse.sparray:
     """A list, or a NumPy, JAX or torch array, as NumPy's. A sparse matrix stays sparse."""
     array = from_torch(array)
+    if hasattr(array, "nse"):  # One of JAX's sparse matrices, whose padding lies out of bounds.
+        entries = array.to_bcoo() if hasattr(array, "to_bcoo") else array
+        indices, values = np.asarray(entries.indices), np.asarray(entries.data)
+        real = (indices < entries.shape).all(axis=1)
+        return sparse.coo_array((values[real], tuple(indices[real].T)), shape=entries.shape)
     if sparse.issparse(array):
         return array
     try:

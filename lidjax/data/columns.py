@@ -8,13 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lidjax.data.dataset import Dataset
-from lidjax.data.decimals import read_numbers
-from lidjax.data.header import EXAMPLES, ID, LABEL, RECEIVER, SENDER, column_named
+from lidjax.data.decimals import is_text, read_numbers
+from lidjax.data.header import EXAMPLES, ID, LABEL, NUMBER, RECEIVER, SENDER, column_named
 from lidjax.data.nodes import Ids, Role, as_text, build
 from lidjax.data.table import Table
+from lidjax.data.text import SPREADSHEET_ERROR
 from lidjax.errors import InputError
 
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
+LEAK = re.compile("'(label|class|target)'", re.IGNORECASE)
 FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -49,20 +51,33 @@ def _features(table: Table) -> Dataset:
             f"The first column must hold ids, but has numbers such as {fractions[0]!r}. "
             "Add a column of ids, name this one 'id' if it is that, or give a NumPy array."
         )
-    # pandas writes its index as an unnamed first column.
-    columns = [j for j in range(len(table.columns)) if j != key and (j or table.names[0])]
+    columns = [j for j in range(len(table.columns)) if j != key and not _is_remark(table, j)]
     if not columns:
         raise InputError(f"There are ids but no numbers. Add them, as in {EXAMPLES['features']!r}.")
-    leaks = [name for name in table.names if name.lower() in ("label", "class", "target")]
+    leaks = [table.title(j) for j in columns if LEAK.fullmatch(table.title(j))]
+    ids, x = _unique_ids(table, key), read_numbers(table, columns)
+    if "total" in ids[-1].lower() and len(x) > 2 and np.allclose(x[-1], x[:-1].sum(0), rtol=0.01):
+        raise InputError(f"{table.where(len(x) - 1)} is the total of the others. Remove it.")
     return build(
-        features=read_numbers(table, columns),
-        ids=_unique_ids(table, key),
+        features=x,
+        ids=ids,
         notes=[
             *table.notes,
-            *_ignored(table, [key, *columns], "An unnamed first column numbers the rows."),
-            *(f"Column {name!r} is a feature. Remove it if it holds labels." for name in leaks),
+            *_ignored(table, [key, *columns], "They hold words, or number the rows."),
+            *(f"Column {name} is a feature. Remove it if it holds labels." for name in leaks),
         ],
     )
+
+
+def _is_remark(table: Table, j: int) -> bool:
+    """Whether a column is pandas' unnamed index, or has words and not a single number."""
+    if not table.names or (j == 0 and not table.names[j]):
+        return bool(table.names)
+    column = table.columns[j]
+    if not is_text(column) or NUMBER.fullmatch(column[0].as_py() or ""):
+        return False
+    has_number = pc.any(pc.match_substring_regex(column, r"(?i)^(\W*\d|true$|false$)")).as_py()
+    return not has_number and bool(pc.max(column).as_py())
 
 
 def _labels(table: Table) -> Dataset:
@@ -103,10 +118,11 @@ def _text(table: Table, j: int) -> pa.Array:
 
 def _ids(table: Table, j: int) -> pa.Array:
     ids = _text(table, j)
-    if (row := pc.index(ids, "").as_py()) >= 0:
+    missing = pc.match_substring_regex(ids, f"^({SPREADSHEET_ERROR})?$")
+    if (row := pc.index(missing, True).as_py()) >= 0:
         raise InputError(
             f"{table.where(row)} has no id in column {table.title(j)}. "
-            "Fill it in, or remove the row."
+            "Fill it in, remove the row, or start the line with '# ' if it is a title."
         )
     return ids
 

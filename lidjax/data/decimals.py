@@ -17,12 +17,12 @@ DECIMAL = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 def read_numbers(table: Table, columns: Sequence[int]) -> Float[np.ndarray, "rows values"]:
     """The columns side by side. A column of lists, as embeddings often are, gives several."""
     check_size("values", len(table.columns[0]) * len(columns))
-    text = [j for j in columns if _is_text(table.columns[j])]
+    text = [j for j in columns if is_text(table.columns[j])]
     _check_decimal_mark(table, text)
     return np.column_stack([_column(table, j) for j in columns])
 
 
-def _is_text(column: pa.Array) -> bool:
+def is_text(column: pa.Array) -> bool:
     return column.type in (pa.string(), pa.large_string())
 
 
@@ -61,7 +61,7 @@ def _check_decimal_mark(table: Table, columns: Sequence[int]) -> None:
 def _column(table: Table, j: int) -> np.ndarray:
     column = table.columns[j]
     try:
-        numbers = _parse(column) if _is_text(column) else _stored(column)
+        numbers = _parse(column) if is_text(column) else _stored(column)
     except (pa.ArrowException, ValueError) as error:
         raise InputError(
             f"Column {table.title(j)} holds {column.type}, which is neither numbers nor lists of "

@@ -1,6 +1,7 @@
 """Tells a table's header from its rows, and its columns from each other by their names."""
 
 import re
+import statistics
 from collections.abc import Collection, Sequence
 
 import pyarrow.compute as pc
@@ -52,7 +53,7 @@ def _feature_header(
     rows: Rows, head: list[list[str]], known: Collection[str]
 ) -> tuple[int | None, bool]:
     """Names stand out from numbers, unless the columns are numbered too."""
-    width, unnamed = len(head[-1]), []
+    width, unnamed = statistics.mode(map(len, reversed(head))), []
     for i, (first, *values) in enumerate(head):
         if _is_title(head[i]) or (len(values) + 1 != width and column_named(ID, [first]) is None):
             continue
@@ -68,7 +69,7 @@ def _feature_header(
             return i, True
         if has_numbers and not (counts_up and (not first or len(values) > 4)):
             break
-        unnamed.append((i, not has_numbers or not first))
+        unnamed.append((i, not first or (not has_numbers and len(values) > 1)))
     return unnamed[0] if unnamed else (None, True)
 
 
@@ -111,7 +112,7 @@ def _has_names(row: list[str], role: Role) -> bool:
     if len(row) < 2:
         return False
     first, second = (SENDER, RECEIVER) if role == "graph" else (ID, LABEL)
-    if role == "labels" and not row[0]:  # pandas leaves its index unnamed.
+    if row == ["", "0", "1"] or (role == "labels" and not row[0]):  # As pandas writes them.
         return True
     if column_named(first, row) is not None and column_named(second, row) is not None:
         return True
@@ -125,8 +126,8 @@ def _is_data(rows: Rows, i: int, role: Role, known: Collection[str]) -> bool:
     a, b = rows.row(i)[:2]
     if a in known or (role == "graph" and b in known) or a.isdigit():
         return True
-    if not a:
-        return False
+    if not a and role == "graph":  # An unnamed index, unless an id is missing.
+        return not _has_names(rows.row(i), role)
     if any(_resembles_others(rows, i, j, (0, 1) if role == "graph" else (j,)) for j in (0, 1)):
         return True
     left, right = rows.column(0), rows.column(1)

@@ -17,7 +17,8 @@ from jaxtyping import Int
 from lidjax.data.files import checked_size, open_bytes, parsing
 from lidjax.errors import InputError
 
-COMMENT = re.compile(r'\s*[#%]|"?sep=.')  # The second is a spreadsheet's hint.
+SPREADSHEET_ERROR = r"#(N/A|[A-Z/0]+[!?])"  # As in #REF!, which is a broken row and no comment.
+COMMENT = re.compile(rf'\s*(?!{SPREADSHEET_ERROR})[#%]|"?sep=.')
 # NetworkX ends each edge with a dict, whose spaces and commas separate no columns.
 NETWORKX_EDGE = re.compile(r"^([^\s,;]+\s[^\s,;]+\s)\{.*\}$")
 
@@ -68,13 +69,15 @@ def read_rows(path: Path) -> Rows:
         )
     cells, row_lengths, lines = zip(*batches, strict=True)
     lengths = np.concatenate(row_lengths)
+    example = next(iter(comments.values()), "")[:60]
+    skipped = f"Comment lines were skipped: {len(comments):,}, such as {example!r}."
     rows = Rows(
         cells=pa.concat_arrays(cells),
         starts=lengths.cumsum(dtype=np.int64) - lengths,
         lengths=lengths,
         lines=np.concatenate(lines),
         separator=separator,
-        notes=(f"Comment lines were skipped: {len(comments):,}.",) if comments else (),
+        notes=(skipped,) if comments else (),
     )
     _check_comments(comments, rows)
     return rows

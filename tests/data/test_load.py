@@ -11,6 +11,7 @@ import pytest
 import scipy.io
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jax.experimental.sparse import BCOO
 from scipy import sparse
 
 from lidjax.data.graph import as_graph
@@ -139,12 +140,14 @@ def test_sparse_features_stay_sparse(file):
     for name, write in (("x.npz", sparse.save_npz), ("x.mtx", scipy.io.mmwrite)):
         x = load(features=file(name, saved(write, wide))).features
         assert isinstance(x, sparse.csr_array) and x.dtype == np.float32 and (x != wide).nnz == 0
+    assert (load(features=BCOO.from_scipy_sparse(wide)).features != wide).nnz == 0
 
 
 def test_classes_are_numbered_without_gaps():
     dataset = load(features=X, labels=[10**12, 5, np.nan, -100])
     assert dataset.labels.tolist() == [1, 0, -1, -1]
     assert dataset.class_names == ("5", "1000000000000")
+    assert load(features=X, labels=["b", np.nan, None, "a"]).labels.tolist() == [1, -1, -1, 0]
 
 
 def test_only_a_published_dataset_has_a_published_name(benchmark_data, file):

@@ -136,6 +136,7 @@ def test_cora_survives_shuffled_files_with_text_ids(benchmark_data, tmp_path):
         ("protein1 protein2\nA B\n", "A>B", None),
         ('"#a",b#c\nb#c,"x,y"\n', "#a>b#c b#c>x,y", None),
         ("node1,node2\nnode2,node3\n", "node1>node2 node2>node3", "as a row"),
+        (",0,1\n0,5,6\n1,6,7\n", "5>6 6>7", "ignored: 1"),
         ("user,item\n1,2\n", "1>2", "as the header"),
         ("% sym\n#Two words\n1 2\n# end\n", "1>2", "Comment lines were skipped: 3"),
         ("weight,to,from\n0.5,a,b\n", "b>a", "ignored: 'weight'"),
@@ -167,6 +168,12 @@ def test_features_load_alone_under_any_header(text, tmp_path):
     assert dataset.graph is None
 
 
+def test_a_column_of_words_is_left_out_of_the_features_with_a_note(tmp_path):
+    dataset = load_texts(tmp_path, features="id,town,x,label\na,Oslo,1,0\nb,,2,1\n")
+    assert dataset.features.tolist() == [[1, 0], [2, 1]]
+    assert "ignored: 'town'" in dataset.notes[0] and "'label' is a feature" in dataset.notes[1]
+
+
 def test_nodes_are_the_union_and_whole_numbers_keep_their_order(tmp_path):
     dataset = load_texts(tmp_path, edges="10,9\n9,2\n", labels="id,label\n9,10\nz,9\n2,\n")
     assert dataset.node_ids.tolist() == ["2", "9", "10", "z"]
@@ -186,6 +193,8 @@ def test_nodes_are_the_union_and_whole_numbers_keep_their_order(tmp_path):
         ("edges", '1,2\n3,"4\n5,6\n', "Line 2 .*quote"),
         ("edges", '1,2\n3,"4\n5,6"\n', "Line 2.*several lines"),
         ("edges", "1,2\n,4\n", "Line 2 has no id"),
+        ("edges", ",1\n1,2\n", "Line 1 has no id"),
+        ("edges", "#REF!,1\n1,2\n", "Line 1 has no id"),
         ("edges", "ann,bob\ncy,di\n", "Line 1 .*header or a row"),
         ("edges", "source,target\n1,2\nsource,target\n", "Line 3 repeats the header"),
         ("edges", "1,2\nsource,target\n3,4\n", "Line 2 .*looks like a header"),
@@ -201,6 +210,7 @@ def test_nodes_are_the_union_and_whole_numbers_keep_their_order(tmp_path):
         ("features", "id;x\na;2\nb;1.234\n", "Line 3.*decimals or thousands"),
         ("features", "id;x;y\na;1,5;2.5\n", "column 'y'.*at odds"),
         ("features", "id,x\na,0,5\n", "Line 2 .*has 3"),
+        ("features", "id,x\na,1\nb,2\nTotal,3\n", "Line 4 is the total"),
         ("features", "0.5,0.25\n0.1,0.2\n", "must hold ids"),
     ],
 )
