@@ -1,0 +1,76 @@
+"""Draws a figure in the reports' style, for the page and for a paper."""
+
+import functools
+import io
+import warnings
+from typing import TYPE_CHECKING, Any
+
+from lidjax.report.document import Figure, printable, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+GREY = "#6b7480"
+
+_STYLE: dict[str, Any] = {
+    "figure.figsize": (4.2, 3.1),  # Legible on a phone, and in one column of a paper.
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e8ebee",
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "text.parse_math": False,  # A user's "$5 to $10" is no formula.
+    "svg.fonttype": "none",  # The browser sets the text, and has fonts for every script.
+    "svg.hashsalt": "lidjax",  # The same results give the same bytes.
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+}
+_FALLBACK_FONTS = (
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "WenQuanYi Zen Hei",
+    "Microsoft YaHei",
+    "Arial Unicode MS",
+)
+
+
+def render(figure: Figure) -> tuple[bytes, bytes]:
+    """The figure as SVG and as PDF, whatever the caller's own matplotlib settings."""
+    import matplotlib.figure
+    import matplotlib.style
+
+    style = _STYLE | {"font.family": _fonts(), "axes.prop_cycle": f"cycler(color={list(COLORS)})"}
+    svg, pdf = io.BytesIO(), io.BytesIO()
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        canvas = matplotlib.figure.Figure(layout="constrained")
+        figure.draw(canvas.add_subplot())
+        canvas.savefig(svg, format="svg", metadata={"Date": None})
+        canvas.set_layout_engine(None)  # Laying out takes as long as drawing, so do it once.
+        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return svg.getvalue(), pdf.getvalue()
+
+
+def plot_label(text: str, most: int = 24) -> str:
+    """A user's text, fit for a tick or a legend. A legend would skip a leading underscore."""
+    label = shortened(printable(text), most)
+    return f" {label}" if label.startswith("_") else label
+
+
+def legend_below(axes: "Axes", columns: int = 2) -> None:
+    """Outside the axes, where it can hide no data."""
+    axes.figure.legend(loc="outside lower center", ncols=columns)
+
+
+@functools.cache
+def _fonts() -> list[str]:
+    from matplotlib.font_manager import fontManager
+
+    installed = set(fontManager.get_font_names())
+    return ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed), "sans-serif"]
