@@ -1,6 +1,7 @@
 """What a report is made of, and how a table prints in a terminal."""
 
 import dataclasses
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ MISSING = "–"
 
 # Control characters, line breaks, lone surrogates, and marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_NUMBER = re.compile(r"[-+−]?\d[\d,.]*(e[-+]?\d+)?%?( (±|of|to) .*)?")
+_NUMBER = re.compile(r"[-+−]?\d[\d,.]*(e[-+]?\d+)?%?( (± |of |to |\().*)?")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,6 +85,20 @@ def shortened(text: str, most: int = 60) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, or all those before the point."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:z#.3g}"
+
+
+def share(part: float, whole: float) -> str:
+    """A percentage that reads 0% only for none, and 100% only for all."""
+    if 0 < part < whole:
+        return f"{min(max(part / whole, 0.001), 0.999):.1%}"
+    return "100%" if part else "0%"
 
 
 def _pad(cell: str, width: int, flush_right: bool) -> str:

@@ -51,6 +51,8 @@ def render(figure: Figure) -> tuple[bytes, bytes]:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         canvas = matplotlib.figure.Figure(layout="constrained")
         figure.draw(canvas.add_subplot())
+        for axes in canvas.axes:
+            _plain_log_ticks(axes)
         canvas.savefig(svg, format="svg", metadata={"Date": None})
         canvas.set_layout_engine(None)  # Laying out takes as long as drawing, so do it once.
         canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
@@ -66,6 +68,20 @@ def plot_label(text: str, most: int = 24) -> str:
 def legend_below(axes: "Axes", columns: int = 2) -> None:
     """Outside the axes, where it can hide no data."""
     axes.figure.legend(loc="outside lower center", ncols=columns)
+
+
+def _plain_log_ticks(axes: "Axes") -> None:
+    """A log axis writes its powers of ten as formulas, and those are switched off."""
+    from matplotlib import ticker
+
+    for axis in (axes.xaxis, axes.yaxis):
+        if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
+            low, high = sorted(axis.get_view_interval())
+            if axis.get_scale() == "log" and axis.isDefault_majloc and high < 300 * low:
+                axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            axis.set_major_formatter("{x:g}")
+        if isinstance(axis.get_minor_formatter(), ticker.LogFormatter):
+            axis.set_minor_formatter(ticker.NullFormatter())
 
 
 @functools.cache
