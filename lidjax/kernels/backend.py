@@ -16,12 +16,23 @@ class Blocks:
     words: int  # 32-bit words of sources that each node carries in a reachability pass.
     columns: int  # Feature columns made dense at once.
     runs: int  # The most training runs in one vmapped group.
+    sources: int  # Nodes whose heat wavelets are computed together.
 
 
 # A CPU wants blocks that stay in its cache; an accelerator wants few, large launches.
-_CPU = Blocks(2**23, queries=128, group=32, doubtful=4, page=8, words=16, columns=64, runs=10)
+_CPU = Blocks(
+    2**23, queries=128, group=32, doubtful=4, page=8, words=8, columns=64, runs=10, sources=32
+)
 _ACCELERATOR = Blocks(
-    2**27, queries=4096, group=128, doubtful=256, page=8, words=128, columns=256, runs=256
+    2**27,
+    queries=4096,
+    group=128,
+    doubtful=256,
+    page=8,
+    words=128,
+    columns=256,
+    runs=256,
+    sources=256,
 )
 
 
