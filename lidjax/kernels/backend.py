@@ -15,22 +15,33 @@ class Blocks:
     page: int  # Groups that such a query visits in one step.
     words: int  # 32-bit words of sources that each node carries in a reachability pass.
     columns: int  # Feature columns made dense at once.
+    gathered: int  # Numbers gathered along edges at once.
     runs: int  # The most training runs in one vmapped group.
     sources: int  # Nodes whose heat wavelets are computed together.
 
 
 # A CPU wants blocks that stay in its cache; an accelerator wants few, large launches.
 _CPU = Blocks(
-    2**23, queries=128, group=32, doubtful=4, page=8, words=8, columns=64, runs=10, sources=32
+    scores=2**23,
+    queries=128,
+    group=32,
+    doubtful=4,
+    page=8,
+    words=8,
+    columns=64,
+    gathered=2**17,
+    runs=10,
+    sources=32,
 )
 _ACCELERATOR = Blocks(
-    2**27,
+    scores=2**27,
     queries=4096,
     group=128,
     doubtful=256,
     page=8,
     words=128,
     columns=256,
+    gathered=2**27,
     runs=256,
     sources=256,
 )

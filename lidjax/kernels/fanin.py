@@ -1,7 +1,6 @@
 """Neighbour lists as trees of a fixed width, so that combining them is a few dense gathers."""
 
 import dataclasses
-import functools
 from collections.abc import Callable
 from typing import Self
 
@@ -46,8 +45,8 @@ class FanIn:
         """Combines each node's row with its neighbours'. Zeros must be neutral to `combine`."""
 
         def gather(level: Array) -> Array:
-            rows = (table.at[slot].get(mode="promise_in_bounds") for slot in level)
-            return functools.reduce(combine, rows)
+            rows = table.at[level].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            return jax.lax.reduce(rows, np.zeros((), table.dtype), combine, dimensions=(0,))
 
         start = self.num_nodes + 1
         for level in self.levels[:-1]:

@@ -99,10 +99,10 @@ def _table(table: Any, name: str, row_mask: Any, column_mask: Any) -> Any:
 def _as_points(matrices: list[Any], mask: Any, exact_differences: bool) -> list[Points]:
     """x, and the queries if there are any, in one layout."""
     masks = [mask, np.ones(matrices[-1].shape[0], bool)]
-    if exact_differences and not jax.config.jax_enable_x64:
-        if any(map(rows.outgrows_float32, matrices)) and all(map(_is_host_dense, matrices)):
-            wide = [np.asarray(matrix, np.float64) for matrix in matrices]
-            return list(map(_split_float64, rows.shifted_to_origin(*wide, mask=mask), masks))
+    rounds = any(map(rows.outgrows_float32, matrices)) and not jax.config.jax_enable_x64
+    if exact_differences and rounds and all(map(_is_host_dense, matrices)):
+        wide = [np.asarray(matrix, np.float64) for matrix in matrices]
+        return list(map(_split_float64, rows.shifted_to_origin(*wide, mask=mask), masks))
     values = [rows.as_rows(matrix) for matrix in matrices]
     if len({isinstance(v, SparseMatrix) for v in values}) > 1:
         values = [_sparse(matrix) for matrix in matrices]
@@ -133,10 +133,7 @@ def _sparse(matrix: Any) -> SparseMatrix:
 def _knn(
     points: list[Points], k: int, metric: str, skip_copies: bool, blocks: backend.Blocks
 ) -> Neighbors:
-    if metric == "precomputed":
-        points = _sound_tables(points)
-    else:
-        points = [_sound(p) for p in points]
+    points = _sound_tables(points) if metric == "precomputed" else [_sound(p) for p in points]
     if metric == "cosine":
         points = [metrics.unit_rows(p) for p in points]
     x, q = points[0], points[-1]

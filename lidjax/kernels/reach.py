@@ -86,7 +86,7 @@ def _balls(
         table_rows, dtype, bits, lanes = num_nodes, jnp.uint8, 1, 4 * words
     else:
         fan = fan if edge_mask is None else fan.keeping(alive)
-        hop = functools.partial(fan.spread, combine=jnp.bitwise_or)
+        hop = functools.partial(fan.spread, combine=lax.bitwise_or)
         table_rows, dtype, bits, lanes = fan.table_rows, jnp.uint32, 32, words
     lanes = min(lanes, -(-len(sources) // bits))
     shifts = jnp.arange(bits, dtype=dtype)

@@ -10,6 +10,8 @@ from jax.experimental import sparse as jax_sparse
 from jaxtyping import Array, Float, Int
 from scipy import sparse
 
+from lidjax.kernels.backend import blocks
+
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +46,12 @@ class SparseMatrix:
     def sum_rows(self, values: Float[Array, "entries ..."]) -> Float[Array, "rows ..."]:
         """Adds up one value for each entry, row by row."""
         return jax.ops.segment_sum(values, self.rows, self.shape[0], indices_are_sorted=True)
+
+    def inner_products(
+        self, left: Float[Array, "rows width"], right: Float[Array, "columns width"]
+    ) -> Float[Array, "entries"]:
+        """left @ right.T, at the entries only."""
+        return _inner_products(self, left, right)
 
     def padded_rows(
         self, rows: Int[Array, "*picked"]
@@ -131,12 +139,29 @@ def _transposed_product(matrix: SparseMatrix, dense: Array) -> Array:
     return _multiply(transposed, dense)
 
 
+def _sampled(matrix: SparseMatrix, left: Array, right: Array) -> Array:
+    def one_entry(ends: tuple[Array, Array]) -> Array:
+        return (left[ends[0]] * right[ends[1]]).sum()
+
+    size = max(blocks().gathered // left.shape[1], 1)
+    return jax.lax.map(one_entry, (matrix.rows, matrix.columns), batch_size=size)
+
+
+# The two products are each other's gradients, so neither ever stores entries × width numbers.
+_product, _inner_products = jax.custom_vjp(_multiply), jax.custom_vjp(_sampled)
+
+
 def _product_backward(saved: tuple[SparseMatrix, Array], grad: Array) -> tuple[SparseMatrix, Array]:
     matrix, dense = saved
-    value_grads = (grad[matrix.rows] * dense[matrix.columns]).sum(axis=1)
     no_grads = jax.tree.map(lambda _: None, matrix)
-    return no_grads.with_values(value_grads), _transposed_product(matrix, grad)
+    return no_grads.with_values(_sampled(matrix, grad, dense)), _transposed_product(matrix, grad)
 
 
-_product = jax.custom_vjp(_multiply)
-_product.defvjp(lambda *operands: (_multiply(*operands), operands), _product_backward)
+def _inner_products_backward(saved: tuple[Any, ...], grad: Array) -> tuple[None, Array, Array]:
+    matrix, left, right = saved
+    weighted = matrix.with_values(grad)
+    return None, _multiply(weighted, right), _transposed_product(weighted, left)
+
+
+_product.defvjp(lambda *args: (_multiply(*args), args), _product_backward)
+_inner_products.defvjp(lambda *args: (_sampled(*args), args), _inner_products_backward)
