@@ -1,0 +1,23 @@
+"""One trainer for every model. `init`, `step` and `fit` are pure."""
+
+from lidjax.data.splits import per_class_split, random_split
+from lidjax.training.checkpoints import Run, load_run
+from lidjax.training.loop import Result, fit
+from lidjax.training.step import Settings, State, init, step
+from lidjax.training.task import Task, make_task, predict
+
+__all__ = [
+    "Result",
+    "Run",
+    "Settings",
+    "State",
+    "Task",
+    "fit",
+    "init",
+    "load_run",
+    "make_task",
+    "per_class_split",
+    "predict",
+    "random_split",
+    "step",
+]
