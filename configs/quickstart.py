@@ -1,0 +1,22 @@
+"""Measures the embedded graph, then trains a GCN with and without the RLID penalty.
+
+The harmonic FLID should be near the true dimension, 6, and the penalty should lower RLID.
+
+python launch.py
+"""
+
+from ml_collections import ConfigDict
+
+from lidjax.configs import train
+
+
+def get_config() -> ConfigDict:
+    config = train.get_config("gcn")
+    config.experiment = "quickstart"
+    config.seeds = 5
+    config.model.hidden = 32
+    config.train.epochs = 100
+    config.train.rlid_queries = 128
+    config.train.rlid_every = 10
+    config.grid.train.rlid_weight = (0.0, 0.01)
+    return config

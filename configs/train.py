@@ -1,0 +1,48 @@
+"""One method over many seeds. The variant names the method.
+
+python launch.py --config configs/train.py:gat --config.data.source=cora --workdir runs/gat
+"""
+
+import dataclasses
+
+from ml_collections import ConfigDict
+
+from lidjax.configs import base
+from lidjax.training import Settings
+from lidjax.training.recipe import METHODS, model_fields
+
+VARIANTS = tuple(METHODS)
+
+# Where a method departs from the trainer's defaults.
+_TRAINING = {
+    "gat": {"learning_rate": 0.005},
+    "gcnii": {"epochs": 500, "weight_decay": 1e-4},
+    "splinecnn": {"weight_decay": 5e-3},
+    "label_propagation": {"epochs": 1, "rlid_every": 0},
+}
+
+
+def get_config(variant: str = "gcn") -> ConfigDict:
+    config = base.get_config("train")
+    config.seeds = 10
+    config.first_seed = 0
+
+    config.data = data = ConfigDict()
+    data.source = "synthetic"  # A name or a path, as for lidjax.load.
+    data.features = ""
+    data.labels = ""
+    data.scaling = "none"  # Or "rows", which then sum to 1, or "standard" columns.
+    data.split = "random"  # Drawn for each seed. Or "per_class", or the dataset's "own".
+    data.train, data.val, data.test = 0.6, 0.2, 0.2
+    data.train_per_class, data.val_per_class = 20, 30
+
+    config.model = ConfigDict(model_fields(variant))
+    config.train = ConfigDict(dataclasses.asdict(Settings(rlid_every=20)))
+    config.train.update(_TRAINING.get(variant, {}))
+
+    # Sweeps mirror the fields above: grid.train.learning_rate = (0.01, 0.003) lists values, and
+    # random.train.weight_decay = (1e-5, 1e-2, "log") gives a range to draw from `trials` times.
+    config.grid = ConfigDict({"data": {}, "model": {}, "train": {}})
+    config.random = ConfigDict({"data": {}, "model": {}, "train": {}})
+    config.trials = 10
+    return config

@@ -1,0 +1,149 @@
+"""Trains one method over seeds and swept settings. A job is one run."""
+
+import dataclasses
+import functools
+import hashlib
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from lidjax.data.cache import content_hash
+from lidjax.errors import InputError, check_count
+from lidjax.experiments import sweep
+from lidjax.experiments.runner import Config, Context, Job, Row
+from lidjax.report.document import Page
+from lidjax.report.training import training_sections
+from lidjax.training import checkpoints, recipe
+from lidjax.training.checkpoints import section
+from lidjax.training.group import Runs, fit_group, group_size
+from lidjax.training.loop import Result, check_split
+from lidjax.training.scores import SCORES
+from lidjax.training.step import Settings, check_settings
+
+_SECTIONS = ("data", "model", "train")
+
+
+def groups(config: Config) -> list[list[Job]]:
+    """Runs that share a model shape, in groups that fit the memory budget."""
+    check_count("seeds", config["seeds"])
+    check_count("first_seed", config["first_seed"], least=0)
+    base = {name: value for name, value in config.items() if name.split(".")[0] in _SECTIONS}
+    sweepable = {name: value for name, value in base.items() if name != "model.name"}
+    seeds, rates = (
+        range(config["first_seed"], config["first_seed"] + config["seeds"]),
+        _rates(config),
+    )
+
+    shapes: dict[tuple, list[dict[str, Any]]] = {}
+    for setting in sweep.settings(config, sweepable):
+        _check_rates(base | setting)
+        shape = tuple((name, value) for name, value in setting.items() if name not in rates)
+        if setting not in shapes.setdefault(shape, []):
+            shapes[shape].append(setting)
+
+    grouped = []
+    for shape, settings in shapes.items():
+        fields = base | dict(shape)
+        made, files = _recipe(fields), _file_hashes(fields)
+        jobs = [_job(base, s, seed, made.dataset.name, files) for s in settings for seed in seeds]
+        split = recipe.split_for(made.dataset, section(fields, "data"), seeds[0])
+        check_split(made.task, split, made.model.num_classes)
+        size = group_size(made.model, made.task, split, len(jobs), config["run.memory_gb"])
+        grouped += [jobs[start : start + size] for start in range(0, len(jobs), size)]
+    return grouped
+
+
+def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]]:
+    # Swept rates are traced, so every group of one shape finds the same compiled program.
+    fields = {**jobs[0].spec, **{name: config[name] for name in _rates(config)}}
+    rates = {name: np.array([job.spec[name] for job in jobs], "f") for name in _rates(config)}
+    made, seeds = _recipe(fields), [job.spec["seed"] for job in jobs]
+    splits = [recipe.split_for(made.dataset, section(fields, "data"), seed) for seed in seeds]
+    runs = Runs(
+        keys=np.stack([jax.random.PRNGKey(seed) for seed in seeds]),
+        splits=jax.tree.map(lambda *masks: np.stack(masks), *splits),
+        model_rates=section(rates, "model"),
+        train_rates=section(rates, "train"),
+    )
+    results = fit_group(
+        made.model,
+        made.task,
+        Settings(**section(fields, "train")),
+        runs,
+        folder=context.folder.checkpoints(context.group_id),
+        checkpoint_seconds=config["run.checkpoint_seconds"],
+        on_progress=context.on_progress,
+    )
+    checkpoints.save(context.folder.parameters(context.group_id), results.variables)
+    return [
+        [{**_row(results, index), "note": made.note, "parameters": [context.group_id, index]}]
+        for index in range(len(jobs))
+    ]
+
+
+def report(config: Config, rows: Sequence[Row]) -> Page:
+    sections = training_sections(
+        rows, swept=sweep.swept_fields(config), score=config["train.score"]
+    )
+    return Page(f"Training {config['model.name']}", sections)
+
+
+def _job(base: Config, setting: Config, seed: int, dataset: str, files: list[str]) -> Job:
+    changed = sorted((name, value) for name, value in setting.items() if value != base[name])
+    columns = {"dataset": dataset, "model": base["model.name"], "seed": seed, **setting}
+    return Job(content_hash(changed, seed, files), {**base, **setting, "seed": seed}, columns)
+
+
+def _rates(config: Config) -> list[str]:
+    """The swept fields that leave every shape as it is."""
+    swept = (name for name in sweep.swept_fields(config) if not name.startswith("data."))
+    return [name for name in swept if isinstance(config.get(name), float)]
+
+
+def _check_rates(fields: Config) -> None:
+    """Once traced, they are past checking."""
+    check_settings(Settings(**section(fields, "train")))
+    for name in ("model.dropout", "model.drop_edge"):
+        if not 0 <= fields.get(name, 0) < 1:
+            raise InputError(f"{name} must lie in [0, 1), but is {fields[name]}.")
+
+
+def _recipe(fields: Config) -> recipe.Recipe:
+    data, model = (tuple(section(fields, name).items()) for name in ("data", "model"))
+    return _cached_recipe(data, model, tuple(_file_hashes(fields)))
+
+
+@functools.lru_cache(maxsize=1)
+def _cached_recipe(data: tuple, model: tuple, files: tuple[str, ...]) -> recipe.Recipe:
+    return recipe.build(recipe.load_dataset(dict(data)), dict(data), dict(model))
+
+
+def _file_hashes(fields: Config) -> list[str]:
+    """So that results from two versions of a user's files never share a table."""
+    hashes = []
+    for part in ("source", "features", "labels"):
+        if (path := Path(fields[f"data.{part}"]).expanduser()).is_file():
+            with path.open("rb") as stream:
+                hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    return hashes
+
+
+def _row(results: Result, index: int) -> Row:
+    result = jax.tree.map(lambda leaf: leaf[index], dataclasses.replace(results, variables=None))
+    parts = {"val": result.val, "test": result.test}
+    return {
+        **{f"{part}_{name}": _number(parts[part][name]) for name in SCORES for part in parts},
+        "best_epoch": int(result.best_epoch),
+        "epochs": int(result.epochs),
+        "rlid": _number(result.rlid),
+        "status": "diverged" if result.diverged else "ok",
+        "curves": {n: list(map(_number, c[: result.epochs])) for n, c in result.curves.items()},
+    }
+
+
+def _number(value: np.floating) -> float | None:
+    return float(str(value)) if math.isfinite(value) else None  # str keeps float32's few digits.

@@ -1,0 +1,5 @@
+import sys
+
+from lidjax.cli import main
+
+sys.exit(main())
