@@ -1,5 +1,6 @@
 """Learning curves, with a band over seeds."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
@@ -16,25 +17,32 @@ if TYPE_CHECKING:
 Curve: TypeAlias = Sequence[float | None]  # An item an epoch, from epoch 1.
 Runs: TypeAlias = Sequence[Mapping[str, Curve]]  # The curves of each seed, by name.
 
-# A figure's name, axis label and scale, and the curves that it draws solid and dashed.
+
+@dataclasses.dataclass(frozen=True)
+class _Plot:
+    name: str
+    quantity: str
+    keys: Sequence[str]  # Of the curve drawn solid, then of any drawn dashed.
+    caption: str
+    scale: float = 1
+
+
+_BOTH = "on the validation nodes (solid) and the training nodes (dashed)"
 _PLOTS = (
-    ("loss", "Loss", 1, "val_loss", "loss"),
-    ("accuracy", "Accuracy (%)", 100, "val_accuracy", "train_accuracy"),
-    ("rlid", "RLID", 1, "rlid", None),
+    _Plot("loss", "Loss", ("val_loss", "loss"), f"Loss {_BOTH}."),
+    _Plot(
+        "accuracy", "Accuracy (%)", ("val_accuracy", "train_accuracy"), f"Accuracy {_BOTH}.", 100
+    ),
+    _Plot("rlid", "RLID", ("rlid",), "RLID, the dimension of the last hidden layer (harmonic)."),
 )
-_CAPTIONS = {
-    "loss": "Loss on the validation nodes (solid) and the training nodes (dashed).",
-    "accuracy": "Accuracy on the validation nodes (solid) and the training nodes (dashed).",
-    "rlid": "RLID, the dimension of the last hidden layer (harmonic, k = 4).",
-}
 
 
 def curve_figures(dataset: str, settings: Sequence[tuple[str, Runs]]) -> list[Figure]:
     """Loss, accuracy and RLID, where they were recorded, in one colour for each named setting."""
     return [
-        Figure(f"{name}-{dataset}", _CAPTIONS[name], functools.partial(_draw, settings, *plot))
-        for name, *plot in _PLOTS
-        if any(_band_of(runs, key).size for _, runs in settings for key in plot[2:])
+        Figure(f"{plot.name}-{dataset}", plot.caption, functools.partial(_draw, plot, settings))
+        for plot in _PLOTS
+        if any(_band_of(runs, key).size for _, runs in settings for key in plot.keys)
     ]
 
 
@@ -53,27 +61,21 @@ def band(curves: Sequence[Curve]) -> np.ndarray:
     return np.array([1 + np.flatnonzero(kept), *spread])
 
 
-def _band_of(runs: Runs, key: str | None) -> np.ndarray:
-    return band([run[key] for run in runs if key is not None and key in run])
+def _band_of(runs: Runs, key: str) -> np.ndarray:
+    return band([run[key] for run in runs if key in run])
 
 
-def _draw(
-    settings: Sequence[tuple[str, Runs]],
-    quantity: str,
-    scale: float,
-    solid: str,
-    dashed: str | None,
-    axes: "Axes",
-) -> None:
+def _draw(plot: _Plot, settings: Sequence[tuple[str, Runs]], axes: "Axes") -> None:
     for (name, runs), color in zip(settings, itertools.cycle(COLORS)):
         label: str | None = plot_label(name, 48)
-        for key, style, shade in ((solid, "-", 0.2), (dashed, "--", 0.08)):
-            epochs, low, mean, high = _band_of(runs, key)
+        for key, style, shade in zip(plot.keys, ("-", "--"), (0.2, 0.1), strict=False):
+            epochs, *values = _band_of(runs, key)
+            low, mean, high = plot.scale * np.array(values)
             if len(epochs):
                 marker = "o" if len(epochs) == 1 else ""
-                axes.plot(epochs, scale * mean, style + marker, color=color, lw=1.2, label=label)
-                axes.fill_between(epochs, scale * low, scale * high, color=color, alpha=shade, lw=0)
+                axes.plot(epochs, mean, style + marker, color=color, linewidth=1.2, label=label)
+                axes.fill_between(epochs, low, high, color=color, alpha=shade, linewidth=0)
                 label = None
-    axes.set(xlabel="Epoch", ylabel=quantity)
+    axes.set(xlabel="Epoch", ylabel=plot.quantity)
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     legend_below(axes, columns=2 if max(len(name) for name, _ in settings) <= 22 else 1)

@@ -81,7 +81,7 @@ def _plain_log_ticks(axes: "Axes") -> None:
                 axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
             axis.set_major_formatter("{x:g}")
         if isinstance(axis.get_minor_formatter(), ticker.LogFormatter):
-            axis.set_minor_formatter(ticker.NullFormatter())
+            axis.set_minor_locator(ticker.NullLocator())
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """What `lidjax measure` prints, and the files that it writes."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -27,19 +27,21 @@ __all__ = [
 
 _PUBLISHED = (
     "These values follow the papers' tables, not their equations. Published FLID is taken on rows "
-    "scaled to sum 1 and is about 1 / (k − 1) of a dimension, published SLID doubles its reach at "
+    "scaled to sum 1 and is about 1/(k−1) of a dimension, published SLID doubles its reach at "
     "each step, and smoothness counts self-loops. Compare them only with other published values."
 )
-_SCALES = (
-    "k is how many nearest rows FLID looks at, and r how many steps SLID takes. A flat stretch "
-    "means that the value hardly depends on the choice. SLID falls once the neighbourhoods have "
-    "filled their part of the graph."
-)
-_EXTREMES = (
-    "A very high FLID marks a node whose nearest rows are all about equally far, as for an "
-    "outlier, and a very low one a node with a near copy. A high SLID marks a node on the fringe "
-    "of a dense region, and a low one a hub or a member of a small component."
-)
+_SCALES = {
+    "FLID": "k is how many nearest rows FLID looks at. A small k is more local and more noisy. "
+    "Where the curve is flat, the choice hardly matters.",
+    "SLID": "r is how many steps SLID takes from a node. It falls as r grows and neighbourhoods "
+    "fill their part of the graph, so compare graphs at the same r.",
+}
+_EXTREMES = {
+    "FLID": "A very high FLID marks a node whose nearest rows are all about equally far, as for an "
+    "outlier. A very low one marks a node with a near copy.",
+    "SLID": "A very high SLID marks a node on the fringe of a dense region. A very low one marks a "
+    "hub, or a member of a small component.",
+}
 
 
 def write_measurement(measurement: Measurement, folder: Path) -> None:
@@ -63,21 +65,20 @@ def measurement_sections(measurement: Measurement) -> list[Section]:
         words = [meaning for key, meaning in meanings.items() if key.startswith(name.lower())]
         return [*words, *spread_blocks(name, values[name], dataset)] if name in values else []
 
+    def introduced(words: Mapping[str, str], blocks: list[Block]) -> list[Block]:
+        return [*(words[name] for name in values), *blocks] if blocks else []
+
     sections = [
         Section("Summary", [summary_table(measurement), *convention]),
-        Section("Warnings", warnings or ["None: the data raised no warning."]),
+        Section("Warnings", warnings or ["There are none."]),
         Section("Features: FLID", about("FLID")),
         Section("Structure: SLID", about("SLID")),
         Section("What the edges add", [m for k, m in meanings.items() if len(TERMS[k].needs) > 1]),
-        Section("Neighbourhood size", _introduced(_SCALES, scale_blocks(measurement))),
-        Section("Unusual nodes", _introduced(_EXTREMES, [t for t in unusual if t.rows])),
+        Section("Neighbourhood size", introduced(_SCALES, scale_blocks(measurement))),
+        Section("Unusual nodes", introduced(_EXTREMES, [t for t in unusual if t.rows])),
         Section("Among the benchmarks", standing_blocks(measurement)),
     ]
     return [section for section in sections if section.blocks]
-
-
-def _introduced(text: str, blocks: list[Block]) -> list[Block]:
-    return [text, *blocks] if blocks else []
 
 
 def _per_node(measurement: Measurement) -> dict[str, np.ndarray]:

@@ -28,15 +28,15 @@ TERMS = {
         {"features"},
         "the average to read as a dimension",
         "Harmonic FLID is the average to read as a dimension. The plain mean runs high, by "
-        "k / (k − 1) even on ideal data, and a few nodes with nearly equal distances can sway it.",
+        "k/(k−1) even on ideal data, and a few nodes with nearly equal distances can sway it.",
     ),
     "slid": Term(
         "SLID",
         {"edges"},
         "how fast a neighbourhood grows with each hop",
-        "SLID is the same idea for the edges: how fast a node's neighbourhood grows over r hops. "
-        "It is low in chains and closed groups, and high where a few hops lead to a hub and from "
-        "there to much of the graph.",
+        "SLID is the local dimension of the structure: how fast a node's neighbourhood grows over "
+        "r hops. It is low in chains and closed groups, and high where a few hops lead to a "
+        "hub and from there to much of the graph.",
     ),
     "feature_smoothness": Term(
         "Feature smoothness",

@@ -121,7 +121,7 @@ def _draw(name: str, step: str, used: int, trend: Trend, axes: "Axes") -> None:
     axes.axvline(trend.steps.index(used), color=GREY, linestyle=":")
     shares = [share(valid, trend.nodes) for valid in trend.valid]
     axes.set_xticks(places, [f"{at}\n{s}" for at, s in zip(trend.steps, shares, strict=True)])
-    axes.set(xlabel=f"{step}, over the share of valid nodes", ylabel=name)
+    axes.set(xlabel=f"{step} (below it, the share of valid nodes)", ylabel=name)
     axes.set_ylim(0, 1.1 * np.nanmax(list(trend.lines.values())))
     if len(trend.lines) > 1:
         legend_below(axes)

@@ -29,7 +29,8 @@ def write_columns(path: Path, columns: Mapping[str, Iterable[object]]) -> None:
     """`write_csv` for a table too long to hold as one dict a row."""
     header = [name if _PLAIN_NAME.fullmatch(name) else _quoted(name) for name in columns]
     body = zip(*(map(_cell, column) for column in columns.values()), strict=True)
-    text = "".join(",".join(line) + "\n" for line in itertools.chain([header], body))
+    lines = (",".join(cells) or '""' for cells in itertools.chain([header], body))  # Never blank.
+    text = "\n".join(lines) + "\n"
     # Excel garbles accents without a byte-order mark. Other readers are spared it where possible.
     encoding = "ascii" if text.isascii() else "utf-8-sig"
     with write_atomically(path) as temporary:

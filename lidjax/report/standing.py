@@ -44,6 +44,8 @@ def standing_blocks(measurement: Measurement) -> list[Block]:
         )
     if not keys:
         return blocks
+    if "flid" in keys or "slid" in keys:
+        blocks.append("The share of valid nodes follows each average, in brackets.")
     others = {other: values for other, values in benchmarks().items() if other != name}
     graphs = [(name, summary), *others.items()]
     figures = [
@@ -69,27 +71,25 @@ def _ranks(keys: Sequence[str], summary: Summary, others: Mapping[str, Summary])
         return [TERMS[key].name, _value(key, summary), f"{below} of {len(gaps)}", closest]
 
     header = ["Measure", "This data", "Higher than", "Closest"]
-    caption = "Against citation, web, co-author and shopping graphs. Valid shares are in brackets."
+    caption = "Against citation, web, co-author and co-purchase graphs."
     return Table(header, [row(key) for key in keys], caption)
 
 
 def _values(keys: Sequence[str], graphs: Sequence[tuple[str, Summary]]) -> Table:
     rows = [
-        [shortened(name, 24), f"{values['nodes']:,.0f}", *(_value(key, values) for key in keys)]
-        for name, values in graphs
+        [shortened(name, 24), *(_value(key, values) for key in keys)] for name, values in graphs
     ]
-    header = ["Graph", "Nodes", *(TERMS[key].name for key in keys)]
+    header = ["Graph", *(TERMS[key].name for key in keys)]
     return Table(header, rows, "This data, then the benchmarks.")
 
 
 def _value(key: str, summary: Summary) -> str:
-    valid = summary.get(f"{key}_valid")
+    valid = summary.get(f"{key.removesuffix('_harmonic')}_valid")
     return number(summary[key]) + ("" if valid is None else f" ({share(valid, summary['nodes'])})")
 
 
 def _caption(key: str) -> str:
-    caption = f"{TERMS[key].name} of this data, in orange, and of the benchmark graphs."
-    return f"{caption} Valid shares are in brackets." if key == "slid" else caption
+    return f"{TERMS[key].name} of this data, in orange, and of the benchmark graphs."
 
 
 def _bars(key: str, graphs: Sequence[tuple[str, Summary]], axes: "Axes") -> None:
@@ -97,7 +97,7 @@ def _bars(key: str, graphs: Sequence[tuple[str, Summary]], axes: "Axes") -> None
     colors = [COLORS[1] if graph is graphs[0] else "#b8c4cf" for graph in ranked]
     bars = axes.barh(range(len(ranked)), [values[key] for _, values in ranked], color=colors)
     axes.bar_label(bars, [_value(key, values) for _, values in ranked], padding=3, fontsize=8)
-    axes.set_yticks(range(len(ranked)), [plot_label(name, 18) for name, _ in ranked])
+    axes.set_yticks(range(len(ranked)), [plot_label(name, 14) for name, _ in ranked])
     axes.set_xlabel(TERMS[key].name)
-    axes.margins(x=0.3, y=0.02)
+    axes.margins(x=0.4, y=0.02)
     axes.grid(visible=False)

@@ -39,6 +39,10 @@ class _Setting:
     def finished(self) -> list[Row]:
         return [run for run in self.runs if run["status"] == "ok"]
 
+    @property
+    def lost_runs(self) -> bool:
+        return len(self.finished) < len(self.runs)
+
     def column(self, name: str) -> list[float | None]:
         return [run.get(name) for run in self.finished]
 
@@ -64,7 +68,7 @@ def training_sections(rows: Sequence[Row], *, swept: Sequence[str], score: str) 
         sections += _curve_sections(group)
     if len(best) < len(every):
         sections.append(Section("Every setting", [_table(every, swept, score)]))
-    if unfinished := [setting for setting in every if len(setting.finished) < len(setting.runs)]:
+    if unfinished := [setting for setting in every if setting.lost_runs]:
         sections.append(Section("Runs that did not finish", [_failures(unfinished, swept)]))
     return sections
 
@@ -95,7 +99,7 @@ def _ranked(settings: Sequence[_Setting], score: str) -> list[_Setting]:
         mean, _ = mean_interval(setting.column(f"val_{score}"))
         if math.isnan(mean):
             return False, False, 0
-        return True, len(setting.finished) == len(setting.runs), mean
+        return True, not setting.lost_runs, mean
 
     first, *rest = sorted(settings, key=merit, reverse=True)
     scored, *_ = merit(first)
@@ -105,16 +109,16 @@ def _ranked(settings: Sequence[_Setting], score: str) -> list[_Setting]:
 def _table(
     settings: Sequence[_Setting], swept: Sequence[str], score: str, caption: str = ""
 ) -> Table:
-    header = ["Dataset", "Model", *swept, "Runs", "Validation", "Test", "RLID"]
+    header = ["Dataset", "Model", *swept, "Validation", "Test", "RLID", "Runs"]
     rows = [
         [
             setting.dataset,
             setting.model + (" *" if setting.chosen else ""),
             *setting.values.values(),
-            _tally(setting),
             with_interval(setting.column(f"val_{score}"), scale=100),
             with_interval(setting.column(f"test_{score}"), scale=100),
             with_interval(setting.column("rlid")),
+            _tally(setting),
         ]
         for setting in settings
     ]
@@ -134,7 +138,9 @@ def _caption(settings: Sequence[_Setting], shown: int, score: str) -> str:
     if any(len(setting.finished) > 1 for setting in settings):
         sentences.append("Means over seeds, ± the 95% interval.")
     if any(setting.chosen for setting in settings):
-        sentences.append("* Chosen on the mean validation score.")
+        lost = any(setting.lost_runs for setting in settings)
+        preference = ", preferring settings that lost no run" if lost else ""
+        sentences.append(f"* Chosen on the mean validation score{preference}.")
     if shown < len(settings):
         sentences.append(f"The best {shown} of {len(settings)} settings are shown.")
     return " ".join(sentences)
@@ -145,7 +151,7 @@ def _cautions(rows: Sequence[Row]) -> list[Caution]:
     if lost := sum(row["status"] != "ok" for row in rows):
         notes.append(
             f"{lost:,} of {counted(len(rows), 'run')} did not finish. No mean or curve includes "
-            "them, and a setting that lost a run ranks below those that lost none."
+            "them, so the rest may look better than their setting is."
         )
     return [Caution(note) for note in notes]
 

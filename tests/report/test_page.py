@@ -1,0 +1,45 @@
+from xml.etree import ElementTree
+
+import matplotlib
+
+from lidjax.report.document import Figure, Page, Section
+from lidjax.report.figures import legend_below, plot_label, render
+from lidjax.report.page import write_page
+
+
+def words_in(draw):
+    svg, _ = render(Figure("name", "caption", draw))
+    texts = ElementTree.fromstring(svg).findall(".//{*}text")
+    return {"".join(text.itertext()).strip() for text in texts}
+
+
+def test_users_text_reaches_a_legend_as_text():
+    def draw(axes):
+        for text in ("_hidden", r"$\frac$", "<b>&", "机器学习", "a\x00b"):
+            axes.plot([0, 1], label=plot_label(text))
+        legend_below(axes)
+
+    assert words_in(draw) >= {"_hidden", r"$\frac$", "<b>&", "机器学习", r"a\x00b"}
+
+
+def test_a_log_axis_has_plain_numbers():
+    words = words_in(lambda axes: axes.loglog([1, 50], [0.001, 1000]))
+    assert words >= {"2", "50", "0.01", "100"}
+    assert not any("$" in word for word in words)
+
+
+def test_a_figure_neither_reads_nor_changes_the_callers_settings():
+    figure = Figure("name", "caption", lambda axes: axes.plot([0, 1]))
+    plain = render(figure)
+    with matplotlib.rc_context({"text.usetex": True, "lines.linewidth": 9}):
+        before = matplotlib.rcParams.copy()
+        assert render(figure) == plain
+        assert dict.__eq__(matplotlib.rcParams, before)  # Its own == would pick a backend.
+
+
+def test_figures_get_distinct_files_inside_the_folder(tmp_path):
+    figures = [Figure(name, "", lambda axes: axes.axis("off")) for name in ("../a", "A", "图")]
+    write_page(Page("Title", [Section("Section", figures)]), tmp_path / "out")
+    written = {path.relative_to(tmp_path / "out").as_posix() for path in tmp_path.rglob("*.*")}
+    assert written == {"report.html", "figures/a.pdf", "figures/a-2.pdf", "figures/figure.pdf"}
+    assert (tmp_path / "out/figures/a.pdf").read_bytes().startswith(b"%PDF")

@@ -1,0 +1,96 @@
+import matplotlib.figure
+import numpy as np
+import pytest
+
+from lidjax.errors import InputError
+from lidjax.report.curves import band
+from lidjax.report.document import Caution, Figure
+from lidjax.report.training import training_sections
+
+
+def run(rate, val, test=0.5, seed=0, **rest):
+    scores = {"val_accuracy": val, "test_accuracy": test}
+    return {"dataset": "d", "model": "m", "seed": seed, "status": "ok", "lr": rate} | scores | rest
+
+
+def sections_of(*rows, score="accuracy"):
+    sections = training_sections(rows, swept=["lr"], score=score)
+    return {section.title: section.blocks for section in sections}
+
+
+def test_the_choice_follows_the_mean_validation_score_and_ignores_the_test_score():
+    table = sections_of(
+        run(0.1, val=0.9, test=0.99),
+        run(0.1, val=0.5, test=0.99),
+        run(0.2, val=0.79, test=0.1, rlid=4.0),
+        run(0.2, val=0.81, test=0.1, rlid=4.0),
+    )["Results"][0]
+    assert table.header == ["Dataset", "Model", "lr", "Validation", "Test", "RLID", "Runs"]
+    assert table.rows == [
+        ["d", "m *", "0.2", "80.0 ± 12.7", "10.0 ± 0.0", "4.0 ± 0.0", "2"],
+        ["d", "m", "0.1", "70.0 ± 254.1", "99.0 ± 0.0", "–", "2"],
+    ]
+
+
+def test_each_dataset_and_model_has_its_own_choice_by_the_given_score():
+    rows = [
+        run(rate, val=1 - auc, val_roc_auc=auc, **group)
+        for group, best in (({}, 1), ({"model": "n"}, 2), ({"dataset": "e"}, 2))
+        for rate, auc in ((best, 0.9), (3 - best, 0.6))
+    ]
+    table = sections_of(*rows, score="roc_auc")["Results"][0]
+    chosen = [row[:3] for row in table.rows if "*" in row[1]]
+    assert chosen == [["d", "m *", "1"], ["d", "n *", "2"], ["e", "m *", "2"]]
+    assert "ROC AUC" in table.caption
+
+
+def test_unfinished_runs_are_shown_but_neither_averaged_nor_chosen():
+    failed = {"dataset": "d", "model": "m", "seed": 7, "status": "failed: no memory", "lr": 3}
+    diverged = run(1, val=0.1, seed=1, status="diverged", curves={"loss": [9.0]})
+    sections = sections_of(run(1, val=0.9), diverged, run(2, val=0.8), failed)
+    table, caution = sections["Results"]
+    assert [(row[1], row[3], row[-1]) for row in table.rows] == [
+        ("m *", "80.0", "1"),
+        ("m", "90.0", "1 of 2 (1 diverged)"),
+        ("m", "–", "0 of 1 (1 failed)"),
+    ]
+    assert caution.text.startswith("2 of 4 runs did not finish")
+    outcomes = [row[-2:] for row in sections["Runs that did not finish"][0].rows]
+    assert outcomes == [["1", "diverged"], ["7", "failed: no memory"]]
+    assert "Curves on d" not in sections
+
+
+def test_nothing_is_chosen_without_a_score_or_a_rival():
+    for rows in ([run(1, val=None), run(2, val=None)], [run(1, val=0.9)]):
+        assert all(row[1] == "m" for row in sections_of(*rows)["Results"][0].rows)
+
+
+def test_a_long_sweep_shows_its_best_few_first_and_all_further_down():
+    sections = sections_of(*(run(i, val=i / 100) for i in range(30)))
+    assert [row[2] for row in sections["Results"][0].rows] == ["29", "28", "27", "26", "25"]
+    assert len(sections["Every setting"][0].rows) == 30
+
+
+def test_a_note_is_shown_once():
+    blocks = sections_of(run(1, 0.5, note="No features."), run(2, 0.5, note="No features."))
+    assert blocks["Results"][1:] == [Caution("No features.")]
+
+
+def test_an_unknown_score_is_refused():
+    with pytest.raises(InputError, match="macro_f1"):
+        sections_of(run(1, 0.5), score="macro-f1")
+
+
+def test_a_band_skips_unrecorded_epochs_and_ends_when_most_runs_have():
+    epochs, low, mean, high = band([[1, None, 2], [2, None, 4, 9], [6]])
+    np.testing.assert_equal([epochs, low, mean, high], [[1, 3], [1, 2], [3, 3], [6, 4]])
+
+
+def test_curves_are_drawn_only_for_what_was_recorded_and_accuracy_is_in_percent():
+    rows = [run(1, 0.5, curves={"val_accuracy": [a, 1.0], "rlid": [None] * 2}) for a in (0.2, 0.4)]
+    blocks = sections_of(*rows, run(1, 0.5, model="propagation", curves={}))["Curves on d"]
+    (figure,) = (block for block in blocks if isinstance(block, Figure))
+    axes = matplotlib.figure.Figure().add_subplot()
+    figure.draw(axes)
+    (line,) = axes.lines
+    np.testing.assert_allclose(line.get_xydata(), [[1, 30], [2, 100]])
