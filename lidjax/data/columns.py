@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from lidjax.data.dataset import Dataset
 from lidjax.data.decimals import is_text, read_numbers
-from lidjax.data.header import EXAMPLES, ID, LABEL, NUMBER, RECEIVER, SENDER, column_named
+from lidjax.data.header import EXAMPLES, ID, LABEL, NUMBER, OWN_ID, RECEIVER, SENDER, column_named
 from lidjax.data.nodes import Ids, Role, as_text, build
 from lidjax.data.table import Table
 from lidjax.data.text import SPREADSHEET_ERROR
@@ -30,23 +30,22 @@ def _edges(table: Table) -> Dataset:
     used = [column_named(SENDER, table.names), column_named(RECEIVER, table.names)]
     if None in used:
         used = [1, 2] if table.names[:1] == [""] and len(table.columns) > 2 else [0, 1]
-    ends = [_ids(table, j) for j in used if j is not None]
-    ids = pc.unique(pa.chunked_array(ends))
+    ends = pa.concat_arrays([_ids(table, j) for j in used if j is not None]).dictionary_encode()
     # Short ids first: whole numbers keep their order, and the order of the rows does not matter.
-    keys = pa.table({"length": pc.binary_length(ids), "id": ids})
-    ids = ids.take(pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]))
+    keys = pa.table({"length": pc.binary_length(ends.dictionary), "id": ends.dictionary})
+    order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]).to_numpy()
     return build(
-        graph=[pc.index_in(column, ids).to_numpy() for column in ends],
-        ids=_to_numpy(ids),
+        graph=order.argsort()[ends.indices.to_numpy()].reshape(2, -1),
+        ids=_to_numpy(ends.dictionary.take(order)),
         notes=[*table.notes, *_ignored(table, used, "Each row is one unweighted edge.")],
     )
 
 
 def _features(table: Table) -> Dataset:
-    named = column_named(ID, table.names)
-    key = named or 0
+    key = column_named(OWN_ID, table.names) or 0
+    is_named = column_named(ID, table.names[key : key + 1]) is not None
     fractions = list(filter(FRACTION.fullmatch, _text(table, key)[:100].to_pylist()))
-    if named is None and fractions:
+    if fractions and not is_named:
         raise InputError(
             f"The first column must hold ids, but has numbers such as {fractions[0]!r}. "
             "Add a column of ids, name this one 'id' if it is that, or give a NumPy array."
@@ -54,24 +53,20 @@ def _features(table: Table) -> Dataset:
     columns = [j for j in range(len(table.columns)) if j != key and not _is_remark(table, j)]
     if not columns:
         raise InputError(f"There are ids but no numbers. Add them, as in {EXAMPLES['features']!r}.")
-    leaks = [table.title(j) for j in columns if LEAK.fullmatch(table.title(j))]
     ids, x = _unique_ids(table, key), read_numbers(table, columns)
     if "total" in ids[-1].lower() and len(x) > 2 and np.allclose(x[-1], x[:-1].sum(0), rtol=0.01):
         raise InputError(f"{table.where(len(x) - 1)} is the total of the others. Remove it.")
-    return build(
-        features=x,
-        ids=ids,
-        notes=[
-            *table.notes,
-            *_ignored(table, [key, *columns], "They hold words, or number the rows."),
-            *(f"Column {name} is a feature. Remove it if it holds labels." for name in leaks),
-        ],
-    )
+    notes = [*table.notes, *_ignored(table, [key, *columns], "They hold words, or row numbers.")]
+    if any(table.names[:1]) and not is_named:
+        notes.append(f"Column {table.title(key)} was read as the ids.")
+    for title in filter(LEAK.fullmatch, map(table.title, columns)):
+        notes.append(f"Column {title} is a feature. Remove it if it holds labels.")
+    return build(features=x, ids=ids, notes=notes)
 
 
 def _is_remark(table: Table, j: int) -> bool:
-    """Whether a column is pandas' unnamed index, or has words and not a single number."""
-    if not table.names or (j == 0 and not table.names[j]):
+    """Whether a column is pandas' index, or has words and not a single number."""
+    if not table.names or (j == 0 and table.names[0] in ("", "index", "Unnamed: 0")):
         return bool(table.names)
     column = table.columns[j]
     if not is_text(column) or NUMBER.fullmatch(column[0].as_py() or ""):

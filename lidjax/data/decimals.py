@@ -82,7 +82,7 @@ def _column(table: Table, j: int) -> np.ndarray:
 def _parse(column: pa.Array) -> np.ndarray:
     """NaN where a cell is no number."""
     try:
-        numbers = column.cast(pa.float64())
+        numbers = pc.replace_substring(column, ",", ".").cast(pa.float64())
     except pa.ArrowInvalid:
         for old, new in ((",", "."), ("−", "-"), ("(?i)^true$", "1"), ("(?i)^false$", "0")):
             column = pc.replace_substring_regex(column, old, new)

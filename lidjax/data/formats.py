@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import re
 import warnings
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from lidjax.data.dataset import Dataset, Split
-from lidjax.data.files import about, checked_size, open_bytes, parsing
+from lidjax.data.files import about, checked_size, open_bytes, parsing, read_text
 from lidjax.data.limits import check_size
 from lidjax.data.nodes import build
 from lidjax.data.objects import EDGE_NOTE, from_networkx
@@ -19,17 +20,22 @@ from lidjax.errors import InputError
 def read_matrix_market(path: Path) -> np.ndarray | sparse.coo_array:
     import scipy.io
 
-    size = checked_size(path)
+    text = read_text(path).strip() + "\n"
     with parsing("Matrix Market"):
-        with io.TextIOWrapper(open_bytes(path), "utf-8-sig") as stream:
-            text = stream.read().strip() + "\n"
-        rows, columns, entries, *_ = scipy.io.mminfo(io.StringIO(text))
+        rows, columns, entries, _, _, symmetry = scipy.io.mminfo(io.StringIO(text))
         check_size("nodes", rows)
         check_size("columns", columns)
-        if entries > size:
+        if entries > len(text) or (symmetry != "general" and rows != columns):
             raise InputError(
-                f"It claims {entries:,} entries, but has only {size:,} bytes. "
-                "The file is cut off or damaged: save or copy it again."
+                f"It claims a {symmetry} {rows:,} × {columns:,} matrix of {entries:,} entries, "
+                "which it cannot hold. The file is cut off or damaged: save or copy it again."
+            )
+        # SciPy would stop at a stray character without a word, and read 1,5 as 1.
+        if stray := re.search(r"^(?![ \t]*%).*[^\s\d.eE+-].*", text, re.MULTILINE | re.ASCII):
+            line = text.count("\n", 0, stray.start()) + 1
+            raise InputError(
+                f"Line {line} ({stray[0][:60]!r}) is not plain numbers. Write finite numbers, "
+                "with decimal points, and spaces between them."
             )
         return scipy.io.mmread(io.StringIO(text), spmatrix=False)
 

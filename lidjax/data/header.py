@@ -13,6 +13,7 @@ from lidjax.errors import InputError
 EXAMPLES = {"graph": "source,target", "features": "id,x1,x2", "labels": "id,label"}
 _THING = "node|vertex|id|name|index|idx|key"
 ID = re.compile(f"(?:{_THING})+")
+OWN_ID = re.compile("(?:node|vertex)(?:id)?|id")  # Beyond doubt, wherever it stands.
 SENDER = re.compile(f"(?:{_THING})?(?:source|src|from|sender|start|origin|citing)(?:{_THING})*|u")
 RECEIVER = re.compile(
     f"(?:{_THING})?(?:target|tgt|dst|dest|destination|to|receiver|end|cited)(?:{_THING})*|v"
@@ -83,7 +84,7 @@ def _pair_header(
     if header is not None:
         above = [i for i in candidates if i < header and rows.lengths[i] == rows.lengths[header]]
         if not any(_is_data(rows, i, role, known) for i in above):
-            return header, len(head[header][0]) != 1
+            return header, len("".join(head[header])) > 3  # "u,v" might be a row.
         if len(head[header][0]) != 1:  # Nodes u and v are no surprise.
             raise InputError(
                 f"{_quote(rows, header)} looks like a header, but has rows above it. "
@@ -126,7 +127,7 @@ def _is_data(rows: Rows, i: int, role: Role, known: Collection[str]) -> bool:
     a, b = rows.row(i)[:2]
     if a in known or (role == "graph" and b in known) or a.isdigit():
         return True
-    if not a and role == "graph":  # An unnamed index, unless an id is missing.
+    if not a and (role == "graph" or (i, b) == (0, "0")):  # An unnamed index, or a missing id.
         return not _has_names(rows.row(i), role)
     if any(_resembles_others(rows, i, j, (0, 1) if role == "graph" else (j,)) for j in (0, 1)):
         return True

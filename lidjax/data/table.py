@@ -33,7 +33,7 @@ class Table:
         return repr(self.names[column]) if self.names and self.names[column] else str(column + 1)
 
 
-def read_text(path: Path, role: Role, known: Collection[str]) -> Table:
+def read_delimited(path: Path, role: Role, known: Collection[str]) -> Table:
     rows = read_rows(path)
     header, notes = find_header(rows, role, known)
     if header is None:
@@ -70,7 +70,7 @@ def read_parquet(path: Path) -> Table:
 
 
 def from_frame(frame: Any) -> Table:
-    """From a pandas frame or series, whose index is a first column unless it just counts rows."""
+    """From a pandas frame or series, whose index is a first column unless it only counts rows."""
     import pandas as pd
 
     index = frame.index

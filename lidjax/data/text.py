@@ -1,12 +1,10 @@
 """Splits a delimited text file into rows of trimmed cells."""
 
+import array
 import csv
 import dataclasses
-import io
 import itertools
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Int
 
-from lidjax.data.files import checked_size, open_bytes, parsing
+from lidjax.data.files import read_text
 from lidjax.errors import InputError
 
 SPREADSHEET_ERROR = r"#(N/A|[A-Z/0]+[!?])"  # As in #REF!, which is a broken row and no comment.
-COMMENT = re.compile(rf'\s*(?!{SPREADSHEET_ERROR})[#%]|"?sep=.')
+COMMENT = r'^(\s*[#%]|"?sep=.)'  # The second is a spreadsheet's hint.
 # NetworkX ends each edge with a dict, whose spaces and commas separate no columns.
-NETWORKX_EDGE = re.compile(r"^([^\s,;]+\s[^\s,;]+\s)\{.*\}$")
+NETWORKX_EDGE = r"^([^\s,;]+\s[^\s,;]+\s)\{.*\}$"
+SPACED_DECIMALS = re.compile(r"[^\s,;]+( +([^\s,;]+|-?\d+,\d+))+")
+RECORD = pa.large_list(pa.large_string())
+BLOCK = 256  # Lines held at once as Python's strings, which take ten times Arrow's memory.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Rows:
     lengths: Int[np.ndarray, "rows"]
     lines: Int[np.ndarray, "rows"]  # Where each row is in the file.
     separator: str
-    notes: tuple[str, ...]
+    notes: list[str]
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -55,85 +56,89 @@ class Rows:
 
 
 def read_rows(path: Path) -> Rows:
-    checked_size(path)
-    comments: dict[int, str] = {}
-    with parsing("a table"), io.TextIOWrapper(open_bytes(path), "utf-8-sig") as stream:
-        separator = _separator(stream)
-        stream.seek(0)
-        records = _records(_lines(stream, separator, comments), separator)
-        # Packing a few rows at a time keeps Python's strings, ten times the size, few.
-        batches = [_pack(b) for b in iter(lambda: list(itertools.islice(records, 512)), [])]
-    if not batches:
+    lines = pc.split_pattern(pa.array([read_text(path)], pa.large_string()), "\n").values
+    is_comment = pc.and_not(
+        pc.match_substring_regex(lines, COMMENT),
+        pc.match_substring_regex(lines, f"^{SPREADSHEET_ERROR}"),
+    )
+    comments = {int(i) + 1: lines[i].as_py() for i in np.flatnonzero(is_comment)}
+    lines = pc.if_else(is_comment, "", lines) if comments else lines
+    if _contains(lines, "{"):
+        lines = pc.replace_substring_regex(lines, NETWORKX_EDGE, r"\1{}")
+    separator = _separator(lines)
+    records, numbers = (_split_quoted if _contains(lines, '"') else _split)(lines, separator)
+    cells, offsets = pc.utf8_trim_whitespace(records.values), records.offsets.to_numpy()
+    filled = np.append(0, np.cumsum(pc.not_equal(cells, "")))
+    kept = np.flatnonzero(np.diff(filled[offsets]))
+    if not len(kept):
         raise InputError(
             "There are only blank lines and comments. If ids begin with # or %, put them in quotes."
         )
-    cells, row_lengths, lines = zip(*batches, strict=True)
-    lengths = np.concatenate(row_lengths)
-    example = next(iter(comments.values()), "")[:60]
-    skipped = f"Comment lines were skipped: {len(comments):,}, such as {example!r}."
-    rows = Rows(
-        cells=pa.concat_arrays(cells),
-        starts=lengths.cumsum(dtype=np.int64) - lengths,
-        lengths=lengths,
-        lines=np.concatenate(lines),
-        separator=separator,
-        notes=(skipped,) if comments else (),
-    )
+    notes = [
+        f"Comment lines were skipped: {len(comments):,}, such as {example[:60]!r}."
+        for example in itertools.islice(comments.values(), 1)
+    ]
+    rows = Rows(cells, offsets[kept], np.diff(offsets)[kept], numbers[kept], separator, notes)
     _check_comments(comments, rows)
     return rows
 
 
-def _separator(stream: Iterable[str]) -> str:
+def _contains(lines: pa.Array, mark: str) -> bool:
+    return pc.any(pc.match_substring(lines, mark)).as_py()
+
+
+def _separator(lines: pa.Array) -> str:
     """The first candidate that splits most lines. The earliest have no say: they may be a title."""
-    content = (line for line in stream if line.strip(" \t\n,;|") and not COMMENT.match(line))
-    sample = list(itertools.islice(content, 60))
-    sample = [NETWORKX_EDGE.sub(r"\1{}", line) for line in sample[len(sample) // 2 :]]
-    unquoted = [re.sub(r'"[^"]*"', "_", line).strip(" \n") for line in sample]
-    tabbed = ["\t" in line.strip() for line in unquoted if len(line.split()) > 1]
-    if tabbed and all(tabbed) and not all(re.search(r"[,;]\t", line) for line in unquoted):
+    content = (line for cell in lines if (line := cell.as_py()).strip(" \t,;|"))
+    head = [re.sub(r'"[^"]*"', "_", line).strip(" ") for line in itertools.islice(content, 60)]
+    sample = head[len(head) // 2 :]
+    tabbed = ["\t" in line.strip() for line in sample if len(line.split()) > 1]
+    if tabbed and all(tabbed) and not all(re.search(r"[,;]\t", line) for line in sample):
         return "\t"
+    with_commas = [line for line in head if "," in line]
+    if "," in "".join(sample) and all(map(SPACED_DECIMALS.fullmatch, with_commas)):
+        raise InputError(
+            f"In {with_commas[0][:60]!r} the values may be separated by spaces or by commas. "
+            "Use decimal points, or put tabs or semicolons between the values."
+        )
     for separator in ";,|":
-        if 2 * sum(separator in line for line in unquoted) >= len(unquoted) > 0:
+        if 2 * sum(separator in line for line in sample) >= len(sample) > 0:
             return separator
     return " "
 
 
-def _lines(stream: Iterable[str], separator: str, comments: dict[int, str]) -> Iterator[str]:
-    """Lines as the csv module needs them. Comments are blanked, and left in `comments`."""
-    space_after_quote = re.compile(rf'" +(?={re.escape(separator)}|$)')
-    for number, line in enumerate(stream, 1):
-        if "\0" in line:
-            raise InputError(f"Line {number} is not text. Save the table as UTF-8 CSV.")
-        if COMMENT.match(line):
-            comments[number], line = line.strip(), "\n"
-        elif separator == " ":
-            line = " ".join((NETWORKX_EDGE.sub(r"\1{}", line) if "{" in line else line).split())
-            line += "\n"
-        elif '"' in line:
-            line = space_after_quote.sub('"', line)
-        # An accent has two spellings in Unicode, which must be the same id.
-        yield unicodedata.normalize("NFC", line)
+def _split(lines: pa.Array, separator: str) -> tuple[pa.Array, Int[np.ndarray, "records"]]:
+    """The cells of each line, and its number."""
+    if separator == " ":
+        records = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines))
+    else:
+        records = pc.split_pattern(lines, separator)
+    return records, np.arange(1, len(lines) + 1)
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    start = 1
+def _split_quoted(lines: pa.Array, separator: str) -> tuple[pa.Array, Int[np.ndarray, "records"]]:
+    """As `_split`, but slower: quotes may hold separators, and run over several lines."""
+    if separator == " ":
+        lines = pc.utf8_trim_whitespace(pc.replace_substring(lines, "\t", " "))
+    else:
+        lines = pc.replace_substring_regex(lines, f'" +([{separator}]|$)', r'"\1')
+    blocks = (lines.slice(start, BLOCK).to_pylist() for start in range(0, len(lines), BLOCK))
+    text = (f"{line}\n" for block in blocks for line in block)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    packed, block, starts = [], [], array.array("q", [1])
     try:
-        for row in reader:
-            if "".join(row).strip():
-                yield start, row
-            start = reader.line_num + 1
+        for record in reader:
+            starts.append(reader.line_num + 1)
+            block.append(record)
+            if len(block) == BLOCK:
+                packed.append(pa.array(block, RECORD))
+                block = []
     except csv.Error as error:
         raise InputError(
-            f"Line {start} cannot be split into values ({error}). "
+            f"Line {starts[-1]} cannot be split into values ({error}). "
             "Close any open quote, and check that the file is not cut off."
         ) from error
-
-
-def _pack(batch: list[tuple[int, list[str]]]) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    lines, records = zip(*batch, strict=True)
-    rows = pa.array(records, pa.list_(pa.large_string()))
-    return pc.utf8_trim_whitespace(rows.values), np.diff(rows.offsets), np.array(lines)
+    return pa.concat_arrays([*packed, pa.array(block, RECORD)]), np.array(starts[:-1])
 
 
 def _check_comments(comments: dict[int, str], rows: Rows) -> None:
@@ -141,8 +146,8 @@ def _check_comments(comments: dict[int, str], rows: Rows) -> None:
     length = rows.usual_length()
     for number, line in comments.items():
         cells = line.split(rows.separator.strip(" ") or None)
-        if number > rows.lines[0] and len(cells) == length and re.match(r"[#%]\w", line):
+        if number > rows.lines[0] and len(cells) == length and re.match(r"\s*[#%]\w", line):
             raise InputError(
                 f"Line {number} ({line[:60]!r}) may be a row or a comment. "
-                f"Put a row's id in quotes, or a space after a comment's {line[0]}."
+                f"Put a row's id in quotes, or a space after a comment's {line.lstrip()[0]}."
             )

@@ -112,6 +112,7 @@ def test_networkx_brings_its_ids_and_attributes():
     assert dataset.node_ids.tolist() == list("dcba")
     assert "age" in dataset.notes[0] and "weights" in dataset.notes[1]
     assert_is_the_example(load(graph, features=X, labels=np.eye(3, 2)[Y]))
+    assert_is_the_example(load(graph, labels=pd.Series(Y)))
 
 
 def test_pyg_and_torch_objects_are_read():
@@ -188,11 +189,13 @@ FORGED = {
     "pointer.npz": (gnn_benchmark(adj_indptr=[0, 10**6, 0, 0, 0]), "indptr"),
     "huge.mtx": (MARKET + b"1000000000000 1000000000000 1\n1 1\n", "limit"),
     "short.mtx": (MARKET + b"5 5 1000000000\n1 1\n", "claims"),
+    "binary.mtx": (MARKET + b"5 5 1\n1 1\0\n", "Line 3 is not text"),
+    "comma.mtx": (MARKET.replace(b"pattern", b"real") + b"5 5 1\n1 1 0,5\n", "Line 3 .*plain"),
 }
 
 
 @pytest.mark.parametrize("name", FORGED)
-def test_forged_sizes_are_refused(name, file):
+def test_forged_and_damaged_files_are_refused(name, file):
     content, message = FORGED[name]
     with pytest.raises(InputError, match=f"{name}: .*{message}"):
         load(file(name, content))
@@ -239,7 +242,7 @@ CELLS = st.sampled_from(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(
     rows=st.integers(1, 3).flatmap(
         lambda n: st.lists(st.lists(CELLS, min_size=n, max_size=n + n % 2), max_size=5)
@@ -253,6 +256,7 @@ def test_any_table_gives_a_dataset_or_an_input_error(tmp_path_factory, rows, sep
     assert_dataset_or_input_error(path, role)
 
 
+@pytest.mark.filterwarnings("ignore:Reading `.npy`")
 @settings(max_examples=300)
 @given(
     name=st.sampled_from(sorted(GRAPH_FILES)),

@@ -147,7 +147,7 @@ def test_cora_survives_shuffled_files_with_text_ids(benchmark_data, tmp_path):
 def test_edge_lists_are_read_and_assumptions_are_noted(text, edges, note, tmp_path):
     dataset = load_texts(tmp_path, edges=text)
     assert " ".join(map(">".join, edges_of(dataset))) == edges
-    assert note in dataset.notes[0] if note else dataset.notes == ()
+    assert note in " ".join(dataset.notes) if note else dataset.notes == ()
     assert (dataset.name, dataset.features, dataset.labels) == ("edges.csv", None, None)
 
 
@@ -172,6 +172,11 @@ def test_a_column_of_words_is_left_out_of_the_features_with_a_note(tmp_path):
     dataset = load_texts(tmp_path, features="id,town,x,label\na,Oslo,1,0\nb,,2,1\n")
     assert dataset.features.tolist() == [[1, 0], [2, 1]]
     assert "ignored: 'town'" in dataset.notes[0] and "'label' is a feature" in dataset.notes[1]
+
+
+def test_a_saved_series_is_a_label_table(tmp_path):
+    dataset = load_texts(tmp_path, edges="0,1\n", labels=pd.Series([1, 0]).to_csv())
+    assert labels_of(dataset) == {"0": "1", "1": "0"}
 
 
 def test_nodes_are_the_union_and_whole_numbers_keep_their_order(tmp_path):
@@ -211,6 +216,7 @@ def test_nodes_are_the_union_and_whole_numbers_keep_their_order(tmp_path):
         ("features", "id;x;y\na;1,5;2.5\n", "column 'y'.*at odds"),
         ("features", "id,x\na,0,5\n", "Line 2 .*has 3"),
         ("features", "id,x\na,1\nb,2\nTotal,3\n", "Line 4 is the total"),
+        ("features", "a 0,5\nb 1,5\n", "spaces or by commas"),
         ("features", "0.5,0.25\n0.1,0.2\n", "must hold ids"),
     ],
 )
