@@ -72,6 +72,11 @@ def _about_features(measurement: Measurement) -> Iterator[str]:
             f"The features of {_some(copies, measurement)} are exact copies of another node's. "
             "FLID skips a node's own copies, but those of a neighbour each count, and cause ties."
         )
+    if blank := np.count_nonzero((x != 0).sum(axis=1) == 0):
+        yield (
+            f"The features of {_some(blank, measurement)} are all zero, which may mean missing. "
+            "In sparse data such rows are the nearest to many others, and can cause most ties."
+        )
 
 
 def _about_edges(measurement: Measurement) -> Iterator[str]:
@@ -80,7 +85,7 @@ def _about_edges(measurement: Measurement) -> Iterator[str]:
     isolated = degrees(measurement.graph) == 0
     if count := np.count_nonzero(isolated):
         effect = (
-            "The published SLID of such a node is 1 / r, and the average includes it."
+            "The published SLID of such a node is 1/r, and the average includes it."
             if measurement.convention == "published"
             else "Such a node has no SLID, and the mean leaves it out."
         )

@@ -56,7 +56,7 @@ class Page:
 def as_text(table: Table) -> str:
     """The table in aligned columns, over its caption."""
     lines = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(display_width, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     numeric = numeric_columns(table)
     text = ["  ".join(map(_pad, line, widths, numeric)).rstrip() for line in lines]
@@ -102,11 +102,11 @@ def share(part: float, whole: float) -> str:
 
 
 def _pad(cell: str, width: int, flush_right: bool) -> str:
-    gap = " " * (width - _width(cell))
+    gap = " " * (width - display_width(cell))
     return gap + cell if flush_right else cell + gap
 
 
-def _width(text: str) -> int:
+def display_width(text: str) -> int:
     """In a terminal an accent takes no column of its own, and an ideograph takes two."""
     spacing = (c for c in text if not unicodedata.combining(c))
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)

@@ -5,7 +5,7 @@ import io
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from lidjax.report.document import Figure, printable, shortened
+from lidjax.report.document import Figure, display_width, printable, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,7 +61,8 @@ def render(figure: Figure) -> tuple[bytes, bytes]:
 
 def plot_label(text: str, most: int = 24) -> str:
     """A user's text, fit for a tick or a legend. A legend would skip a leading underscore."""
-    label = shortened(printable(text), most)
+    text = printable(text)
+    label = shortened(text, most // 2 if display_width(text) > 1.5 * len(text) else most)
     return f" {label}" if label.startswith("_") else label
 
 

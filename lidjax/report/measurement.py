@@ -33,8 +33,8 @@ _PUBLISHED = (
 _SCALES = {
     "FLID": "k is how many nearest rows FLID looks at. A small k is more local and more noisy. "
     "Where the curve is flat, the choice hardly matters.",
-    "SLID": "r is how many steps SLID takes from a node. It falls as r grows and neighbourhoods "
-    "fill their part of the graph, so compare graphs at the same r.",
+    "SLID": "r is how many steps SLID takes from a node. SLID falls once neighbourhoods have "
+    "filled their part of the graph, so compare graphs at the same r.",
 }
 _EXTREMES = {
     "FLID": "A very high FLID marks a node whose nearest rows are all about equally far, as for an "

@@ -112,12 +112,13 @@ def test_features_alone_and_structure_alone_leave_out_the_rest(measured):
 
 def test_with_no_valid_node_the_report_says_why(measured):
     no_edges = lidjax.as_graph((np.zeros(0, int), np.zeros(0, int)), num_nodes=24)
-    alike = measured(graph=None, features=np.ones((24, 6), np.float32))
+    alike = measured(graph=None, features=np.zeros((24, 6), np.float32))
     apart = measured(graph=no_edges, features=None, labels=None)
     for measurement, cause in ((alike, "fewer than 5 rows differ"), (apart, "(100%) are isolated")):
         assert summary_table(measurement).rows[-1][1:] == ["–", "0%", "undefined: no node is valid"]
         assert cause in " ".join(data_warnings(measurement))
         assert len(drawn_titles(measurement)) == 3
+    assert "24 nodes (100%) are all zero" in data_warnings(alike)[-2]
 
 
 def test_the_published_curves_pass_through_the_published_values(measured):
