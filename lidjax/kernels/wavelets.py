@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import eigh_tridiagonal
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 from scipy import special
 
 from lidjax.kernels.sparse import SparseMatrix
@@ -38,7 +38,7 @@ def heat_coefficients(time: float, tolerance: float) -> Float[np.ndarray, "terms
 def chebyshev(operator: Operator, coefficients: Float[np.ndarray, "terms"], z: Block) -> Block:
     """Σ_k c_k T_k(X) z for an operator X with its spectrum in [−1, 1], by Clenshaw's recurrence."""
 
-    def step(sums: tuple[Block, Block], c: Array) -> tuple[tuple[Block, Block], None]:
+    def step(sums: tuple[Block, Block], c: ArrayLike) -> tuple[tuple[Block, Block], None]:
         last, before = sums
         return (c * z + 2 * operator(last) - before, last), None
 
