@@ -15,6 +15,7 @@ def get_config() -> ConfigDict:
     config.experiment = "quickstart"
     config.seeds = 5
     config.model.hidden = 32
+    config.model.input_dropout = False  # Its noise would swamp the few true dimensions.
     config.train.epochs = 100
     config.train.rlid_queries = 128
     config.train.rlid_every = 10

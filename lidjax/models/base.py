@@ -35,7 +35,7 @@ class Linear(nn.Module):
 
     @nn.compact
     def __call__(self, x: Rows) -> Hidden:
-        y = x @ self.param("kernel", self.init, (x.shape[1], self.width))
+        y = x @ jnp.asarray(self.param("kernel", self.init, (x.shape[1], self.width)))
         return y + self.param("bias", nn.initializers.zeros, (self.width,)) if self.bias else y
 
 
