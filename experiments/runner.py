@@ -7,7 +7,6 @@ each job's rows; `report(config, rows)` gives the page.
 
 import dataclasses
 import importlib
-import itertools
 import platform
 import shutil
 import sys
@@ -25,7 +24,7 @@ from lidjax.data.cache import content_hash
 from lidjax.data.workfolder import WorkFolder, read_record, write_record
 from lidjax.errors import InputError, check_choice
 from lidjax.experiments.configuration import SWEEPS
-from lidjax.report.document import Figure, Table
+from lidjax.report.document import Table
 from lidjax.report.page import write_page
 from lidjax.report.spreadsheet import write_csv
 
@@ -35,6 +34,7 @@ Row = dict[str, Any]
 _EXPERIMENTS = ("quickstart", "train", "benchmarks")
 # These only choose which jobs there are, or how they run, and never change a job's result.
 _FREE_SECTIONS = ("seeds", "first_seed", "trials", "run", "cases", *SWEEPS)
+_PRINTED_SECTIONS = ("The graph", "Results")
 _PACKAGES = ("lidjax", "jax", "jaxlib", "flax", "optax", "jraph", "numpy", "orbax-checkpoint")
 
 
@@ -54,7 +54,7 @@ class Context:
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    headline: list[Table]  # The report's tables that come before its first figure.
+    headline: list[Table]  # For the terminal.
     rows: list[Row]
     jobs_left: int  # To other shards or processes.
 
@@ -89,11 +89,9 @@ def run_experiment(config: Config, workdir: Path, shard: tuple[int, int] = (0, 1
         write_csv(workdir / "results.csv", cells)
         page = experiment.report(config, rows)
         write_page(page, workdir)
-    blocks = (block for section in page.sections for block in section.blocks)
-    opening = itertools.takewhile(lambda block: not isinstance(block, Figure), blocks)
-    return Outcome(
-        [block for block in opening if isinstance(block, Table)], rows, len(jobs) - len(records)
-    )
+    opening = [section for section in page.sections if section.title in _PRINTED_SECTIONS]
+    tables = [block for section in opening for block in section.blocks if isinstance(block, Table)]
+    return Outcome(tables, rows, len(jobs) - len(records))
 
 
 def _pending(folder: WorkFolder, jobs: Sequence[Job]) -> list[Job]:

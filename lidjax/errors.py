@@ -18,11 +18,13 @@ def check_choice(what: str, value: object, choices: Collection[str]) -> None:
     raise InputError(f"Unknown {what} {value!r}.{hint} Choose from: {', '.join(choices)}.")
 
 
-def check_count(name: str, value: object, least: int = 1) -> None:
-    """Refuses anything but a plain whole number of at least `least`."""
+def check_count(name: str, value: object, least: int = 1, most: int | None = None) -> None:
+    """Refuses anything but a plain whole number within these bounds."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise InputError(
             f"{name} must be a whole number, not {value!r}. Under jit, make it a static argument."
         )
     if int(value) < least:
         raise InputError(f"{name} must be at least {least}, but is {value}.")
+    if most is not None and int(value) > most:
+        raise InputError(f"{name} can be at most {most:,}, but is {value}. Lower it.")

@@ -52,7 +52,7 @@ def _as_split(num_nodes: int, *parts: np.ndarray) -> Split:
     if not all(map(len, parts)):
         sizes = ", ".join(str(len(part)) for part in parts)
         raise InputError(
-            f"The split's train, val and test parts have {sizes} nodes, but each needs one or more. "
+            f"The split's train, val and test parts have {sizes} nodes, but each needs one. "
             "Label more nodes, or change the sizes of the parts."
         )
     return Split(*(np.isin(np.arange(num_nodes), part) for part in parts))

@@ -48,6 +48,7 @@ def adjacency_of(graph: jraph.GraphsTuple, directed: bool) -> Adjacency:
     rows, columns = rows[order], columns[order]
     real = rows < num_nodes
     first = real & xp.append(True, (rows[1:] != rows[:-1]) | (columns[1:] != columns[:-1]))
+    kept: Any
     if traced:
         kept = jnp.flatnonzero(first, size=len(first), fill_value=len(first) - 1)
     else:

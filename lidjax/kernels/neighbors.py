@@ -98,15 +98,15 @@ def _table(table: Any, name: str, row_mask: Any, column_mask: Any) -> Any:
 
 def _as_points(matrices: list[Any], mask: Any, exact_differences: bool) -> list[Points]:
     """x, and the queries if there are any, in one layout."""
-    masks = [mask, np.ones(matrices[-1].shape[0], bool)]
-    rounds = any(map(rows.outgrows_float32, matrices)) and not jax.config.jax_enable_x64
+    masks: list[Any] = [mask, np.ones(matrices[-1].shape[0], bool)]
+    rounds = any(map(rows.outgrows_float32, matrices))
     if exact_differences and rounds and all(map(_is_host_dense, matrices)):
         wide = [np.asarray(matrix, np.float64) for matrix in matrices]
         return list(map(_split_float64, rows.shifted_to_origin(*wide, mask=mask), masks))
     values = [rows.as_rows(matrix) for matrix in matrices]
     if len({isinstance(v, SparseMatrix) for v in values}) > 1:
         values = [_sparse(matrix) for matrix in matrices]
-    return list(map(Points, values, masks))
+    return [Points(v, used) for v, used in zip(values, masks, strict=False)]
 
 
 def _is_host_dense(matrix: Any) -> bool:

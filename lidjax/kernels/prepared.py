@@ -53,8 +53,10 @@ def prepare(graph: Any, *, directed: bool = False) -> PreparedGraph:
         by_sender = matrix.transpose
         from_receivers = fan_in(by_sender.offsets, by_sender.rows, by_sender.order)
     with jax.ensure_compile_time_eval():
-        layouts = jax.device_put((adjacency, from_senders, from_receivers))
-    return PreparedGraph(graph, *layouts, directed)
+        adjacency, from_senders, from_receivers = jax.device_put(
+            (adjacency, from_senders, from_receivers)
+        )
+    return PreparedGraph(graph, adjacency, from_senders, from_receivers, directed)
 
 
 def plain_graph(graph: Any) -> jraph.GraphsTuple:

@@ -17,6 +17,8 @@ from lidjax.kernels.fanin import FanIn
 from lidjax.kernels.prepared import layouts, prepare
 from lidjax.kernels.rows import checked_mask
 
+MOST_RADII = 10_000  # Each takes a count for every node.
+
 
 def ball_sizes(
     graph: Any, radius: int, *, nodes: Any = None, edge_mask: Any = None, directed: bool = False
@@ -32,7 +34,7 @@ def ball_sizes(
             survives if any of its entries does.
         directed: Follow edges from sender to receiver only.
     """
-    check_count("radius", radius)
+    check_count("radius", radius, most=MOST_RADII)
     return balls(graph, range(1, radius + 1), nodes=nodes, edge_mask=edge_mask, directed=directed)
 
 
@@ -102,7 +104,7 @@ def _balls(
         table = jnp.zeros((table_rows, lanes), dtype)
         table = table.at[rows, jnp.arange(lanes)[:, None]].add(1 << shifts[None], mode="drop")
 
-        def advance(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        def advance(state: Any) -> Any:
             hops, _, table, before, gains = state
             table = hop(table)
             after = count(table)

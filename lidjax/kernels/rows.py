@@ -63,8 +63,7 @@ def as_rows(x: Any, *, transpose: bool = False) -> Rows:
         if x.nnz <= _FULLEST_SPARSE * x.shape[0] * x.shape[1]:
             return from_scipy(x, transpose=transpose)
         x = x.toarray()
-    wide = x.dtype == np.float64 and jax.config.jax_enable_x64
-    dtype = np.float64 if wide else np.float32
+    dtype = jax.dtypes.canonicalize_dtype(np.float64 if x.dtype == np.float64 else np.float32)
     return x if x.dtype == dtype else x.astype(dtype)
 
 
@@ -84,7 +83,10 @@ def shifted_to_origin(*matrices: Any, mask: Any = None) -> tuple[Any, ...]:
 
 def outgrows_float32(x: Any) -> bool:
     """Whether these are host numbers that JAX would round on the way in."""
-    return isinstance(x, np.ndarray) and not np.can_cast(x.dtype, np.float32)
+    if not isinstance(x, np.ndarray):
+        return False
+    widest = jax.dtypes.canonicalize_dtype(np.float64) if x.dtype == np.float64 else np.float32
+    return not np.can_cast(x.dtype, widest)
 
 
 def stored(x: Rows) -> Array:

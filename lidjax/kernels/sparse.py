@@ -79,9 +79,9 @@ def from_scipy(matrix: Any, *, transpose: bool = False) -> SparseMatrix:
         csc = sparse.csr_array((np.arange(csr.nnz), csr.indices, csr.indptr), csr.shape).tocsc()
         by_column = Transpose(*map(_int32, (csc.data, csc.indices, csc.indptr)))
     rows = np.repeat(np.arange(csr.shape[0]), lengths)
-    indices = map(_int32, (rows, csr.indices, csr.indptr))
+    rows, columns, offsets = map(_int32, (rows, csr.indices, csr.indptr))
     widest = int(lengths.max())
-    return SparseMatrix(csr.data, *indices, shape=csr.shape, widest=widest, transpose=by_column)
+    return SparseMatrix(csr.data, rows, columns, offsets, csr.shape, widest, by_column)
 
 
 def from_jax(matrix: Any) -> SparseMatrix:
@@ -95,7 +95,7 @@ def from_jax(matrix: Any) -> SparseMatrix:
         rows=jnp.minimum(rows, num_rows - 1),
         columns=jnp.minimum(columns, num_columns - 1),
         offsets=jnp.searchsorted(rows, jnp.arange(num_rows + 1)),
-        shape=coo.shape,
+        shape=(num_rows, num_columns),
         widest=min(num_columns, coo.nse),
     )
 

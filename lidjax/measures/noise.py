@@ -32,5 +32,5 @@ def noise_power(graph: Any, aggregator: Any = "mean") -> Float[Array, "nodes"]:
     check_choice("aggregator", aggregator, ("mean", "sum", "max", "gcn"))
     if aggregator == "gcn":
         return matrix.sum_rows(matrix.values / (degrees[matrix.columns] + 1)) / (degrees + 1)
-    power = {"mean": 1 / degrees, "sum": degrees, "max": 1.0}[aggregator]
+    power = {"mean": 1 / degrees, "sum": degrees, "max": jnp.ones_like(degrees)}[aggregator]
     return jnp.where(degrees > 0, power, 0)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from lidjax.errors import check_choice, check_count
-from lidjax.kernels.reach import balls
+from lidjax.kernels.reach import MOST_RADII, balls
 from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean, masked_mean
 
 
@@ -47,7 +47,7 @@ def slid(
 
 def slid_radii(r: int, power: int, convention: str) -> list[int]:
     """The true hops that steps 1 to r stand for."""
-    check_count("r", r, least=2)
+    check_count("r", r, least=2, most=MOST_RADII)
     check_count("power", power)
     check_choice("convention", convention, CONVENTIONS)
     if convention == "published":

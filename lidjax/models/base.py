@@ -31,11 +31,11 @@ class Linear(nn.Module):
 
     width: int
     bias: bool = True
-    init: nn.initializers.Initializer = nn.initializers.glorot_uniform()
+    kernel_init: nn.initializers.Initializer = nn.initializers.glorot_uniform()
 
     @nn.compact
     def __call__(self, x: Rows) -> Hidden:
-        y = x @ jnp.asarray(self.param("kernel", self.init, (x.shape[1], self.width)))
+        y = x @ jnp.asarray(self.param("kernel", self.kernel_init, (x.shape[1], self.width)))
         return y + self.param("bias", nn.initializers.zeros, (self.width,)) if self.bias else y
 
 
@@ -47,6 +47,14 @@ class Model(nn.Module, kw_only=True):
     """
 
     num_classes: int
+
+    def rate_factors(self) -> dict[str, float]:
+        """For some parameters, by name, a factor on the trainer's learning rate."""
+        return {}
+
+    def decay_factors(self) -> dict[str, float]:
+        """Likewise on its weight decay."""
+        return {}
 
     def rows(self, x: Any) -> Rows:
         return rows.as_rows(rows.checked_rows(x), transpose=True)

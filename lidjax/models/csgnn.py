@@ -29,8 +29,8 @@ class CSGNN(Model, kw_only=True):
     ⌈d sqrt(λ_f)⌉ columns, where h has d. The logits are a dense layer on [h ‖ t].
 
     Call it with `labels`, the training labels and -1 elsewhere, which give λ_l; without them
-    nothing is dropped. Pass `topology=topology_features(graph)`, standardised, to use t. A jraph
-    graph's `edges` array, if it has one, is e.
+    nothing is dropped. `topology` is t: `topology_features(graph)`, best with standardised columns
+    and then rows of length 1. A jraph graph's `edges` array, if it has one, is e.
     """
 
     feature_smoothness: float = 1.0  # The published λ_f. At 1, p is as wide as h.
@@ -43,13 +43,12 @@ class CSGNN(Model, kw_only=True):
     attention: bool = True  # Otherwise, the plain mean of the neighbours.
     dropping: bool = True
     concatenate: bool = True  # Otherwise, W_l takes the sum of h_i and its surrounding.
-    # Where the authors' code departs from their paper:
-    flip_sign: bool = False  # Score by W_q h_j - p_i.
+    # Where the authors' code departs from their paper. Validation accuracy chose the defaults.
+    flip_sign: bool = True  # Score by W_q h_j - p_i, as the code does.
     rescale: bool = False  # Scale the kept coefficients up, to the total before dropping.
     attention_rate: float = 0.1  # W_p and W_q learn at this share of the learning rate.
 
     def rate_factors(self) -> dict[str, float]:
-        """The trainer multiplies the steps of these parameters by these factors."""
         return {f"{w}_{depth}": self.attention_rate for w in "pq" for depth in range(self.layers)}
 
     @nn.compact
@@ -148,7 +147,7 @@ def _drop_rank(graph: Any, edges: SparseMatrix, labels: Int[Array, "nodes"]) -> 
 
 
 def ceil_of_share(total: Array, part: Array, whole: Array) -> Int[Array, ""]:
-    """⌈total × part / whole⌉, exactly. The products overflow, but their small difference is right."""
+    """⌈total × part / whole⌉, exactly. The products overflow, but not their difference."""
     guess = jnp.round(total * (part / whole)).astype(total.dtype)
     return guess - (guess * whole - total * part) // whole
 

@@ -24,6 +24,10 @@ class GCNII(Model, kw_only=True):
     drop_edge: float = 0.0
     alpha: float = 0.1
     theta: float = 0.5
+    kernel_decay: float = 1.0  # The W_l get this many times the trainer's weight decay.
+
+    def decay_factors(self) -> dict[str, float]:
+        return {"kernels": self.kernel_decay}
 
     @nn.compact
     def __call__(self, graph: Any, x: Any, *, train: bool = False) -> Output:

@@ -29,5 +29,5 @@ class SplineCNN(Stack, kw_only=True):
         knots = neighbor_mean(edges, Linear(2 * width, False, knot_init, name=f"{name}_knots")(h))
         degree = degrees(edges)
         u = degree / jnp.maximum(degree.max(), 1)
-        root = Linear(width, init=root_init, name=f"{name}_root")(h)
+        root = Linear(width, kernel_init=root_init, name=f"{name}_root")(h)
         return (1 - u) * knots[:, :width] + u * knots[:, width:] + root

@@ -11,7 +11,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import numpy as np
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, UInt32
 
 from lidjax.data.dataset import Split
 from lidjax.kernels.backend import blocks
@@ -29,8 +29,8 @@ class Runs:
 
     keys: UInt32[Array | np.ndarray, "runs 2"]
     splits: Split
-    model_rates: dict[str, Float[np.ndarray, "runs"]]  # Fields of the model.
-    train_rates: dict[str, Float[np.ndarray, "runs"]]  # Fields of the settings.
+    model_rates: dict[str, Any]  # Fields of the model.
+    train_rates: dict[str, Any]  # Fields of the settings.
 
 
 def fit_group(
@@ -91,8 +91,7 @@ def _bytes_of_a_run(model: nn.Module, task: Task, split: Split) -> int:
 
 
 def _of_one_run(model: nn.Module, settings: Settings, run: Runs) -> tuple[nn.Module, Settings]:
-    rates: Any = run.train_rates
-    return model.clone(**run.model_rates), dataclasses.replace(settings, **rates)
+    return model.clone(**run.model_rates), dataclasses.replace(settings, **run.train_rates)
 
 
 _jit = functools.partial(jax.jit, static_argnames=("model", "settings"))

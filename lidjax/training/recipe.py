@@ -94,7 +94,9 @@ def build(dataset: Dataset, data: Fields, model: Fields) -> Recipe:
         x = _SCALINGS[data["scaling"]](dataset.features)
     if method == "csgnn":
         if fields.pop("topology"):
-            inputs["topology"] = _embedding("topology", models.topology_features, dataset)
+            topology = _embedding("topology", models.topology_features, dataset)
+            lengths = np.linalg.norm(topology, axis=1, keepdims=True)
+            inputs["topology"] = topology / np.where(lengths > 0, lengths, 1)
         if fields.pop("narrow_context"):
             smoothness = feature_smoothness(dataset.graph, x, convention="published")
             fields["feature_smoothness"] = float(np.nan_to_num(smoothness))

@@ -2,27 +2,28 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.measures.estimate import masked_mean
 
 Logits = Float[Array, "nodes classes"]
 Labels = Int[Array, "nodes"]
-Mask = Bool[Array, "nodes"]
+Mask = Bool[Array | np.ndarray, "nodes"]
 
 
 def cross_entropy(logits: Logits, labels: Labels, mask: Mask) -> Float[Array, ""]:
     chosen = (logits * jax.nn.one_hot(labels, logits.shape[1])).sum(axis=1)
-    return masked_mean(jax.nn.logsumexp(logits, axis=1) - chosen, mask & (labels >= 0))
+    return masked_mean(jax.nn.logsumexp(logits, axis=1) - chosen, (labels >= 0) & mask)
 
 
 def accuracy(logits: Logits, labels: Labels, mask: Mask) -> Float[Array, ""]:
-    return masked_mean(logits.argmax(axis=1) == labels, mask & (labels >= 0))
+    return masked_mean(logits.argmax(axis=1) == labels, (labels >= 0) & mask)
 
 
 def macro_f1(logits: Logits, labels: Labels, mask: Mask) -> Float[Array, ""]:
     """The mean F1 of the classes that occur among the labels or the predictions."""
-    predicted, counted = logits.argmax(axis=1), mask & (labels >= 0)
+    predicted, counted = logits.argmax(axis=1), (labels >= 0) & mask
 
     def per_class(classes: Labels, where: Mask) -> Array:
         return jnp.bincount(classes, where.astype(jnp.int32), length=logits.shape[1])
@@ -34,7 +35,7 @@ def macro_f1(logits: Logits, labels: Labels, mask: Mask) -> Float[Array, ""]:
 
 def roc_auc(logits: Logits, labels: Labels, mask: Mask) -> Float[Array, ""]:
     """The mean over the classes that occur, each against the rest. NaN if only one occurs."""
-    counted = mask & (labels >= 0)
+    counted = (labels >= 0) & mask
 
     def against_rest(label: Array) -> Array:
         # Log odds rank as probabilities do, but do not saturate into ties.

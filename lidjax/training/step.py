@@ -13,8 +13,12 @@ from lidjax.data.dataset import Split
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.backend import is_traced
 from lidjax.measures.penalty import FORMS, rlid_penalty
+from lidjax.models.base import Model
 from lidjax.training.scores import SCORES, cross_entropy
 from lidjax.training.task import Task, model_arguments
+
+_MOST_EPOCHS = 1_000_000  # The curves are set aside at the start.
+_ADAM = optax.scale_by_adam()
 
 
 def _static(default: Any) -> Any:
@@ -39,7 +43,7 @@ class Settings:
 
 
 def check_settings(settings: Settings) -> None:
-    check_count("epochs", settings.epochs)
+    check_count("epochs", settings.epochs, most=_MOST_EPOCHS)
     for name in ("patience", "rlid_queries", "rlid_every"):
         check_count(name, getattr(settings, name), least=0)
     check_count("rlid_k", settings.rlid_k)
@@ -66,7 +70,7 @@ def init(model: nn.Module, task: Task, split: Split, key: PRNGKeyArray) -> State
     init_key, key = jax.random.split(key)
     arguments, keywords = model_arguments(model, task, split)
     variables = {"params": {}, **model.init(init_key, *arguments, train=False, **keywords)}
-    optimizer = _optimizer(Settings()).init(variables["params"])
+    optimizer = _ADAM.init(variables["params"])
     return State(variables, optimizer, key, jnp.int32(0), jnp.float32(jnp.nan))
 
 
@@ -79,7 +83,7 @@ def step(
     arguments, keywords = model_arguments(model, task, split)
     collections = [name for name in state.variables if name != "params"]
 
-    def forward(params: Any) -> tuple[tuple[Array, Array], Any]:
+    def forward(params: Any) -> Any:
         output, updated = model.apply(
             {**state.variables, "params": params},
             *arguments,
@@ -92,21 +96,22 @@ def step(
         return (loss, output.representation), updated
 
     params = state.variables["params"]
-    (loss, h), backward, updated = jax.vjp(forward, params, has_aux=True)
+    linearized: Any = jax.vjp(forward, params, has_aux=True)
+    (loss, h), backward, updated = linearized
     penalty, penalty_grad = _weighted_penalty(h, penalty_key, settings)
     (grads,) = backward((jnp.ones_like(loss), penalty_grad))
-    steps, optimizer = _optimizer(settings).update(grads, state.optimizer, params)
-    for name, factor in getattr(model, "rate_factors", dict)().items():
-        if name in steps:
-            steps[name] = optax.tree.scale(factor, steps[name])
+    rates, decays = {}, {}
+    if isinstance(model, Model):
+        rates, decays = model.rate_factors(), model.decay_factors()
+    grads = optax.tree.add(grads, _scaled(params, settings.weight_decay, decays))
+    directions, optimizer = _ADAM.update(grads, state.optimizer)
+    steps = _scaled(directions, -settings.learning_rate, rates)
     variables = {**state.variables, **updated, "params": optax.apply_updates(params, steps)}
     return State(variables, optimizer, state.key, state.epoch + 1, jnp.float32(loss + penalty))
 
 
-def _optimizer(settings: Settings) -> optax.GradientTransformation:
-    return optax.chain(
-        optax.add_decayed_weights(settings.weight_decay), optax.adam(settings.learning_rate)
-    )
+def _scaled(params: Any, scale: float, factors: dict[str, float]) -> Any:
+    return {n: optax.tree.scale(scale * factors.get(n, 1), tree) for n, tree in params.items()}
 
 
 def _weighted_penalty(h: Array, key: PRNGKeyArray, settings: Settings) -> tuple[Array, Array]:

@@ -18,7 +18,9 @@ def test_a_random_split_shares_out_the_labelled_nodes(seed):
 
 def test_a_split_per_class_serves_training_first():
     split = per_class_split(LABELS, 0, train=20, val=10)
-    counts = [np.bincount(LABELS[part], minlength=3) for part in (split.train, split.val, split.test)]
+    counts = [
+        np.bincount(LABELS[part], minlength=3) for part in (split.train, split.val, split.test)
+    ]
     np.testing.assert_array_equal(counts, [[20, 20, 1], [10, 10, 0], [20, 19, 0]])
 
 

@@ -49,7 +49,9 @@ def test_the_work_folder_holds_a_row_for_each_run(original):
     rows = results(original)
     runs = [(row["train.learning_rate"], row["seed"], row["status"]) for row in rows]
     assert runs == [(rate, seed, "ok") for rate in ("0.01", "0.03") for seed in "01"]
-    assert {"dataset", "model", "val_accuracy", "test_accuracy", "best_epoch", "rlid"} < set(rows[0])
+    assert {"dataset", "model", "val_accuracy", "test_accuracy", "best_epoch", "rlid"} < set(
+        rows[0]
+    )
     assert len({row["rlid"] for row in rows}) == 4
     manifest = json.loads((original / "config.json").read_text())
     assert (manifest["format"], manifest["config"]["model.hidden"]) == (1, 8)

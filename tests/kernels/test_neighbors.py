@@ -54,7 +54,9 @@ def test_distances_match_a_float64_search(name, dtype):
         assert_distances(found, slow.nearest(x, K))
         wide = x.astype(np.float64)
         assert_distances(found, np.linalg.norm(wide[:, None] - wide[found.indices], axis=2))
-        assert all(len({row, *others}) == K + 1 for row, others in enumerate(found.indices.tolist()))
+        assert all(
+            len({row, *others}) == K + 1 for row, others in enumerate(found.indices.tolist())
+        )
 
 
 def test_a_float64_offset_changes_nothing():

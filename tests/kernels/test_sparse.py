@@ -11,7 +11,9 @@ from lidjax.kernels.random import uniform_at
 @pytest.mark.parametrize("transpose", [False, True])
 def test_products_and_their_gradients_match_dense_ones_under_vmap(transpose):
     rng = np.random.default_rng(0)
-    matrix = kernels.from_scipy(sparse.random_array((9, 7), density=0.3, rng=rng), transpose=transpose)
+    matrix = kernels.from_scipy(
+        sparse.random_array((9, 7), density=0.3, rng=rng), transpose=transpose
+    )
     values, left, right = (
         rng.normal(size=(2, *shape)).astype("f") for shape in [matrix.values.shape, (9, 3), (7, 3)]
     )

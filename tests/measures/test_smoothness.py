@@ -87,7 +87,9 @@ def test_information_gain_matches_numpy_histograms():
     def histogram(column):
         return np.histogram(column, 7, (0, 1), weights=DEGREES)[0] + 0.5
 
-    expected = [stats.entropy(histogram(s), histogram(c)) for s, c in zip(means.T, x.T, strict=True)]
+    expected = [
+        stats.entropy(histogram(s), histogram(c)) for s, c in zip(means.T, x.T, strict=True)
+    ]
     assert lidjax.information_gain(GRAPH, x, bins=7) == pytest.approx(np.mean(expected), 1e-4)
     assert lidjax.information_gain(GRAPH, np.ones((40, 3)), bins=7) == 0
 

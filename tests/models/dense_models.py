@@ -60,7 +60,9 @@ def graphsage(model, p, name, a, h, last, samples=None):
     else:
         summary = cell = np.zeros((len(a), model.hidden))
         for nodes in samples:
-            gates = linear(p[f"{name}_lstm_input"], h[nodes]) + summary @ p[f"{name}_lstm_recurrent"]
+            gates = (
+                linear(p[f"{name}_lstm_input"], h[nodes]) + summary @ p[f"{name}_lstm_recurrent"]
+            )
             i, f, g, o = np.split(gates, 4, axis=1)
             cell = expit(f) * cell + expit(i) * np.tanh(g)
             summary = expit(o) * np.tanh(cell) * a.any(axis=1)[:, None]
@@ -82,7 +84,10 @@ def stack(layer, activation=relu):
             if model.norm != "none":
                 axis, norm = int(model.norm == "layer"), p[f"norm_{depth}"]
                 out = out - out.mean(axis, keepdims=True)
-                out = out / np.sqrt(out.var(axis, keepdims=True) + 1e-5) * norm["scale"] + norm["bias"]
+                out = (
+                    out / np.sqrt(out.var(axis, keepdims=True) + 1e-5) * norm["scale"]
+                    + norm["bias"]
+                )
             h = activation(out)
         return linear(p["head"], h), h
 

@@ -67,7 +67,9 @@ def label_propagation(p, x):
 PEERS = {"gcn": gcn, "gat": gat, "sage mean": sage, "gcnii": gcnii}
 
 
-@pytest.mark.parametrize(("name", "peer"), {**PEERS, "label propagation": label_propagation}.items())
+@pytest.mark.parametrize(
+    ("name", "peer"), {**PEERS, "label propagation": label_propagation}.items()
+)
 def test_outputs_match(name, peer):
     model = CASES[name][0]
     variables = random_variables(model)

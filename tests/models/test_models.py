@@ -50,7 +50,7 @@ CASES = {
     "mlp": (models.MLP(**SIZE, norm="layer"), dense.stack(dense.mlp)),
     "logistic": (models.LogisticRegression(num_classes=3), dense.logistic),
     "label propagation": (models.LabelPropagation(num_classes=3), dense.label_propagation),
-    "csgnn": (models.CSGNN(**SIZE, feature_smoothness=0.1), dense.csgnn),
+    "csgnn": (models.CSGNN(**SIZE, feature_smoothness=0.1, flip_sign=False), dense.csgnn),
     "csgnn as released": (
         models.CSGNN(**SIZE, feature_smoothness=0.01, flip_sign=True, rescale=True, project=False),
         dense.csgnn,

@@ -88,7 +88,9 @@ def test_attention_learns_at_its_own_rate():
     assert steps["input"]["kernel"] == pytest.approx(0.01, 1e-2)
 
 
-@pytest.mark.parametrize("method", [m for m in recipe.METHODS if m not in ("graphwave", "struc2vec")])
+@pytest.mark.parametrize(
+    "method", [m for m in recipe.METHODS if m not in ("graphwave", "struc2vec")]
+)
 def test_test_labels_never_reach_training(method):
     fields = {"name": method, **({"topology": False} if method == "csgnn" else {})}
     made, settings = recipe.build(DATA, {"scaling": "none"}, fields), training.Settings(epochs=3)

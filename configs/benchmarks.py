@@ -1,0 +1,44 @@
+"""lidjax beside its peers, which the `peers` extra installs. Leave the machine otherwise idle.
+
+python launch.py --config configs/benchmarks.py --workdir runs/benchmarks
+"""
+
+from ml_collections import ConfigDict
+
+from lidjax.configs import base
+from lidjax.errors import check_choice
+
+_CITATIONS = ("cora", "citeseer", "pubmed")
+
+
+def _dense(rows: int) -> tuple[str, ...]:
+    return tuple(f"lid:{rows}:{columns}:{k}" for k in (4, 20) for columns in (16, 64, 512))
+
+
+_CASES = {
+    "speed": (
+        "matmul:2048",
+        *_dense(20_000),
+        *(f"flid:{name}" for name in ("pubmed", "computers", "cs", "physics")),
+        *(f"slid:{name}" for name in ("squirrel", "photo", "computers")),
+        *(f"slid:{name}" for name in ("cora", "pubmed", "cs", "physics")),
+        *(f"{model}:{name}" for model in ("gcn", "gat") for name in (*_CITATIONS, "computers")),
+        *(f"{family}:{name}" for family in ("penalty", "csgnn") for name in ("cora", "pubmed")),
+        *(f"{family}:cora" for family in ("vmap", "seeds", "measure")),
+    ),
+    "large": ("matmul:2048", *_dense(100_000)),
+    "accuracy": tuple(
+        f"accuracy:{model}:{name}" for name in _CITATIONS for model in ("gcn", "gat", "sage_mean")
+    ),
+}
+VARIANTS = tuple(_CASES)
+
+
+def get_config(variant: str = "speed") -> ConfigDict:
+    check_choice("benchmark", variant, VARIANTS)
+    config = base.get_config("benchmarks")
+    config.cases = _CASES[variant]
+    config.calls = 5  # The most timed calls of a contender,
+    config.seconds = 3.0  # and the time after which no other starts.
+    config.give_up_factor = 1.5  # A peer this much slower than another, plus 10 s, is stopped.
+    return config

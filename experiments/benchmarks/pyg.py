@@ -1,0 +1,104 @@
+"""The same models and training in PyTorch Geometric. It imports nothing of JAX or lidjax.
+
+As a script, it loops over the seeds of a saved task: python pyg.py TASK.npz
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch.nn import functional
+from torch_geometric import nn, utils
+
+
+class Trainer:
+    """`edges` is "CSR" or "edge_index", and `layout`, that of the features, "sparse" or "dense"."""
+
+    def __init__(
+        self,
+        method: str,
+        pairs: Any,
+        x: sparse.csr_array,
+        labels: Any,
+        *,
+        hidden: int = 64,
+        edges: str = "CSR",
+        layout: str = "sparse",
+    ) -> None:
+        self.method, self.hidden, self.labels = method, hidden, torch.tensor(labels).long()
+        index = utils.remove_self_loops(torch.tensor(np.array(pairs)).long())[0]
+        index = utils.to_undirected(index, num_nodes=len(labels))
+        if method == "gat":  # Once here, not in every call.
+            index = utils.add_self_loops(index, num_nodes=len(labels))[0]
+        self.edges = utils.to_torch_csr_tensor(index, size=len(labels)) if edges == "CSR" else index
+        self.x = torch.tensor(x.toarray())
+        self.x = self.x.to_sparse_csr() if layout == "sparse" else self.x
+        self.rate = 0.6 if method == "gat" else 0.5
+
+    def fit(
+        self, seed: int, masks: np.ndarray, epochs: int, rlid_weight: float = 0
+    ) -> tuple[float, float]:
+        """The validation and test accuracy at the best validation epoch."""
+        torch.manual_seed(seed)
+        train, val, test = torch.tensor(masks)
+        layers = self._layers()
+        optimizer = torch.optim.Adam(layers.parameters(), lr=0.01, weight_decay=5e-4, fused=True)
+        best = (-1.0, 0.0)
+        for _ in range(epochs):
+            optimizer.zero_grad()
+            logits, h = self._forward(layers.train())
+            loss = functional.cross_entropy(logits[train], self.labels[train])
+            (loss + rlid_weight * _penalty(h) if rlid_weight else loss).backward()
+            optimizer.step()
+            with torch.no_grad():
+                correct = (self._forward(layers.eval())[0].argmax(dim=1) == self.labels).float()
+            if (score := correct[val].mean().item()) > best[0]:
+                best = (score, correct[test].mean().item())
+        return best
+
+    def _layers(self) -> torch.nn.ModuleList:
+        columns, hidden, classes = self.x.shape[1], self.hidden, int(self.labels.max()) + 1
+        if self.method == "gcn":
+            layers = [
+                nn.GCNConv(columns, hidden, cached=True),
+                nn.GCNConv(hidden, classes, cached=True),
+            ]
+        elif self.method == "gat":
+            options = {"dropout": self.rate, "add_self_loops": False}
+            layers = [
+                nn.GATConv(columns, 8, hidden // 8, **options),
+                nn.GATConv(hidden, classes, **options),
+            ]
+        else:
+            layers = [nn.SAGEConv(columns, hidden), nn.SAGEConv(hidden, classes)]
+        return torch.nn.ModuleList(layers)
+
+    def _forward(self, layers: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        x, training = self.x, layers.training
+        if x.is_sparse_csr:
+            values = functional.dropout(x.values(), self.rate, training)
+            x = torch.sparse_csr_tensor(x.crow_indices(), x.col_indices(), values, x.shape)
+            x = x.to_dense() if self.method == "sage_mean" else x  # It aggregates its raw input.
+        else:
+            x = functional.dropout(x, self.rate, training)
+        h = (functional.elu if self.method == "gat" else functional.relu)(layers[0](x, self.edges))
+        return layers[1](functional.dropout(h, self.rate, training), self.edges), h
+
+
+def _penalty(h: torch.Tensor, k: int = 4, num_queries: int = 512) -> torch.Tensor:
+    queries = h[torch.randperm(len(h))[:num_queries]]
+    with torch.no_grad():
+        scores = torch.addmm(h.square().sum(dim=1), queries, h.T, alpha=-2)
+        nearest = scores.topk(k + 2, largest=False).indices[:, 1:]
+    distances = (queries[:, None] - h[nearest]).norm(dim=2)
+    distances = distances[distances[:, 0] > 0]
+    return 1 / (distances[:, -1:] / distances[:, :-1]).log().mean()
+
+
+if __name__ == "__main__":
+    task = np.load(sys.argv[1])
+    trainer = Trainer("gcn", task["pairs"], sparse.csr_array(task["x"]), task["labels"])
+    epochs = int(task["epochs"])
+    print([trainer.fit(seed, masks, epochs)[1] for seed, masks in enumerate(task["masks"])])

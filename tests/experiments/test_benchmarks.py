@@ -1,0 +1,32 @@
+import csv
+
+import numpy as np
+
+from lidjax.cli import main
+from lidjax.experiments.benchmarks import cases, tables
+
+
+def test_a_race_times_each_contender(tmp_path):
+    flags = ["--config=benchmarks", "--config.cases=matmul:32", "--config.calls=3"]
+    assert main(["run", *flags, "--workdir", str(tmp_path)]) == 0
+    with (tmp_path / "results.csv").open() as file:
+        rows = [(row["contender"], row["calls"], row["status"]) for row in csv.DictReader(file)]
+    assert rows == [("lidjax", "3", "ok"), ("NumPy", "3", "ok")]
+
+
+def test_peers_agree_with_us_and_wrong_answers_do_not():
+    for case, peer in (("flid:synthetic", "scikit-learn"), ("slid:synthetic", "SciPy")):
+        family, arguments = cases.family_of(case)
+        ours, theirs = (family.contenders[name](*arguments)() for name in (cases.OURS, peer))
+        assert family.agree(ours, theirs)
+        assert not family.agree(ours, np.roll(theirs, 1))
+
+
+def test_the_ratio_is_to_the_fastest_peer_that_agrees():
+    times = [("lidjax", 1, "ok"), ("slow", 9, "ok"), ("fast", 3, "ok"), ("wrong", 2, "failed")]
+    rows = [{"case": "c", "contender": n, "seconds": s, "status": ok} for n, s, ok in times]
+    assert tables.benchmark_page(rows).sections[0].blocks[0].rows[0][2:5] == (
+        "fast",
+        "3.00",
+        "3.00",
+    )
