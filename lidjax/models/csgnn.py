@@ -46,7 +46,7 @@ class CSGNN(Model, kw_only=True):
     # Where the authors' code departs from their paper. Validation accuracy chose the defaults.
     flip_sign: bool = True  # Score by W_q h_j - p_i, as the code does.
     rescale: bool = False  # Scale the kept coefficients up, to the total before dropping.
-    attention_rate: float = 0.1  # W_p and W_q learn at this share of the learning rate.
+    attention_rate: float = 1.0  # W_p and W_q learn at this share of the learning rate.
 
     def rate_factors(self) -> dict[str, float]:
         return {f"{w}_{depth}": self.attention_rate for w in "pq" for depth in range(self.layers)}
