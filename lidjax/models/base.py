@@ -114,7 +114,6 @@ class Stack(Model, kw_only=True):
     def __call__(self, graph: Any, x: Any, *, train: bool = False) -> Output:
         check_count("layers", self.layers)
         check_count("hidden", self.hidden)
-        check_choice("norm", self.norm, ("none", "layer", "batch"))
         h = self.rows(x)
         edges = self.structure(graph, h.shape[0], train)
         h = self.drop(h, self.dropout, train and self.input_dropout)
@@ -126,15 +125,17 @@ class Stack(Model, kw_only=True):
                 out += Linear(width, bias=False, name=f"skip_{depth}")(h)
             if last:
                 return Output(out, representation if depth else out)
-            representation: Hidden = self.activation(self._normalized(out, f"norm_{depth}"))
+            representation: Hidden = self.activation(normalized(out, self.norm, f"norm_{depth}"))
             h = self.drop(representation, self.dropout, train)
         return Output(Linear(self.num_classes, name="head")(h), representation)
 
-    def _normalized(self, h: Hidden, name: str) -> Hidden:
-        if self.norm == "none":
-            return h
-        axis = -1 if self.norm == "layer" else 0
-        return nn.LayerNorm(1e-5, reduction_axes=axis, use_fast_variance=False, name=name)(h)
+
+def normalized(h: Hidden, norm: str, name: str) -> Hidden:
+    check_choice("norm", norm, ("none", "layer", "batch"))
+    if norm == "none":
+        return h
+    axis = -1 if norm == "layer" else 0
+    return nn.LayerNorm(1e-5, reduction_axes=axis, use_fast_variance=False, name=name)(h)
 
 
 def degrees(edges: SparseMatrix) -> Float[Array, "nodes 1"]:

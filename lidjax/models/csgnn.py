@@ -14,7 +14,7 @@ from lidjax.kernels.prepared import plain_graph, undirected_adjacency
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.measures.labels import count_label_changes
-from lidjax.models.base import Hidden, Linear, Model, Output, degrees
+from lidjax.models.base import Hidden, Linear, Model, Output, degrees, normalized
 
 Coefficients = Float[Array, "entries"]
 
@@ -39,6 +39,7 @@ class CSGNN(Model, kw_only=True):
     dropout: float = 0.5
     drop_edge: float = 0.0
     residual: bool = False  # Add each round's input to its output, where the widths agree.
+    norm: str = "none"  # Or "layer" or "batch", on the projection and before each ReLU.
     project: bool = True  # Map the features to `hidden` columns before the first round.
     attention: bool = True  # Otherwise, the plain mean of the neighbours.
     dropping: bool = True
@@ -74,7 +75,7 @@ class CSGNN(Model, kw_only=True):
         if topology is not None:
             topology = self.drop(jnp.asarray(topology), self.dropout, train)
         if self.project:
-            h = Linear(self.hidden, name="input")(h)
+            h = normalized(Linear(self.hidden, name="input")(h), self.norm, "norm_input")
 
         for depth in range(self.layers):
             weights = self._coefficients(edges, h, topology, depth)
@@ -89,7 +90,7 @@ class CSGNN(Model, kw_only=True):
                 out += Linear(self.hidden, bias=False, name=f"edges_{depth}")(gathered)
             if self.residual and (self.project or depth):
                 out += h
-            representation = nn.relu(out)
+            representation = nn.relu(normalized(out, self.norm, f"norm_{depth}"))
             h = self.drop(representation, self.dropout, train)
         logits = _Joint(self.num_classes, bias=True, name="head")(h, topology)
         return Output(logits, representation)

@@ -25,6 +25,14 @@ def normalized(a):
     return scale[:, None] * a * scale
 
 
+def norm(model, p, name, h):
+    if model.norm == "none":
+        return h
+    axis = int(model.norm == "layer")
+    h = h - h.mean(axis, keepdims=True)
+    return h / np.sqrt(h.var(axis, keepdims=True) + 1e-5) * p[name]["scale"] + p[name]["bias"]
+
+
 def mean_over(a):
     return a / a.sum(axis=1, keepdims=True).clip(1)
 
@@ -81,14 +89,7 @@ def stack(layer, activation=relu):
             out = out + (linear(p[f"skip_{depth}"], h) if model.residual else 0)
             if last:
                 return out, h
-            if model.norm != "none":
-                axis, norm = int(model.norm == "layer"), p[f"norm_{depth}"]
-                out = out - out.mean(axis, keepdims=True)
-                out = (
-                    out / np.sqrt(out.var(axis, keepdims=True) + 1e-5) * norm["scale"]
-                    + norm["bias"]
-                )
-            h = activation(out)
+            h = activation(norm(model, p, f"norm_{depth}", out))
         return linear(p["head"], h), h
 
     return run
@@ -121,7 +122,7 @@ def csgnn(model, p, a, x, labels, topology, attributes=None):
     known = (a > 0) & np.outer(labels >= 0, labels >= 0)
     share = Fraction(int((known & (labels[:, None] != labels)).sum()), max(int(known.sum()), 1))
     rank = math.ceil(int(a.sum()) * share) if model.dropping else 0
-    h = linear(p["input"], x) if model.project else x
+    h = norm(model, p, "norm_input", linear(p["input"], x)) if model.project else x
     for depth in range(model.layers):
         weights = mean_over(a)
         if model.attention:
@@ -140,5 +141,5 @@ def csgnn(model, p, a, x, labels, topology, attributes=None):
             out = (h + weights @ h) @ kernel
         if attributes is not None:
             out += linear(p[f"edges_{depth}"], np.einsum("ij,ije->ie", weights, attributes))
-        h = relu(out + h if model.residual else out)
+        h = relu(norm(model, p, f"norm_{depth}", out + h if model.residual else out))
     return joint(p["head"], h), h

@@ -56,7 +56,9 @@ CASES = {
         dense.csgnn,
     ),
     "csgnn stripped": (
-        models.CSGNN(**SIZE, attention=False, dropping=False, concatenate=False, residual=True),
+        models.CSGNN(
+            **SIZE, attention=False, dropping=False, concatenate=False, residual=True, norm="layer"
+        ),
         dense.csgnn,
     ),
 }
