@@ -11,9 +11,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from lidjax.configs.train import get_config
 from lidjax.data.cache import content_hash
-from lidjax.errors import InputError, check_count
+from lidjax.errors import InputError, check_choice, check_count
 from lidjax.experiments import sweep
+from lidjax.experiments.configuration import SWEEPS, flatten
 from lidjax.experiments.runner import Config, Context, Job, Row
 from lidjax.report.document import Page
 from lidjax.report.training import training_sections
@@ -29,6 +31,10 @@ _SECTIONS = ("data", "model", "train")
 
 def groups(config: Config) -> list[list[Job]]:
     """Runs that share a model shape, in groups that fit the memory budget."""
+    known = flatten(get_config(config["model.name"]))
+    for name in config:  # A config file can set any name, a mistyped one too.
+        if name.split(".")[0] not in SWEEPS:
+            check_choice("config field", name, known)
     check_count("seeds", config["seeds"])
     check_count("first_seed", config["first_seed"], least=0)
     base = {name: value for name, value in config.items() if name.split(".")[0] in _SECTIONS}

@@ -31,6 +31,7 @@ def as_graph(graph: Any, *, num_nodes: int | None = None) -> jraph.GraphsTuple:
               numbered in the graph's order. Undirected edges are followed by their reverses.
             - A PyTorch Geometric `Data`.
             - A `jraph.GraphsTuple`, padded or batched too, which keeps its features.
+            - A `PreparedGraph` or a `Dataset`.
         num_nodes: For a list of edges, the default is the largest id plus one. A graph that
             knows its own size must agree.
 
@@ -39,6 +40,8 @@ def as_graph(graph: Any, *, num_nodes: int | None = None) -> jraph.GraphsTuple:
     """
     if num_nodes is not None:
         check_count("num_nodes", num_nodes, least=0)
+    if isinstance(getattr(graph, "graph", None), jraph.GraphsTuple):
+        graph = graph.graph
     if isinstance(graph, jraph.GraphsTuple):
         return _from_jraph(graph, num_nodes)
     pair, own_size = _edges_and_size(from_torch(graph))

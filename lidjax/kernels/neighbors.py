@@ -17,6 +17,7 @@ from lidjax.kernels.metrics import Points
 from lidjax.kernels.search import Found, search
 from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
 
+_MOST_PADDING = 1024  # k may pass the number of rows up to here, and gets missing neighbours.
 _METRICS = {
     "euclidean": metrics.euclidean,
     "cosine": metrics.euclidean,  # On unit rows.
@@ -56,10 +57,10 @@ def knn(
             `queries` is [queries, rows].
         skip_copies: Pass over rows that equal the query, up to float32 rounding.
     """
-    check_count("k", k)
     check_choice("metric", metric, _METRICS)
     x = rows.checked_rows(x, "x", mask) if metric != "precomputed" else _table(x, "x", mask, mask)
     mask = rows.checked_mask(mask, x.shape[0])
+    check_count("k", k, most=max(x.shape[0], _MOST_PADDING))
     matrices = [x]
     if queries is not None:
         if metric == "precomputed":

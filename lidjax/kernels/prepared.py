@@ -42,7 +42,7 @@ def prepare(graph: Any, *, directed: bool = False) -> PreparedGraph:
     """
     if isinstance(graph, PreparedGraph) and graph.directed == directed:
         return graph
-    graph = plain_graph(graph)
+    graph = as_graph(graph)
     adjacency = adjacency_of(graph, directed)
     if is_traced(adjacency):
         return PreparedGraph(graph, adjacency, None, None, directed)
@@ -59,15 +59,10 @@ def prepare(graph: Any, *, directed: bool = False) -> PreparedGraph:
     return PreparedGraph(graph, adjacency, from_senders, from_receivers, directed)
 
 
-def plain_graph(graph: Any) -> jraph.GraphsTuple:
-    """The jraph graph of any graph, prepared or not."""
-    return graph.graph if isinstance(graph, PreparedGraph) else as_graph(graph)
-
-
 def undirected_adjacency(graph: Any) -> Adjacency:
     if isinstance(graph, PreparedGraph) and not graph.directed:
         return graph._adjacency
-    return adjacency_of(plain_graph(graph), directed=False)
+    return adjacency_of(as_graph(graph), directed=False)
 
 
 def layouts(graph: PreparedGraph, *, along_edges: bool) -> tuple[Adjacency, FanIn | None]:

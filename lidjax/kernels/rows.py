@@ -11,6 +11,7 @@ from jax.experimental import sparse as jax_sparse
 from jaxtyping import Array, Bool, Float
 from scipy import sparse
 
+from lidjax.data.arrays import as_host_array
 from lidjax.errors import InputError
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
@@ -22,10 +23,9 @@ _FULLEST_SPARSE = 0.2  # Above this share of non-zeros, dense products are the f
 
 def checked_rows(x: Any, name: str = "x", mask: Any = None) -> Any:
     """`x` as a NumPy, JAX or SciPy matrix. Refuses a NaN or an infinity that Python can see."""
-    if isinstance(x, jax_sparse.JAXSparse) and x.ndim == 2 and not is_traced(x):
-        x = _to_scipy(x)
-    if not (sparse.issparse(x) or isinstance(x, jax.Array | jax_sparse.JAXSparse | SparseMatrix)):
-        x = np.asarray(x.detach().cpu() if hasattr(x, "detach") else x)
+    if not (isinstance(x, jax.Array | SparseMatrix) or is_traced(x)):
+        with jax.ensure_compile_time_eval():
+            x = as_host_array(x)
     if len(x.shape) != 2 or 0 in x.shape:
         raise InputError(
             f"{name} must be a 2-D array with a row for each point, but has shape {x.shape}. "
@@ -124,16 +124,6 @@ def column_range(
         jnp.where(has_zero, 0, jnp.inf).at[columns].min(x.values, mode="drop"),
         jnp.where(has_zero, 0, -jnp.inf).at[columns].max(x.values, mode="drop"),
     )
-
-
-def _to_scipy(x: Any) -> sparse.csr_array:
-    with jax.ensure_compile_time_eval():
-        coo = x.to_bcoo() if isinstance(x, jax_sparse.BCSR) else x
-        if coo.n_batch or coo.n_dense:
-            coo = coo.update_layout(n_batch=0, n_dense=0)
-    indices, values = np.asarray(coo.indices), np.asarray(coo.data, np.float32)
-    real = (indices < coo.shape).all(axis=1)
-    return sparse.csr_array((values[real], tuple(indices[real].T)), shape=coo.shape)
 
 
 def _refuse_non_finite(x: Any, name: str, mask: Any) -> None:

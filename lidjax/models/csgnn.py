@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Bool, Float, Int
 
+from lidjax.data.graph import as_graph
 from lidjax.errors import InputError, check_count
-from lidjax.kernels.prepared import plain_graph, undirected_adjacency
+from lidjax.kernels.prepared import undirected_adjacency
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.measures.labels import count_label_changes
@@ -155,7 +156,7 @@ def ceil_of_share(total: Array, part: Array, whole: Array) -> Int[Array, ""]:
 
 def _edge_attributes(graph: Any) -> Float[Array, "entries attributes"] | None:
     """Both directions of an edge get the mean of the attributes listed for it."""
-    listed = plain_graph(graph).edges
+    listed = as_graph(graph).edges
     if listed is None:
         return None
     adjacency = undirected_adjacency(graph)

@@ -64,8 +64,10 @@ def fit(
     settings = settings or Settings()
     check_settings(settings)
     check_split(task, split, getattr(model, "num_classes", None))
-    if is_traced([getattr(model, field.name) for field in dataclasses.fields(model)]):
-        return _fit(model, task, split, key, settings)
+    try:
+        hash(model)
+    except TypeError:  # It holds a list or a traced rate, so jit cannot take it as static.
+        return jax.jit(functools.partial(_fit, model, settings=settings))(task, split, key)
     if not is_traced(settings.rlid_weight) and settings.rlid_weight == 0:
         return _jitted_fit(model, task, split, key, settings, penalized=False)
     return _jitted_fit(model, task, split, key, settings, penalized=True)

@@ -83,13 +83,13 @@ def build(dataset: Dataset, data: Fields, model: Fields) -> Recipe:
         raise InputError(f"{method} needs edges. Give them as data.source, or use mlp or logistic.")
     check_choice("data.scaling", data["scaling"], _SCALINGS)
 
-    note, inputs = "", {}
+    notes, inputs = list(dataset.notes), {}
     if method in _EMBEDDINGS:
         x = _embedding(method, _EMBEDDINGS[method], dataset)
     elif dataset.features is None:
         x = transforms.structural_features(dataset.graph)
         if method != "label_propagation":
-            note = f"{dataset.name} has no features here, so this ran on structural features."
+            notes.append(f"{dataset.name} has no features, so this ran on structural features.")
     else:
         x = _SCALINGS[data["scaling"]](dataset.features)
     if method == "csgnn":
@@ -101,7 +101,8 @@ def build(dataset: Dataset, data: Fields, model: Fields) -> Recipe:
             smoothness = feature_smoothness(dataset.graph, x, convention="published")
             fields["feature_smoothness"] = float(np.nan_to_num(smoothness))
     instance = module(num_classes=len(dataset.class_names), **fields, **fixed)
-    return Recipe(dataset, instance, make_task(dataset.graph, x, dataset.labels, **inputs), note)
+    task = make_task(dataset.graph, x, dataset.labels, **inputs)
+    return Recipe(dataset, instance, task, " ".join(notes))
 
 
 def split_for(dataset: Dataset, data: Fields, seed: int) -> Split:

@@ -189,3 +189,10 @@ def test_bad_input_is_explained_before_anything_is_written(tmp_path, capsys, fla
     assert run(tmp_path / "new", *flags) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "new").exists()
+
+
+def test_a_mistyped_field_in_a_config_file_is_refused(tmp_path, capsys):
+    lines = ["from lidjax.configs import train", "def get_config():", " c = train.get_config()"]
+    (tmp_path / "mine.py").write_text("\n".join([*lines, " c.train.epoch = 3", " return c"]))
+    assert main(["run", "--config", str(tmp_path / "mine.py"), "--workdir", str(tmp_path)]) == 2
+    assert "Did you mean 'train.epochs'" in capsys.readouterr().err

@@ -109,9 +109,11 @@ def test_test_labels_never_reach_training(method):
 
 
 class OwnModel(nn.Module):
+    widths: list
+
     @nn.compact
     def __call__(self, graph, x, *, train):
-        convolve = jraph.GraphConvolution(nn.Dense(16), add_self_edges=True)
+        convolve = jraph.GraphConvolution(nn.Dense(self.widths[0]), add_self_edges=True)
         h = nn.BatchNorm(not train, momentum=0.5)(convolve(graph._replace(nodes=x)).nodes)
         h = nn.relu(h)
         return models.Output(nn.Dense(4)(nn.Dropout(0.1, deterministic=not train)(h)), h)
@@ -120,7 +122,7 @@ class OwnModel(nn.Module):
 def test_a_users_own_module_trains_on_sparse_features_with_a_class_of_one():
     labels = np.where(np.arange(200) == 20, 3, DATA.labels.clip(max=2))
     x = sparse.csr_array(np.pad(DATA.features, ((0, 0), (0, 200))))
-    result = training.fit(OwnModel(), training.make_task(DATA.graph, x, labels), SPLIT, KEY)
+    result = training.fit(OwnModel([16]), training.make_task(DATA.graph, x, labels), SPLIT, KEY)
     assert result.test["accuracy"] > 0.7
     assert result.variables["batch_stats"]["BatchNorm_0"]["mean"].any()
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
+from lidjax.data.graph import as_graph
 from lidjax.data.transforms import simple_adjacency
 from lidjax.errors import InputError, check_count
-from lidjax.kernels.prepared import plain_graph
 from lidjax.models.embeddings.walks import pairs_by_degree, random_walks, transitions
 
 _DIMENSION, _WINDOW = 128, 10
@@ -62,7 +62,7 @@ def struc2vec(
             f'struc2vec needs gensim and numba ({error}). Run: pip install "lidjax[struc2vec]"'
         ) from error
 
-    adjacency = simple_adjacency(plain_graph(graph))
+    adjacency = simple_adjacency(as_graph(graph))
     num_nodes, rng = adjacency.shape[0], np.random.default_rng(seed)
     if num_nodes < 2:  # There is nothing to compare with.
         return np.zeros((num_nodes, _DIMENSION), np.float32)

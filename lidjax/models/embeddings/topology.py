@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
 
+from lidjax.data.graph import as_graph
 from lidjax.data.transforms import simple_adjacency
 from lidjax.errors import InputError, check_count
-from lidjax.kernels.prepared import plain_graph
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.kernels.wavelets import characteristic, subgraph_wavelets
 from lidjax.models.embeddings.blockwise import in_blocks
@@ -44,7 +44,7 @@ def topology_features(
     check_count("hops", hops)
     if not 0 < scale < np.inf:
         raise InputError(f"scale must be positive and finite, but is {scale}.")
-    adjacency = simple_adjacency(plain_graph(graph))
+    adjacency = simple_adjacency(as_graph(graph))
 
     def describe(sources: Int[np.ndarray, "sources"]) -> Float[Array, "sources 64"]:
         return _block_features(*_restricted(adjacency, sources, hops), scale)
