@@ -1,4 +1,4 @@
-"""Deeper models, each tuned for one graph. docs/training.md has their scores.
+"""Models tuned for one graph each, on validation scores. docs/results.md has their test scores.
 
 python launch.py --config configs/tuned.py:cora --workdir runs/tuned-cora
 """
@@ -8,10 +8,19 @@ from ml_collections import ConfigDict
 from lidjax.configs import train
 from lidjax.errors import check_choice
 
+Changes = dict[str, dict]
+
 _CLASSIC = {"head": True, "input_dropout": False, "residual": True}  # After Luo et al. (2024).
-_TUNED: dict[str, tuple[str, dict[str, dict]]] = {
+
+
+def _csgnn(model: dict, training: dict) -> tuple[str, Changes]:
+    split = {"train": 0.7, "val": 0.1}  # As in its paper.
+    return "csgnn", {"data": split, "model": model, "train": {"patience": 50, **training}}
+
+
+_TUNED: dict[str, tuple[str, Changes]] = {
     "cora": (
-        "gcnii",  # The settings of Chen et al. (2020). Plain GCNs fall short on the public split.
+        "gcnii",  # With the settings of Chen et al. (2020), at a smaller depth.
         {
             "data": {"split": "own", "scaling": "rows"},
             "model": {"layers": 16, "dropout": 0.6, "kernel_decay": 20.0},
@@ -30,17 +39,23 @@ _TUNED: dict[str, tuple[str, dict[str, dict]]] = {
         {
             "data": {"split": "own"},
             "model": {**_CLASSIC, "layers": 12, "dropout": 0.2, "norm": "batch"},
-            "train": {"weight_decay": 0.0, "epochs": 500, "patience": 0, "score": "roc_auc"},
+            "train": {"weight_decay": 0.0, "epochs": 700, "patience": 0, "score": "roc_auc"},
         },
+    ),
+    "csgnn_cora": _csgnn({"hidden": 32}, {"weight_decay": 0.01}),
+    "csgnn_citeseer": _csgnn({"dropout": 0.6}, {"weight_decay": 0.01}),
+    "csgnn_pubmed": _csgnn({"hidden": 32}, {}),
+    "csgnn_computers": _csgnn(
+        {"hidden": 32, "dropout": 0.1, "norm": "batch"}, {"weight_decay": 0.0, "epochs": 50}
     ),
 }
 VARIANTS = tuple(_TUNED)
 
 
 def get_config(variant: str = "cora") -> ConfigDict:
-    check_choice("tuned dataset", variant, VARIANTS)
+    check_choice("tuned variant", variant, VARIANTS)
     method, changes = _TUNED[variant]
     config = train.get_config(method)
-    config.data.source = variant
+    config.data.source = variant.removeprefix("csgnn_")
     config.update(changes)
     return config
