@@ -16,7 +16,9 @@ from lidjax.kernels.backend import blocks, is_traced
 from lidjax.kernels.fanin import FanIn
 from lidjax.kernels.prepared import layouts, prepare
 from lidjax.kernels.rows import checked_mask
+from lidjax.kernels.sparse import SparseMatrix
 
+_CHUNK = 1024  # Edges marked at once.
 MOST_RADII = 10_000  # Each takes a count for every node.
 
 
@@ -103,6 +105,8 @@ def _balls(
         rows = jnp.where((block >= 0) & (block < num_nodes), block, table_rows)
         table = jnp.zeros((table_rows, lanes), dtype)
         table = table.at[rows, jnp.arange(lanes)[:, None]].add(1 << shifts[None], mode="drop")
+        if nodes is None:
+            table = _first_hop(adjacency.matrix, alive, table, block[0, 0], bits)
 
         def advance(state: Any) -> Any:
             hops, _, table, before, gains = state
@@ -111,7 +115,8 @@ def _balls(
             gains = gains.at[(radii <= hops).sum()].add(after - before)
             return hops + 1, (after != before).any(), table, after, gains
 
-        start = (jnp.int32(0), jnp.bool(True), table, jnp.zeros_like(gains[0]), gains)
+        reached = count(table)
+        start = (jnp.int32(nodes is None), jnp.bool(True), table, reached, gains.at[0].add(reached))
         return lax.while_loop(lambda s: (s[0] < radii[-1]) & s[1], advance, start)[-1]
 
     padded = jnp.pad(sources, (0, -len(sources) % (lanes * bits)), constant_values=-1)
@@ -123,6 +128,20 @@ def _balls(
         add_alone = functools.partial(add_block, jnp.zeros((len(radii), lanes * bits), jnp.int32))
         gains = lax.map(add_alone, padded).swapaxes(0, 1).reshape(len(radii), -1)[:, : len(nodes)]
     return gains.cumsum(axis=0).T
+
+
+def _first_hop(matrix: SparseMatrix, alive: Array, table: Array, first: Array, bits: int) -> Array:
+    """For consecutive sources, it needs only their own edges, and no pass over the graph."""
+    last = jnp.minimum(first + table.shape[1] * bits, matrix.shape[0])
+    begin, end = matrix.offsets[first], matrix.offsets[last]
+
+    def mark(chunk: Array, table: Array) -> Array:
+        entries = begin + chunk * _CHUNK + jnp.arange(_CHUNK)
+        rows = jnp.where((entries < end) & alive[entries], matrix.columns[entries], len(table))
+        lane, bit = jnp.divmod(matrix.rows[entries] - first, bits)
+        return table.at[rows, lane].add((1 << bit).astype(table.dtype), mode="drop")
+
+    return lax.fori_loop(0, -((begin - end) // _CHUNK), mark, table)
 
 
 def _scatter_hop(adjacency: Adjacency, alive: Array, along_edges: bool) -> Callable[[Array], Array]:
