@@ -14,7 +14,10 @@ from lidjax.training.recipe import METHODS, model_fields
 VARIANTS = tuple(METHODS)
 
 # Where a method departs from the trainer's defaults.
-_TRAINING = {
+_CONVEX = {"epochs": 500, "learning_rate": 0.05, "stop_on": "loss"}
+_TRAINING: dict[str, dict] = {
+    "graphwave": _CONVEX,
+    "struc2vec": {**_CONVEX, "weight_decay": 0.05},
     "gat": {"learning_rate": 0.005},
     "gcnii": {"epochs": 500, "weight_decay": 1e-4},
     "splinecnn": {"weight_decay": 5e-3},

@@ -124,6 +124,7 @@ def advance(
         }
         diverged = ~(jnp.isfinite(state.loss) & jnp.isfinite(recorded["val_loss"]))
         score = jnp.nan_to_num(SCORES[settings.score](output.logits, task.labels, split.val))
+        score = -recorded["val_loss"] if settings.stop_on == "loss" else score
         best_variables, best_score, best_epoch = optax.tree.where(
             (score > progress.best_score) & ~diverged,
             (state.variables, jnp.float32(score), state.epoch),

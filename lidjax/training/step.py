@@ -36,6 +36,7 @@ class Settings:
     epochs: int = _static(200)
     patience: int = _static(100)  # Stop so many epochs after the best one; 0 never stops.
     score: str = _static("accuracy")  # What, on the validation nodes, makes an epoch the best.
+    stop_on: str = _static("score")  # Or "loss", which is steadier on few validation nodes.
     rlid_form: str = _static("harmonic")
     rlid_k: int = _static(4)  # Of the penalty. Reported RLIDs are harmonic, at k = 4.
     rlid_queries: int = _static(512)  # Nodes that the penalty and the RLID curve sample; 0 is all.
@@ -48,6 +49,7 @@ def check_settings(settings: Settings) -> None:
         check_count(name, getattr(settings, name), least=0)
     check_count("rlid_k", settings.rlid_k)
     check_choice("score", settings.score, SCORES)
+    check_choice("stop_on", settings.stop_on, ("score", "loss"))
     check_choice("rlid_form", settings.rlid_form, FORMS)
     for name in ("learning_rate", "weight_decay"):
         value = getattr(settings, name)

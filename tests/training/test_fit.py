@@ -59,6 +59,14 @@ def test_a_run_in_a_vmapped_sweep_equals_the_run_alone(result):
     np.testing.assert_array_equal(found.diverged, [False, False, False, True])
 
 
+def test_the_validation_loss_can_pick_the_epoch():
+    model = models.LogisticRegression(num_classes=4)
+    settings = training.Settings(learning_rate=0.3, weight_decay=0.0, stop_on="loss")
+    result = training.fit(model, TASK, SPLIT, KEY, settings)
+    assert result.best_epoch == np.nanargmin(result.curves["val_loss"]) + 1
+    assert result.best_epoch != np.nanargmax(result.curves["val_accuracy"]) + 1
+
+
 def test_steps_are_adam_with_l2_on_the_training_nodes():
     model = models.LogisticRegression(num_classes=4)
     settings = training.Settings(learning_rate=0.05, weight_decay=0.1)
