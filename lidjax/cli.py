@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import os
 import re
 import sys
@@ -145,6 +146,7 @@ def _measure(options: argparse.Namespace) -> int:
 def _run(options: argparse.Namespace, overrides: dict[str, str]) -> int:
     from lidjax.experiments import configuration, runner
 
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
     shard = re.fullmatch(r"(\d+)/(\d+)", options.shard)
     if not shard or int(shard[1]) >= int(shard[2]):
         raise InputError(f"--shard takes I/N, with I from 0 to N - 1, not {options.shard}.")

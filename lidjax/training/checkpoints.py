@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,7 +32,10 @@ def save(path: Path, tree: Any) -> None:
     try:
         ocp.save(partial, {"format": np.array(FORMAT), **arrays})
     except ValueError as error:  # How the storage library reports a full disk.
-        raise OSError(f"cannot write {path}: {str(error).partition(' [')[0]}") from error
+        code = re.search(r"OS error (\d+)", str(error))
+        if code is None:
+            raise
+        raise OSError(int(code[1]), os.strerror(int(code[1])), str(path)) from error
     shutil.rmtree(path, ignore_errors=True)
     partial.rename(path)
 
