@@ -32,7 +32,7 @@ def save(path: Path, tree: Any) -> None:
     try:
         ocp.save(partial, {"format": np.array(FORMAT), **arrays})
     except ValueError as error:  # How the storage library reports a full disk.
-        code = re.search(r"OS error (\d+)", str(error))
+        code = re.search(r"os_error_code='(\d+)'", str(error))
         if code is None:
             raise
         raise OSError(int(code[1]), os.strerror(int(code[1])), str(path)) from error
