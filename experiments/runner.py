@@ -27,6 +27,7 @@ from lidjax.experiments.configuration import SWEEPS
 from lidjax.report.document import Table
 from lidjax.report.page import write_page
 from lidjax.report.spreadsheet import write_csv
+from lidjax.version import __version__
 
 Config = Mapping[str, Any]
 Row = dict[str, Any]
@@ -35,7 +36,7 @@ _EXPERIMENTS = ("quickstart", "train", "benchmarks")
 # These only choose which jobs there are, or how they run, and never change a job's result.
 _FREE_SECTIONS = ("seeds", "first_seed", "trials", "run", "cases", *SWEEPS)
 _PRINTED_SECTIONS = ("The graph", "Results")
-_PACKAGES = ("lidjax", "jax", "jaxlib", "flax", "optax", "jraph", "numpy", "orbax-checkpoint")
+_PACKAGES = ("jax", "jaxlib", "flax", "optax", "jraph", "numpy", "orbax-checkpoint")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -170,6 +171,7 @@ def _binding(config: Config) -> list[tuple[str, Any]]:
 
 def _environment() -> dict[str, Any]:
     return {
+        "lidjax": __version__,
         "python": platform.python_version(),
         **{name: metadata.version(name) for name in _PACKAGES},
         "device": f"{jax.device_count()} × {jax.devices()[0].device_kind} ({platform.machine()})",

@@ -7,7 +7,6 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from importlib import metadata
 from pathlib import Path
 
 import jax
@@ -18,6 +17,7 @@ from lidjax.errors import InputError, check_choice
 from lidjax.measures.estimate import CONVENTIONS
 from lidjax.measures.summary import measure
 from lidjax.report.document import as_text, printable
+from lidjax.version import __version__
 
 _EXAMPLES = {
     "measure": """\
@@ -76,9 +76,7 @@ def _parser() -> argparse.ArgumentParser:
         description="How hard a graph is to learn, what its edges add, and what a GNN does to it.",
         **layout("".join(_EXAMPLES.values())),
     )
-    parser.add_argument(
-        "--version", action="version", version=f"lidjax {metadata.version('lidjax')}"
-    )
+    parser.add_argument("--version", action="version", version=f"lidjax {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
