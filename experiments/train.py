@@ -54,7 +54,8 @@ def groups(config: Config) -> list[list[Job]]:
     grouped = []
     for shape, settings in shapes.items():
         fields = base | dict(shape)
-        made, files = _recipe(fields), _file_hashes(fields)
+        files = _file_hashes(fields)
+        made = _recipe(fields, files)
         jobs = [_job(base, s, seed, made.dataset.name, files) for s in settings for seed in seeds]
         split = recipe.split_for(made.dataset, section(fields, "data"), seeds[0])
         check_split(made.task, split, made.model.num_classes)
@@ -67,7 +68,7 @@ def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]
     # Swept rates are traced, so every group of one shape finds the same compiled program.
     fields = {**jobs[0].spec, **{name: config[name] for name in _rates(config)}}
     rates = {name: np.array([job.spec[name] for job in jobs], "f") for name in _rates(config)}
-    made, seeds = _recipe(fields), [job.spec["seed"] for job in jobs]
+    made, seeds = _recipe(fields, _file_hashes(fields)), [job.spec["seed"] for job in jobs]
     splits = [recipe.split_for(made.dataset, section(fields, "data"), seed) for seed in seeds]
     runs = Runs(
         keys=np.stack([jax.random.PRNGKey(seed) for seed in seeds]),
@@ -118,9 +119,9 @@ def _check_rates(fields: Config) -> None:
             raise InputError(f"{name} must lie in [0, 1), but is {fields[name]}.")
 
 
-def _recipe(fields: Config) -> recipe.Recipe:
+def _recipe(fields: Config, files: list[str]) -> recipe.Recipe:
     data, model = (tuple(section(fields, name).items()) for name in ("data", "model"))
-    return _cached_recipe(data, model, tuple(_file_hashes(fields)))
+    return _cached_recipe(data, model, tuple(files))
 
 
 @functools.lru_cache(maxsize=1)
