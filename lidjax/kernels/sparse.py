@@ -100,6 +100,11 @@ def from_jax(matrix: Any) -> SparseMatrix:
     )
 
 
+def _short_sum(terms: Float[Array, "*lead width"]) -> Float[Array, "*lead"]:
+    """The sum over the last axis. A CPU's reduction is slow on a few numbers, so those unroll."""
+    return sum(jnp.unstack(terms, axis=-1)) if terms.shape[-1] <= 16 else terms.sum(axis=-1)
+
+
 def _int32(array: Any) -> Any:
     return array.astype(np.int32, copy=False)
 
@@ -107,7 +112,9 @@ def _int32(array: Any) -> Any:
 @jax.custom_batching.sequential_vmap  # JAX's batched CSR product falls back to a slow scatter.
 def _csr_product(values: Array, columns: Array, offsets: Array, dense: Array) -> Array:
     shape = (len(offsets) - 1, len(dense))
-    return jax_sparse.BCSR((values, columns, offsets), shape=shape) @ dense
+    # The kernel is four times as fast on whole vectors of 8 numbers as on any other width.
+    padded = jnp.pad(dense, ((0, 0), (0, -dense.shape[1] % 8)))
+    return (jax_sparse.BCSR((values, columns, offsets), shape=shape) @ padded)[:, : dense.shape[1]]
 
 
 def _scatter_product(matrix: SparseMatrix, dense: Array) -> Array:
@@ -141,7 +148,7 @@ def _transposed_product(matrix: SparseMatrix, dense: Array) -> Array:
 
 def _sampled(matrix: SparseMatrix, left: Array, right: Array) -> Array:
     def one_entry(ends: tuple[Array, Array]) -> Array:
-        return (left[ends[0]] * right[ends[1]]).sum()
+        return _short_sum(left[ends[0]] * right[ends[1]])
 
     size = max(blocks().gathered // left.shape[1], 1)
     return jax.lax.map(one_entry, (matrix.rows, matrix.columns), batch_size=size)

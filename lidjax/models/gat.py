@@ -4,11 +4,15 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import jraph
+import numpy as np
+from jax.scipy.linalg import block_diag
 
 from lidjax.errors import InputError, check_count
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.models.base import Hidden, Linear, Stack
+
+_GLOROT = nn.initializers.glorot_uniform()
 
 
 class GAT(Stack, kw_only=True):
@@ -33,9 +37,9 @@ class GAT(Stack, kw_only=True):
         if not last and width % heads:
             raise InputError(f"hidden={width} must be a multiple of heads={heads}.")
         shape, num_nodes = (heads, width if last else width // heads), h.shape[0]
-        z = Linear(shape[0] * shape[1], bias=False, name=name)(h).reshape(num_nodes, *shape)
+        z = Linear(shape[0] * shape[1], bias=False, name=name)(h)
         as_receiver, as_sender = (
-            (z * self.param(f"{name}_{end}", nn.initializers.glorot_uniform(), shape)).sum(axis=-1)
+            z @ block_diag(*self.param(f"{name}_{end}", _GLOROT, shape)).T
             for end in ("receiver", "sender")
         )
         own = nn.leaky_relu(as_receiver + as_sender, 0.2)
@@ -47,7 +51,14 @@ class GAT(Stack, kw_only=True):
         weights, own = jnp.exp(scores - peaks[edges.rows]), jnp.exp(own - peaks)
         totals = edges.sum_rows(weights) + own
         weights, own = (self.drop(w, self.dropout, train) for w in (weights, own))
-        others = jax.vmap(lambda w, z: edges.with_values(w) @ z, 1, 1)(weights, z)
-        out = (others + own[..., None] * z) / totals[..., None]
-        out = out.mean(axis=1) if last else out.reshape(num_nodes, width)
+        by_head = jax.vmap(lambda w, z: edges.with_values(w) @ z, 1, 1)
+        others = by_head(weights, z.reshape(num_nodes, *shape)).reshape(z.shape)
+        out = (others + _repeated(own, shape[1]) * z) * _repeated(1 / totals, shape[1])
+        out = out.reshape(num_nodes, *shape).mean(axis=1) if last else out
         return out + self.param(f"{name}_bias", nn.initializers.zeros, (width,))
+
+
+def _repeated(by_head: Hidden, times: int) -> Hidden:
+    """Each column so many times. As a product, it has a gradient that is fast on a CPU."""
+    copies = np.eye(by_head.shape[1], dtype=by_head.dtype).repeat(times, axis=1)
+    return jnp.matmul(by_head, copies, precision="highest")
