@@ -1,6 +1,7 @@
 """Block sizes for each kind of device. They change speed and memory, never a result."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -16,7 +17,8 @@ class Blocks:
     words: int  # 32-bit words of sources that each node carries in a reachability pass.
     columns: int  # Feature columns made dense at once.
     gathered: int  # Numbers gathered along edges at once.
-    runs: int  # The most training runs in one vmapped group.
+    runs: int  # The most training runs in one group.
+    side_by_side: bool  # Whether a group's runs are vectorised, or take turns.
     sources: int  # Nodes whose heat wavelets are computed together.
 
 
@@ -31,6 +33,7 @@ _CPU = Blocks(
     columns=64,
     gathered=2**17,
     runs=10,
+    side_by_side=False,
     sources=32,
 )
 _ACCELERATOR = Blocks(
@@ -43,12 +46,23 @@ _ACCELERATOR = Blocks(
     columns=256,
     gathered=2**27,
     runs=256,
+    side_by_side=True,
     sources=256,
 )
 
 
 def blocks() -> Blocks:
     return _CPU if jax.default_backend() == "cpu" else _ACCELERATOR
+
+
+def batched_as_suits(compute: Callable[[], Any]) -> Any:
+    """`compute()`. Where runs are faster in turn, a `vmap` around this becomes a loop."""
+    if blocks().side_by_side:
+        return compute()
+    # The batch may hide anywhere in the closure. Tracing lists all of it, as constants.
+    traced, shapes = jax.make_jaxpr(compute, return_shape=True)()
+    in_turn = jax.custom_batching.sequential_vmap(lambda c: jax.core.eval_jaxpr(traced.jaxpr, c))
+    return jax.tree.unflatten(jax.tree.structure(shapes), in_turn(traced.consts))
 
 
 def is_traced(*trees: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Many runs of one model shape, vmapped together, with checkpoints."""
+"""Many runs of one model shape, trained together, with checkpoints."""
 
 import dataclasses
 import functools
@@ -94,12 +94,18 @@ def _of_one_run(model: nn.Module, settings: Settings, run: Runs) -> tuple[nn.Mod
     return model.clone(**run.model_rates), dataclasses.replace(settings, **run.train_rates)
 
 
+def _each(f: Callable[..., Any], *batches: Any) -> Any:
+    if blocks().side_by_side:
+        return jax.vmap(f)(*batches)
+    return jax.lax.map(lambda items: f(*items), batches)
+
+
 _jit = functools.partial(jax.jit, static_argnames=("model", "settings"))
 
 
 @_jit
 def _start(model: nn.Module, settings: Settings, task: Task, runs: Runs) -> loop.Progress:
-    return jax.vmap(lambda run: loop.start(model, task, run.splits, run.keys, settings))(runs)
+    return _each(lambda run: loop.start(model, task, run.splits, run.keys, settings), runs)
 
 
 @_jit
@@ -115,7 +121,7 @@ def _advance(
         own_model, own_settings = _of_one_run(model, settings, run)
         return loop.advance(own_model, task, run.splits, progress, own_settings, until)
 
-    return jax.vmap(one)(runs, progress)
+    return _each(one, runs, progress)
 
 
 @_jit

@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lidjax.data.dataset import Split
 from lidjax.errors import InputError
-from lidjax.kernels.backend import is_traced
+from lidjax.kernels.backend import batched_as_suits, is_traced
 from lidjax.kernels.rows import checked_mask
 from lidjax.measures.lid import lid
 from lidjax.training.scores import SCORES, accuracy, cross_entropy
@@ -87,9 +87,12 @@ def check_split(task: Task, split: Split, num_classes: int | None) -> None:
 
 
 def _fit(model: nn.Module, task: Task, split: Split, key: Array, settings: Settings) -> Result:
-    progress = start(model, task, split, key, settings)
-    progress = advance(model, task, split, progress, settings, until=settings.epochs)
-    return finish(model, task, split, progress)
+    def run() -> Result:
+        progress = start(model, task, split, key, settings)
+        progress = advance(model, task, split, progress, settings, until=settings.epochs)
+        return finish(model, task, split, progress)
+
+    return batched_as_suits(run)
 
 
 @functools.partial(jax.jit, static_argnames=("model", "penalized"))
