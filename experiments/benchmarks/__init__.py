@@ -1,7 +1,8 @@
 """Times lidjax beside its peers, and checks that their answers agree. A job is one case.
 
-A case is FAMILY:ARGUMENT:..., such as slid:cora. Each contender runs alone in a process of its
-own, so that no thread pool or cache of one touches another, and its peak memory is its own.
+A case is FAMILY:ARGUMENT:..., such as slid:cora; slid:cora@igraph races that peer only. Each
+contender runs alone in a process of its own, so that no thread pool or cache of one touches
+another, and its peak memory is its own.
 """
 
 import json

@@ -108,8 +108,14 @@ FAMILIES = {
 
 
 def family_of(case: str) -> tuple[Family, list[str]]:
-    name, *arguments = case.split(":")
+    task, _, peer = case.partition("@")
+    name, *arguments = task.split(":")
     check_choice("benchmark family", name, FAMILIES)
     if len(arguments) != len(FAMILIES[name].arguments):
         raise InputError(f"Write the case {case} as {':'.join([name, *FAMILIES[name].arguments])}.")
-    return FAMILIES[name], arguments
+    family = FAMILIES[name]
+    if peer:
+        check_choice("peer", peer, family.contenders)
+        pair = {contender: family.contenders[contender] for contender in (OURS, peer)}
+        family = dataclasses.replace(family, contenders=pair)
+    return family, arguments

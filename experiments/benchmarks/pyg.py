@@ -93,7 +93,8 @@ def _penalty(h: torch.Tensor, k: int = 4, num_queries: int = 512) -> torch.Tenso
         scores = torch.addmm(h.square().sum(dim=1), queries, h.T, alpha=-2)
         nearest = scores.topk(k + 2, largest=False).indices[:, 1:]
     distances = (queries[:, None] - h[nearest]).norm(dim=2)
-    distances = distances[distances[:, 0] > 0]
+    # Twin nodes differ by rounding alone, and their gradient would swamp Adam.
+    distances = distances[distances[:, 0] > 1e-5 * queries.norm(dim=1)]
     return 1 / (distances[:, -1:] / distances[:, :-1]).log().mean()
 
 
