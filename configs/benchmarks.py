@@ -27,6 +27,7 @@ _CASES = {
         *(f"{family}:cora" for family in ("vmap", "seeds", "measure")),
     ),
     "large": ("matmul:2048", *_dense(100_000)),
+    "scale": tuple(f"scale:{work}:1000000" for work in ("measure", "sketch", "epoch")),
     "accuracy": tuple(
         f"accuracy:{model}:{name}" for name in _CITATIONS for model in ("gcn", "gat", "sage_mean")
     ),

@@ -2,11 +2,14 @@
 
 An experiment is a module with three functions, all over the config's flat fields:
 `groups(config)` gives its jobs, in groups that run together; `run(config, jobs, context)` gives
-each job's rows; `report(config, rows)` gives the page.
+each job's rows; `report(config, rows)` gives the page. In a cluster every process runs every group,
+and only the leader touches the folder.
 """
 
+import contextlib
 import dataclasses
 import importlib
+import itertools
 import platform
 import shutil
 import sys
@@ -18,12 +21,14 @@ from typing import Any
 
 import filelock
 import jax
+import numpy as np
 from tqdm import tqdm
 
 from lidjax.data.cache import content_hash
 from lidjax.data.workfolder import WorkFolder, read_record, write_record
 from lidjax.errors import InputError, check_choice
 from lidjax.experiments.configuration import SWEEPS
+from lidjax.kernels.sharding import from_leader, is_leader
 from lidjax.report.document import Table
 from lidjax.report.page import write_page
 from lidjax.report.spreadsheet import write_csv
@@ -35,6 +40,8 @@ Row = dict[str, Any]
 _EXPERIMENTS = ("quickstart", "train", "benchmarks")
 # These only choose which jobs there are, or how they run, and never change a job's result.
 _FREE_SECTIONS = ("seeds", "first_seed", "trials", "run", "cases", *SWEEPS)
+# A folder from before one of these fields existed ran as if with this value.
+_LATER_FIELDS = {"train.batch_size": 0, "train.fanout": 10}
 _PRINTED_SECTIONS = ("The graph", "Results")
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "jraph", "numpy", "orbax-checkpoint")
 
@@ -44,6 +51,7 @@ class Job:
     id: str  # The same in every config that asks for this job.
     spec: Mapping[str, Any]  # All that defines it, as plain values.
     columns: Mapping[str, Any]  # Lead each of its rows, even if it fails.
+    cost: float = 1.0  # Its time, relative to the other jobs'. It only steers the progress bar.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,13 +79,17 @@ def run_experiment(config: Config, workdir: Path, shard: tuple[int, int] = (0, 1
     experiment = importlib.import_module(f"lidjax.experiments.{config['experiment']}")
     folder, groups = WorkFolder(workdir), experiment.groups(config)
     jobs = [job for group in groups for job in group]
-    _claim(folder, config, jobs)
+    if is_leader():
+        _claim(folder, config, jobs)
 
-    mine = [_pending(folder, group) for group in groups[shard[0] :: shard[1]]]
-    layout = "{percentage:3.0f}%|{bar}| {n:.1f} of {total} jobs, {elapsed} spent, {remaining} left"
-    with tqdm(total=sum(map(len, mine)), bar_format=layout, disable=None, leave=False) as bar:
+    pending = from_leader(np.array([is_leader() and _is_pending(folder, job) for job in jobs]))
+    wanted = {job.id for job in itertools.compress(jobs, pending)}
+    mine = [[job for job in group if job.id in wanted] for group in groups[shard[0] :: shard[1]]]
+    with _progress_bar(sum(job.cost for group in mine for job in group)) as bar:
         for group in filter(None, mine):
             _run_group(experiment, config, folder, group, bar)
+    if not is_leader():
+        return Outcome([], [], 0)
 
     with filelock.FileLock(folder.lock("folder")):
         # Another process may have widened the config meanwhile, and its rows must not be lost.
@@ -95,40 +107,62 @@ def run_experiment(config: Config, workdir: Path, shard: tuple[int, int] = (0, 1
     return Outcome(tables, rows, len(jobs) - len(records))
 
 
-def _pending(folder: WorkFolder, jobs: Sequence[Job]) -> list[Job]:
-    return [job for job in jobs if (folder.finished(job.id) or {"failed": True})["failed"]]
+def _progress_bar(total: float) -> tqdm:
+    """In a log file, it takes a line a minute."""
+    pause = 0.1 if sys.stderr.isatty() else 60
+    layout = "{percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left" + "\n" * (pause > 1)
+    pace = {"delay": pause, "mininterval": pause, "maxinterval": pause, "smoothing": 0}
+    return tqdm(total=total, bar_format=layout, disable=not is_leader(), leave=False, **pace)
+
+
+def _is_pending(folder: WorkFolder, job: Job) -> bool:
+    return (folder.finished(job.id) or {"failed": True})["failed"]
 
 
 def _run_group(
     experiment: ModuleType, config: Config, folder: WorkFolder, jobs: list[Job], bar: tqdm
 ) -> None:
     group_id, before = content_hash([job.id for job in jobs]), bar.n
+    cost = sum(job.cost for job in jobs)
 
     def on_progress(share: float) -> None:
-        bar.update(before + share * len(jobs) - bar.n)
+        bar.update(min(before + share * cost, bar.total) - bar.n)
 
+    with contextlib.ExitStack() as held:
+        if from_leader(is_leader() and _reserve(held, folder, group_id, jobs)):
+            context = Context(folder, group_id, on_progress)
+            results, failed = _attempt(experiment, config, jobs, context)
+            for job, rows in zip(jobs, results, strict=True):
+                if is_leader() and _is_pending(folder, job):
+                    write_record(folder.result(job.id), spec=job.spec, rows=rows, failed=failed)
+            if is_leader() and not failed:
+                shutil.rmtree(folder.checkpoints(group_id), ignore_errors=True)
+    on_progress(1)
+
+
+def _reserve(held: contextlib.ExitStack, folder: WorkFolder, name: str, jobs: list[Job]) -> bool:
+    """False if another launch is running these jobs, or has finished them."""
     try:
         # The system frees this lock when its holder dies, so a kill leaves nothing stuck.
-        lock = filelock.FileLock(folder.lock(group_id)).acquire(blocking=False)
+        held.enter_context(filelock.FileLock(folder.lock(name)).acquire(blocking=False))
     except filelock.Timeout:
-        return on_progress(1)
-    with lock:
-        if _pending(folder, jobs):
-            context, failed = Context(folder, group_id, on_progress), False
-            try:
-                results = experiment.run(config, jobs, context)
-            except (InputError, OSError):
-                raise
-            except Exception as error:  # One job's fault must not cost the others theirs.
-                cause = f"{type(error).__name__}: {error}".splitlines()[0]
-                results, failed = [[{"status": f"failed: {cause}"}]] * len(jobs), True
-                tqdm.write(f"{len(jobs)} jobs failed with {cause}", file=sys.stderr)
-            for job, rows in zip(jobs, results, strict=True):
-                if _pending(folder, [job]):
-                    write_record(folder.result(job.id), spec=job.spec, rows=rows, failed=failed)
-            if not failed:
-                shutil.rmtree(folder.checkpoints(group_id), ignore_errors=True)
-    return on_progress(1)
+        return False
+    return any(_is_pending(folder, job) for job in jobs)
+
+
+def _attempt(
+    experiment: ModuleType, config: Config, jobs: list[Job], context: Context
+) -> tuple[list[list[Row]], bool]:
+    """Each job's rows, and whether the group failed. That must not cost the others theirs."""
+    try:
+        return experiment.run(config, jobs, context), False
+    except Exception as error:
+        # The processes of a cluster could not go on in step.
+        if isinstance(error, InputError | OSError) or jax.process_count() > 1:
+            raise
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        tqdm.write(f"{len(jobs)} jobs failed with {cause}", file=sys.stderr)
+        return [[{"status": f"failed: {cause}"}]] * len(jobs), True
 
 
 def _claim(folder: WorkFolder, config: Config, jobs: Sequence[Job]) -> None:
@@ -150,7 +184,7 @@ def _claim(folder: WorkFolder, config: Config, jobs: Sequence[Job]) -> None:
 
 
 def _refuse_changes(folder: WorkFolder, stored: Config, config: Config, ids: list[str]) -> None:
-    old = stored["config"]
+    old = {name: v for name, v in _LATER_FIELDS.items() if name in config} | stored["config"]
     if _binding(old) == _binding(config) and set(stored["jobs"]) <= set(ids):
         return
     differences = [

@@ -17,26 +17,28 @@ from lidjax.errors import InputError, check_choice, check_count
 from lidjax.experiments import sweep
 from lidjax.experiments.configuration import SWEEPS, flatten
 from lidjax.experiments.runner import Config, Context, Job, Row
+from lidjax.kernels.backend import blocks
 from lidjax.report.document import Page
 from lidjax.report.training import training_sections
 from lidjax.training import checkpoints, recipe
 from lidjax.training.checkpoints import section
-from lidjax.training.group import Runs, fit_group, group_size
+from lidjax.training.group import Runs, bytes_of_a_run, even_share, fit_group
 from lidjax.training.loop import Result, check_split
 from lidjax.training.scores import SCORES
-from lidjax.training.step import Settings, check_settings
+from lidjax.training.settings import Settings, check_settings
 
 _SECTIONS = ("data", "model", "train")
 
 
 def groups(config: Config) -> list[list[Job]]:
-    """Runs that share a model shape, in groups that fit the memory budget."""
+    """Runs that share a model shape, in groups of one size."""
     known = flatten(get_config(config["model.name"]))
     for name in config:  # A config file can set any name, a mistyped one too.
         if name.split(".")[0] not in SWEEPS:
             check_choice("config field", name, known)
     check_count("seeds", config["seeds"])
     check_count("first_seed", config["first_seed"], least=0)
+    check_count("run.group_size", config["run.group_size"], least=0)
     base = {name: value for name, value in config.items() if name.split(".")[0] in _SECTIONS}
     sweepable = {name: value for name, value in base.items() if name != "model.name"}
     seeds, rates = (
@@ -44,22 +46,24 @@ def groups(config: Config) -> list[list[Job]]:
         _rates(config),
     )
 
-    shapes: dict[tuple, list[dict[str, Any]]] = {}
+    shapes: dict[tuple, dict[tuple, dict[str, Any]]] = {}
     for setting in sweep.settings(config, sweepable):
         _check_rates(base | setting)
         shape = tuple((name, value) for name, value in setting.items() if name not in rates)
-        if setting not in shapes.setdefault(shape, []):
-            shapes[shape].append(setting)
+        shapes.setdefault(shape, {})[tuple(setting.items())] = setting  # Two draws may be equal.
 
     grouped = []
     for shape, settings in shapes.items():
         fields = base | dict(shape)
         files = _file_hashes(fields)
         made = _recipe(fields, files)
-        jobs = [_job(base, s, seed, made.dataset.name, files) for s in settings for seed in seeds]
+        name = made.dataset.name
+        jobs = [_job(base, s, seed, name, files) for s in settings.values() for seed in seeds]
         split = recipe.split_for(made.dataset, section(fields, "data"), seeds[0])
         check_split(made.task, split, made.model.num_classes)
-        size = group_size(made.model, made.task, split, len(jobs), config["run.memory_gb"])
+        # This traces the model, so that one that cannot run is refused before anything is written.
+        bytes_of_a_run(made.model, made.task, split, Settings(**section(fields, "train")))
+        size = even_share(len(jobs), config["run.group_size"] or blocks().runs)
         grouped += [jobs[start : start + size] for start in range(0, len(jobs), size)]
     return grouped
 
@@ -82,6 +86,7 @@ def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]
         Settings(**section(fields, "train")),
         runs,
         folder=context.folder.checkpoints(context.group_id),
+        memory_gb=config["run.memory_gb"],
         checkpoint_seconds=config["run.checkpoint_seconds"],
         on_progress=context.on_progress,
     )

@@ -4,8 +4,8 @@ import argparse
 import json
 import logging
 import os
-import re
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,8 +14,9 @@ import jax
 from lidjax.data.cache import cache_folder
 from lidjax.data.load import load
 from lidjax.errors import InputError, check_choice
+from lidjax.kernels.sharding import every_device, is_leader
 from lidjax.measures.estimate import CONVENTIONS
-from lidjax.measures.summary import measure
+from lidjax.measures.summary import MOST_EXACT, SAMPLE, measure
 from lidjax.report.document import as_text, printable
 from lidjax.version import __version__
 
@@ -36,6 +37,21 @@ _EXAMPLES = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """0 on success, 2 for bad input, and 1 if a job failed or a file could not be written."""
+    try:
+        status = _main(arguments)
+    except Exception:
+        if not jax.distributed.is_initialized():
+            raise
+        traceback.print_exc()
+        _tell("error: this process of the cluster, or another, failed. The same command resumes.")
+        status = 1
+    if status and jax.distributed.is_initialized():
+        sys.stderr.flush()
+        os._exit(status)  # A usual exit would wait for the others, while they wait for this one.
+    return status
+
+
+def _main(arguments: Sequence[str] | None) -> int:
     parser = _parser()
     options, rest = parser.parse_known_args(arguments)
     try:
@@ -84,7 +100,8 @@ def _parser() -> argparse.ArgumentParser:
             name, help=summary, description=summary, **layout(_EXAMPLES[name])
         )
 
-    add = command("measure", "Measure a graph, its features and its labels.").add_argument
+    measuring = command("measure", "Measure a graph, its features and its labels.")
+    add = measuring.add_argument
     add("source", nargs="?", help="a dataset's name or a graph file (default: synthetic)")
     add("--features", metavar="FILE", help="a table of id and numbers, or a matrix")
     add("--labels", metavar="FILE", help="a table of id and label")
@@ -99,6 +116,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--json", action="store_true", help="print one JSON object")
     add("--out", type=Path, metavar="DIR", help="write nodes.csv, summary.json and report.html")
+    add = measuring.add_mutually_exclusive_group().add_argument
+    add(
+        "--sample",
+        type=int,
+        metavar="N",
+        help=f"nodes for FLID and SLID (default: all, or {SAMPLE:,} of over {MOST_EXACT:,})",
+    )
+    add("--exact", dest="sample", action="store_const", const=sys.maxsize, help="take all nodes")
 
     add = command("run", "Run an experiment. --config.FIELD=VALUE sets any field.").add_argument
     add(
@@ -106,6 +131,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--workdir", type=Path, metavar="DIR", help="where results go (default: under runs/)")
     add("--shard", default="0/1", metavar="I/N", help="run only share I, from 0, of N")
+    add("--coordinator", metavar="HOST:PORT", help="in a cluster, where process 0 listens")
+    add("--process", metavar="I/N", help="in a cluster, this is process I, from 0, of N")
 
     add = command("list", "List the datasets, models and configs.").add_argument
     add("what", nargs="?", help="datasets, models or configs (default: all)")
@@ -120,14 +147,16 @@ def _measure(options: argparse.Namespace) -> int:
         raise InputError("--labels needs a graph or --features to go with it.")
     if options.out and options.out.exists() and not options.out.is_dir():
         raise InputError(f"--out needs a folder, but {options.out} is a file.")
-    measurement = measure(
-        load(source, features=options.features, labels=options.labels),
-        k=options.k,
-        r=options.r,
-        directed=options.directed,
-        convention=options.convention,
-        most_neighbors=report.MOST_NEIGHBORS if options.out else 0,
-    )
+    with every_device():
+        measurement = measure(
+            load(source, features=options.features, labels=options.labels),
+            k=options.k,
+            r=options.r,
+            directed=options.directed,
+            convention=options.convention,
+            most_neighbors=report.MOST_NEIGHBORS if options.out else 0,
+            sample=options.sample,
+        )
     for warning in report.data_warnings(measurement):
         _tell(f"note: {warning}")
     print(
@@ -142,18 +171,19 @@ def _measure(options: argparse.Namespace) -> int:
 
 
 def _run(options: argparse.Namespace, overrides: dict[str, str]) -> int:
-    from lidjax.experiments import configuration, runner
+    from lidjax.experiments import cluster, configuration, runner
 
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
-    shard = re.fullmatch(r"(\d+)/(\d+)", options.shard)
-    if not shard or int(shard[1]) >= int(shard[2]):
-        raise InputError(f"--shard takes I/N, with I from 0 to N - 1, not {options.shard}.")
+    shard = cluster.share_of("--shard", options.shard)
+    cluster.join(options.coordinator, options.process)
     fields = configuration.flatten(configuration.load_config(options.config))
     config = configuration.overridden(fields, overrides)
     workdir = options.workdir or runner.default_workdir(config)
     if workdir.is_file():
         raise InputError(f"--workdir needs a folder, but {workdir} is a file.")
-    outcome = runner.run_experiment(config, workdir, (int(shard[1]), int(shard[2])))
+    outcome = runner.run_experiment(config, workdir, shard)
+    if not is_leader():
+        return 0
 
     for table in outcome.headline:
         print(as_text(table), end="\n\n")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lidjax.errors import InputError, check_choice
-from lidjax.experiments.benchmarks import commands, epochs, measures
+from lidjax.experiments.benchmarks import commands, epochs, measures, scale
 
 OURS = "lidjax"
 
@@ -103,6 +103,11 @@ FAMILIES = {
         ("dataset",),
         {OURS: commands.our_measure, "scikit-dimension and igraph": commands.peer_measure},
         _same,
+    ),
+    "scale": Family(
+        ("work", "nodes"),
+        {OURS: partial(scale.work_on, 1), "a tenth": partial(scale.work_on, 10)},
+        _within(float("inf")),  # Two graphs have two answers, and each need only be a number.
     ),
 }
 

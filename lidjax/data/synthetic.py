@@ -16,12 +16,14 @@ def manifold_graph(
     classes: int = 4,
     degree: int = 6,
     homophily: float = 0.7,
+    hubs: bool = False,
     seed: int = 0,
 ) -> Dataset:
     """Features on a sphere of known dimension, turned into a wider space, and mostly alike edges.
 
     A node's class is the nearest of a few directions, after noise, so the features alone tell
     only part of it. `homophily` is the chance that an edge is drawn within a class, not at random.
+    With `hubs`, the degrees follow a power law of exponent 3.
     """
     rng = np.random.default_rng(seed)
     points = rng.normal(size=(num_nodes, dimension + 1))
@@ -31,6 +33,8 @@ def manifold_graph(
     labels = (scores + 0.7 * rng.normal(size=scores.shape)).argmax(axis=1)
 
     senders, strangers = rng.integers(num_nodes, size=(2, num_nodes * degree // 2))
+    if hubs:
+        senders, strangers = senders**2 // num_nodes, strangers**2 // num_nodes
     sizes = np.bincount(labels)
     ranks = (np.cumsum(sizes) - sizes)[labels[senders]] + rng.integers(sizes[labels[senders]])
     classmates = np.argsort(labels, kind="stable")[ranks]

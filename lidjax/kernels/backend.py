@@ -19,6 +19,7 @@ class Blocks:
     gathered: int  # Numbers gathered along edges at once.
     runs: int  # The most training runs in one group.
     side_by_side: bool  # Whether a group's runs are vectorised, or take turns.
+    search_gb: float  # A host array whose search would need more is streamed.
     sources: int  # Nodes whose heat wavelets are computed together.
 
 
@@ -34,6 +35,7 @@ _CPU = Blocks(
     gathered=2**17,
     runs=10,
     side_by_side=False,
+    search_gb=1.5,
     sources=32,
 )
 _ACCELERATOR = Blocks(
@@ -47,6 +49,7 @@ _ACCELERATOR = Blocks(
     gathered=2**27,
     runs=256,
     side_by_side=True,
+    search_gb=8.0,
     sources=256,
 )
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from lidjax.kernels.rows import Rows, column_range, map_values, row_peaks, row_sums, stored
+from lidjax.kernels.rows import Rows, column_widths, map_values, row_peaks, row_sums, stored
 from lidjax.kernels.sparse import SparseMatrix
 
 _EPS = 2.0**-23
@@ -25,6 +25,7 @@ class Points:
     values: Rows
     used: Bool[Array, "rows"]
     residual: Float[Array, "rows columns"] | None = None  # What float32 lost of float64 input.
+    widths: Float[Array, "columns"] | None = None  # Of the whole box, if these are only some rows.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,8 +45,7 @@ def euclidean(x: Points, q: Points, group: int) -> Metric:
     peak = jnp.maximum(jnp.abs(stored(x.values)).max(), jnp.abs(stored(q.values)).max())
     exponent = jnp.maximum(jnp.frexp(peak)[1] - _PEAK_EXPONENT, -126)
     x, q = (_times_power_of_two(points, -exponent) for points in (x, q))
-    low, high = column_range(x.values, x.used)
-    diagonal = jnp.linalg.norm(jnp.where(x.used.any(), high - low, 0))
+    diagonal = jnp.linalg.norm(column_widths(x.values, x.used) if x.widths is None else x.widths)
 
     x_centred, q_centred = _centred(x, x), _centred(q, x)
     terms = x.values.widest if isinstance(x.values, SparseMatrix) else x.values.shape[1]
@@ -165,8 +165,8 @@ def _centred(points: Points, on: Points) -> Rows:
 
 def _times_power_of_two(points: Points, exponent: Array) -> Points:
     factor = power_of_two(exponent)
-    residual = None if points.residual is None else points.residual * factor
-    return Points(map_values(points.values, lambda v: v * factor), points.used, residual)
+    residual, widths = jax.tree.map(lambda a: a * factor, (points.residual, points.widths))
+    return Points(map_values(points.values, lambda v: v * factor), points.used, residual, widths)
 
 
 def power_of_two(exponent: Int[Array, ""] | int) -> Float[Array, ""]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,9 +13,10 @@ from jaxtyping import Array, Float, Int
 from scipy import sparse
 
 from lidjax.errors import InputError, check_choice, check_count
-from lidjax.kernels import backend, metrics, rows
+from lidjax.kernels import backend, metrics, rows, streaming
 from lidjax.kernels.metrics import Points
-from lidjax.kernels.search import Found, search
+from lidjax.kernels.search import Found, search, top
+from lidjax.kernels.sharding import count_shards, on_shards
 from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
 
 _MOST_PADDING = 1024  # k may pass the number of rows up to here, and gets missing neighbours.
@@ -41,11 +43,13 @@ def knn(
     mask: Any = None,
     metric: str = "euclidean",
     skip_copies: bool = False,
+    memory_gb: float | None = None,
 ) -> Neighbors:
     """The k nearest rows of `x` to each query, exactly, without a rows × queries matrix.
 
     Works under `jit` and `vmap`, and the distances have a gradient. A traced row with a NaN or an
-    infinity has no neighbours and is nobody's neighbour; a concrete one is refused.
+    infinity has no neighbours and is nobody's neighbour; a concrete one is refused. Under
+    `jax.set_mesh`, the devices share the work.
 
     Args:
         x: [rows, columns], dense or sparse (SciPy, BCOO or BCSR).
@@ -56,8 +60,13 @@ def knn(
             sets of non-zero columns; or "precomputed", where `x` is [rows, rows] distances and
             `queries` is [queries, rows].
         skip_copies: Pass over rows that equal the query, up to float32 rounding.
+        memory_gb: A NumPy array, memory-mapped or not, whose search would need more than this on
+            a device is read a tile at a time. The default is 1.5 on a CPU, and 8 elsewhere.
     """
     check_choice("metric", metric, _METRICS)
+    memory_gb = backend.blocks().search_gb if memory_gb is None else memory_gb
+    if not memory_gb > 0:
+        raise InputError(f"memory_gb must be above 0, but is {memory_gb}.")
     x = rows.checked_rows(x, "x", mask) if metric != "precomputed" else _table(x, "x", mask, mask)
     mask = rows.checked_mask(mask, x.shape[0])
     check_count("k", k, most=max(x.shape[0], _MOST_PADDING))
@@ -72,8 +81,23 @@ def knn(
                 f"queries has {queries.shape[1]} columns, but x has {x.shape[1]}. They must match."
             )
         matrices.append(queries)
-    points = _as_points(matrices, mask, exact_differences=metric == "euclidean")
-    return _knn(points, int(k), metric, bool(skip_copies), backend.blocks())
+
+    def among(matrices: list[Any], masks: list[Any], widths: Any, own_row: int | None) -> Neighbors:
+        points = _as_points(matrices, masks, exact_differences=metric == "euclidean")
+        return _knn(points, widths, own_row, int(k), metric, bool(skip_copies), backend.blocks())
+
+    def in_tile(tile: streaming.Tile, asked: streaming.Tile, *rest: Any) -> Found:
+        found = among([tile[0], asked[0]], [tile[1], asked[1]], *rest)
+        return found.indices, found.distances
+
+    streams = all(map(_is_host_dense, matrices)) and not backend.is_traced(mask)
+    if streams and metric != "precomputed" and streaming.outgrows(x, memory_gb):
+        whole, asked = (x, np.asarray(mask)), None if queries is None else np.asarray(queries)
+        with jax.ensure_compile_time_eval():
+            found = streaming.streamed(in_tile, whole, asked, k, memory_gb, metric == "cosine")
+            return Neighbors(*jax.device_put(found))
+    masks = [mask, np.ones(matrices[-1].shape[0], bool)]
+    return among(matrices, masks, None, 0 if queries is None else None)
 
 
 def _table(table: Any, name: str, row_mask: Any, column_mask: Any) -> Any:
@@ -97,13 +121,12 @@ def _table(table: Any, name: str, row_mask: Any, column_mask: Any) -> Any:
     return table
 
 
-def _as_points(matrices: list[Any], mask: Any, exact_differences: bool) -> list[Points]:
+def _as_points(matrices: list[Any], masks: list[Any], exact_differences: bool) -> list[Points]:
     """x, and the queries if there are any, in one layout."""
-    masks: list[Any] = [mask, np.ones(matrices[-1].shape[0], bool)]
     rounds = any(map(rows.outgrows_float32, matrices))
     if exact_differences and rounds and all(map(_is_host_dense, matrices)):
         wide = [np.asarray(matrix, np.float64) for matrix in matrices]
-        return list(map(_split_float64, rows.shifted_to_origin(*wide, mask=mask), masks))
+        return list(map(_split_float64, rows.shifted_to_origin(*wide, mask=masks[0]), masks))
     values = [rows.as_rows(matrix) for matrix in matrices]
     if len({isinstance(v, SparseMatrix) for v in values}) > 1:
         values = [_sparse(matrix) for matrix in matrices]
@@ -130,22 +153,33 @@ def _sparse(matrix: Any) -> SparseMatrix:
     return from_jax(matrix)
 
 
-@functools.partial(jax.jit, static_argnums=(1, 2, 3, 4))
+@functools.partial(jax.jit, static_argnums=(3, 4, 5, 6))
 def _knn(
-    points: list[Points], k: int, metric: str, skip_copies: bool, blocks: backend.Blocks
+    points: list[Points],
+    widths: Float[Array, "columns"] | None,
+    own_row: Int[Array, ""] | None,
+    k: int,
+    metric: str,
+    skip_copies: bool,
+    blocks: backend.Blocks,
 ) -> Neighbors:
     points = _sound_tables(points) if metric == "precomputed" else [_sound(p) for p in points]
     if metric == "cosine":
         points = [metrics.unit_rows(p) for p in points]
-    x, q = points[0], points[-1]
+    x, q = dataclasses.replace(points[0], widths=widths), points[-1]
 
-    def run(x: Points, q: Points) -> Found:
+    def run(x: Points, q: Points, own_row: Array | None) -> Found:
         bound = _METRICS[metric](x, q, blocks.group)
-        options = {"skip_self": len(points) == 1, "skip_copies": skip_copies}
-        indices, distances = search(bound, x.used, q.used, k, blocks=blocks, **options)
+        indices, distances = search(
+            bound, x.used, q.used, k, own_row=own_row, skip_copies=skip_copies, blocks=blocks
+        )
         return indices, distances * metrics.power_of_two(bound.unit_exponent)
 
-    indices, distances = run(*jax.lax.stop_gradient((x, q)))
+    # Sparse rows and tables stay whole on every device, and `search` shares out the queries.
+    if count_shards() > 1 and metric != "precomputed" and not isinstance(x.values, SparseMatrix):
+        indices, distances = _by_shards_of_rows(run, *jax.lax.stop_gradient((x, q)), own_row)
+    else:
+        indices, distances = run(*jax.lax.stop_gradient((x, q)), own_row)
     queries, picked = jnp.arange(len(indices)), jnp.minimum(indices, len(x.used) - 1)
     if metric == "precomputed":
         looked_up = jnp.asarray(q.values)[queries[:, None], picked]
@@ -153,6 +187,30 @@ def _knn(
     elif metric != "jaccard":
         distances = _with_gradient(distances, x.values, q.values, picked)
     return Neighbors(indices, distances)
+
+
+def _by_shards_of_rows(
+    run: Callable[[Points, Points, Array | None], Found],
+    x: Points,
+    q: Points,
+    own_row: Array | None,
+) -> Found:
+    """Each device searches its own rows for all queries, and the nearest of their finds win."""
+    widths = rows.column_widths(x.values, x.used) if x.widths is None else x.widths
+
+    def on_one_device(share: Any) -> Found:
+        part, ids = share
+        own = None if own_row is None else own_row - ids[0]
+        indices, distances = run(Points(*part, widths), q, own)
+        return indices + ids[0], distances
+
+    parts = (x.values, x.used, x.residual)
+    padded = jax.tree.map(lambda a: metrics.pad_rows(a, count_shards()), parts)
+    found = on_shards(on_one_device, (padded, jnp.arange(len(padded[0]), dtype=jnp.int32)))
+    indices, distances = (a.swapaxes(0, 1).reshape(len(q.used), -1) for a in found)
+    negated, picked = top(-distances, found[0].shape[-1])
+    indices = jnp.take_along_axis(indices, picked, axis=1)
+    return jnp.where(jnp.isinf(negated), len(x.used), indices), -negated
 
 
 def _sound(points: Points) -> Points:

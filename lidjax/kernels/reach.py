@@ -16,6 +16,7 @@ from lidjax.kernels.backend import blocks, is_traced
 from lidjax.kernels.fanin import FanIn
 from lidjax.kernels.prepared import layouts, prepare
 from lidjax.kernels.rows import checked_mask
+from lidjax.kernels.sharding import count_shards, on_shards, shared_out
 from lidjax.kernels.sparse import SparseMatrix
 
 _CHUNK = 1024  # Edges marked at once.
@@ -27,7 +28,8 @@ def ball_sizes(
 ) -> Int[Array, "nodes radius"]:
     """The number of nodes within 1, 2, ..., `radius` hops of each node, itself included.
 
-    Exact, in time proportional to nodes × edges / 32 and memory proportional to the edges.
+    Exact, in time proportional to nodes × edges / 32 and memory proportional to the edges. Under
+    `jax.set_mesh`, the devices share the nodes.
 
     Args:
         graph: Anything `as_graph` takes; under `jit`, the result of `prepare` or `as_graph`.
@@ -51,14 +53,14 @@ def balls(
     if edge_mask is not None:
         edge_mask = checked_mask(edge_mask, len(graph.senders), "edge_mask")
     if nodes is not None:
-        nodes = _checked_nodes(nodes, num_nodes)
+        nodes = checked_nodes(nodes, num_nodes)
         if len(nodes) == 0:
             return jnp.zeros((0, len(radii)), jnp.int32)
     hops = np.array([min(radius, num_nodes) for radius in radii], np.int32)
     return _balls(adjacency, fan, hops, nodes, edge_mask, blocks().words)
 
 
-def _checked_nodes(nodes: Any, num_nodes: int) -> Any:
+def checked_nodes(nodes: Any, num_nodes: int) -> Any:
     nodes = jnp.asarray(nodes) if is_traced(nodes) else np.asarray(nodes)
     if nodes.ndim != 1 or (nodes.size and not jnp.issubdtype(nodes.dtype, jnp.integer)):
         raise InputError(
@@ -86,7 +88,7 @@ def _balls(
     sources = jnp.arange(num_nodes, dtype=jnp.int32) if nodes is None else nodes
     if fan is None:
         # A scatter cannot OR, so traced edges get a byte for each source and take its maximum.
-        hop = _scatter_hop(adjacency, alive, along_edges=nodes is not None)
+        hop = scatter_hop(adjacency, alive, along_edges=nodes is not None)
         table_rows, dtype, bits, lanes = num_nodes, jnp.uint8, 1, 4 * words
     else:
         fan = fan if edge_mask is None else fan.keeping(alive)
@@ -101,33 +103,49 @@ def _balls(
         return ((table[:num_nodes, :, None] >> shifts) & 1).sum(axis=0, dtype=jnp.int32).ravel()
 
     def add_block(gains: Array, block: Int[Array, "lanes bits"]) -> Array:
-        """Adds, under each radius, what this block's sources gain since the radius before."""
         rows = jnp.where((block >= 0) & (block < num_nodes), block, table_rows)
         table = jnp.zeros((table_rows, lanes), dtype)
         table = table.at[rows, jnp.arange(lanes)[:, None]].add(1 << shifts[None], mode="drop")
         if nodes is None:
             table = _first_hop(adjacency.matrix, alive, table, block[0, 0], bits)
+        return follow(hop, count, table, radii, gains, hops_done=int(nodes is None))
 
-        def advance(state: Any) -> Any:
-            hops, _, table, before, gains = state
-            table = hop(table)
-            after = count(table)
-            gains = gains.at[(radii <= hops).sum()].add(after - before)
-            return hops + 1, (after != before).any(), table, after, gains
-
-        reached = count(table)
-        start = (jnp.int32(nodes is None), jnp.bool(True), table, reached, gains.at[0].add(reached))
-        return lax.while_loop(lambda s: (s[0] < radii[-1]) & s[1], advance, start)[-1]
-
-    padded = jnp.pad(sources, (0, -len(sources) % (lanes * bits)), constant_values=-1)
-    padded = padded.reshape(-1, lanes, bits)
-    if nodes is None:
+    def add_blocks(some: Int[Array, "blocks lanes bits"]) -> Int[Array, "radii nodes"]:
         gains = jnp.zeros((len(radii), num_nodes), jnp.int32)
-        gains = lax.scan(lambda total, block: (add_block(total, block), None), gains, padded)[0]
+        return lax.scan(lambda total, block: (add_block(total, block), None), gains, some)[0]
+
+    filling = -len(sources) % (lanes * bits * count_shards())
+    padded = jnp.pad(sources, (0, filling), constant_values=-1).reshape(-1, lanes, bits)
+    if nodes is None:
+        gains = on_shards(add_blocks, padded, add=True)
     else:
         add_alone = functools.partial(add_block, jnp.zeros((len(radii), lanes * bits), jnp.int32))
-        gains = lax.map(add_alone, padded).swapaxes(0, 1).reshape(len(radii), -1)[:, : len(nodes)]
+        gains = shared_out(lambda some: lax.map(add_alone, some), padded)
+        gains = gains.swapaxes(0, 1).reshape(len(radii), -1)[:, : len(nodes)]
     return gains.cumsum(axis=0).T
+
+
+def follow(
+    hop: Callable[[Array], Array],
+    count: Callable[[Array], Array],
+    table: Array,
+    radii: Int[Array, "radii"],
+    gains: Array,
+    *,
+    hops_done: int,
+) -> Array:
+    """Adds to `gains`, under each radius, how the count has changed since the radius before."""
+
+    def advance(state: Any) -> Any:
+        hops, _, table, before, gains = state
+        table = hop(table)
+        after = count(table)
+        gains = gains.at[(radii <= hops).sum()].add(after - before)
+        return hops + 1, (after != before).any(), table, after, gains
+
+    reached = count(table)
+    start = (jnp.int32(hops_done), jnp.bool(True), table, reached, gains.at[0].add(reached))
+    return lax.while_loop(lambda s: (s[0] < radii[-1]) & s[1], advance, start)[-1]
 
 
 def _first_hop(matrix: SparseMatrix, alive: Array, table: Array, first: Array, bits: int) -> Array:
@@ -144,7 +162,7 @@ def _first_hop(matrix: SparseMatrix, alive: Array, table: Array, first: Array, b
     return lax.fori_loop(0, -((begin - end) // _CHUNK), mark, table)
 
 
-def _scatter_hop(adjacency: Adjacency, alive: Array, along_edges: bool) -> Callable[[Array], Array]:
+def scatter_hop(adjacency: Adjacency, alive: Array, along_edges: bool) -> Callable[[Array], Array]:
     receivers, senders = adjacency.matrix.rows, adjacency.matrix.columns
     origins, targets = (senders, receivers) if along_edges else (receivers, senders)
     targets = jnp.where(alive, targets, adjacency.matrix.shape[0])

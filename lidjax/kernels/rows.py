@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental import sparse as jax_sparse
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
 
 from lidjax.data.arrays import as_host_array
@@ -36,7 +36,7 @@ def checked_rows(x: Any, name: str = "x", mask: Any = None) -> Any:
     if not any(jnp.issubdtype(x.dtype, kind) for kind in (jnp.floating, jnp.integer, jnp.bool_)):
         raise InputError(f"{name} must hold real numbers, but has type {x.dtype}. Convert it.")
     mask = checked_mask(mask, x.shape[0])
-    if not is_traced(x, mask):
+    if not is_traced(x, mask) and getattr(x, "is_fully_addressable", True):
         _refuse_non_finite(x, name, mask)
     return x
 
@@ -65,6 +65,17 @@ def as_rows(x: Any, *, transpose: bool = False) -> Rows:
         x = x.toarray()
     dtype = jax.dtypes.canonicalize_dtype(np.float64 if x.dtype == np.float64 else np.float32)
     return x if x.dtype == dtype else x.astype(dtype)
+
+
+def rows_at(x: Any, indices: Int[Array, "picked"]) -> Any:
+    """Some rows of a checked matrix. Those of a host matrix stay on the host if they can."""
+    if isinstance(x, np.ndarray) and not is_traced(indices):
+        return x[np.asarray(indices)]
+    if isinstance(x, np.ndarray | jax.Array):
+        return jnp.asarray(x)[indices]
+    if not sparse.issparse(x) or is_traced(indices):
+        raise InputError("Sparse rows cannot be sampled under jit. Draw them first, as `queries`.")
+    return sparse.csr_array(x)[np.asarray(indices)]
 
 
 def shifted_to_origin(*matrices: Any, mask: Any = None) -> tuple[Any, ...]:
@@ -100,6 +111,12 @@ def map_values(x: Rows, f: Callable[..., Array], *per_row: Array) -> Rows:
     return f(x, *(item[:, None] for item in per_row))
 
 
+def column_widths(x: Rows, used: Bool[Array, "rows"]) -> Float[Array, "columns"]:
+    """The sides of the bounding box of the rows in use."""
+    low, high = _column_range(x, used)
+    return jnp.where(used.any(), high - low, 0)
+
+
 def row_sums(x: Rows, f: Callable[[Array], Array]) -> Float[Array, "rows"]:
     return x.sum_rows(f(x.values)) if isinstance(x, SparseMatrix) else f(x).sum(axis=1)
 
@@ -111,7 +128,7 @@ def row_peaks(x: Rows) -> Float[Array, "rows"]:
     return jnp.abs(x).max(axis=1)
 
 
-def column_range(
+def _column_range(
     x: Rows, used: Bool[Array, "rows"]
 ) -> tuple[Float[Array, "columns"], Float[Array, "columns"]]:
     """The least and the greatest value of each column, over the rows in use."""
@@ -132,8 +149,9 @@ def _refuse_non_finite(x: Any, name: str, mask: Any) -> None:
         entries = x.tocoo()
         bad = entries.row[~(np.abs(entries.data) <= limit)]
     else:
-        with np.errstate(invalid="ignore"):
-            bad = np.flatnonzero(~(np.abs(np.asarray(x)).max(axis=1) <= limit))
+        with np.errstate(invalid="ignore"):  # No copy is made, so a mapped file only streams by.
+            host = np.asarray(x)
+            bad = np.flatnonzero(~((host.max(axis=1) <= limit) & (host.min(axis=1) >= -limit)))
     bad = np.unique(bad[np.asarray(mask)[bad]])
     if len(bad):
         others = f" (as do {len(bad) - 1} more)" if len(bad) > 1 else ""

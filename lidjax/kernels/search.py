@@ -6,6 +6,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.kernels.backend import Blocks
 from lidjax.kernels.metrics import Candidates, Metric, Queries, pad_rows
+from lidjax.kernels.sharding import shared_out
 
 _SPARE_CANDIDATES = 4  # Beyond k: the row itself, and a few that rounding or copies may displace.
 _TOLERANCE = 2e-5  # A row left unseen is never nearer than this share below the k-th distance.
@@ -19,11 +20,13 @@ def search(
     query_used: Bool[Array, "queries"],
     k: int,
     *,
-    skip_self: bool,
+    own_row: Int[Array, ""] | int | None,
     skip_copies: bool,
     blocks: Blocks,
 ) -> Found:
     """Indices and distances of each query's k nearest rows; inf where there are too few.
+
+    If the queries are rows themselves, query i is row `own_row` + i, and not its own neighbour.
 
     Rows come in groups. The best scores lie in the groups with the best maxima, so only those
     are read again. Their best rows are measured exactly, which settles a query if no other row's
@@ -40,12 +43,12 @@ def search(
         allowed = (rows < num_rows) & row_used[inside] & query_used[queries, None]
         if skip_copies:
             allowed &= ~copies
-        if skip_self:
-            allowed &= rows != queries[:, None]
+        if own_row is not None:
+            allowed &= rows != own_row + queries[:, None]
         distances = jnp.where(allowed, distances, jnp.inf)
         if found is not None:
             rows, distances = jnp.hstack([found[0], rows]), jnp.hstack([found[1], distances])
-        negated, picked = _top(-distances, k)
+        negated, picked = top(-distances, k)
         return jnp.take_along_axis(rows, picked, axis=1, mode="clip"), -negated
 
     def in_doubt(queries: Queries, found: Found, best_unseen: Array) -> Bool[Array, "queries"]:
@@ -81,7 +84,7 @@ def search(
         count = k + _SPARE_CANDIDATES
         groups = lax.top_k(maxima, min(count + 1, len(scores)))[1]
         within = scores[groups, :, jnp.arange(len(queries))[:, None]] + bias[groups]
-        best, picked = _top(within.reshape(len(queries), -1), count + 1)
+        best, picked = top(within.reshape(len(queries), -1), count + 1)
         rows = jnp.take_along_axis(
             members(groups), picked, axis=1, mode="fill", fill_value=num_rows
         )
@@ -102,11 +105,12 @@ def search(
     size = min(num_queries, blocks.queries, max(blocks.scores // num_rows // 16, 1) * 16)
     starts = jnp.arange(0, num_queries, size, dtype=jnp.int32)
     queries = jnp.minimum(starts[:, None] + jnp.arange(size, dtype=jnp.int32), num_queries - 1)
-    rows, distances = (a.reshape(-1, k)[:num_queries] for a in lax.map(search_block, queries))
+    found = shared_out(lambda some: lax.map(search_block, some), queries)
+    rows, distances = (a.reshape(-1, k)[:num_queries] for a in found)
     return jnp.where(jnp.isinf(distances), num_rows, rows).astype(jnp.int32), distances
 
 
-def _top(values: Float[Array, "queries items"], k: int) -> tuple[Array, Array]:
+def top(values: Float[Array, "queries items"], k: int) -> tuple[Array, Array]:
     """`top_k`, which here may ask for more items than there are."""
     missing = max(k - values.shape[1], 0)
     padded = jnp.pad(values, ((0, 0), (0, missing)), constant_values=-jnp.inf)

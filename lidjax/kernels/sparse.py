@@ -35,6 +35,8 @@ class SparseMatrix:
     shape: tuple[int, int] = dataclasses.field(metadata={"static": True})
     widest: int = dataclasses.field(metadata={"static": True})  # No row has more entries.
     transpose: Transpose | None = None  # Speeds up the gradient of a product.
+    # If the entries are a sample of a larger matrix's: how many each row has there.
+    sampled_from: Float[Array, "rows"] | None = None
 
     def with_values(self, values: Float[Array, "entries"]) -> Self:
         return dataclasses.replace(self, values=values)
@@ -62,6 +64,18 @@ class SparseMatrix:
         return (
             jnp.where(real, self.columns[entries], self.shape[1]),
             jnp.where(real, self.values[entries], 0),
+        )
+
+    def picked_rows(self, rows: Int[Array, "picked"]) -> "SparseMatrix":
+        """For products only: each row is padded with zeros that repeat the last column."""
+        columns, values = self.padded_rows(rows)
+        return SparseMatrix(
+            values=values.ravel(),
+            rows=jnp.arange(values.size, dtype=jnp.int32) // self.widest,
+            columns=jnp.minimum(columns, self.shape[1] - 1).ravel(),
+            offsets=jnp.arange(len(rows) + 1, dtype=jnp.int32) * self.widest,
+            shape=(len(rows), self.shape[1]),
+            widest=self.widest,
         )
 
 
@@ -132,8 +146,7 @@ def _multiply(matrix: SparseMatrix, dense: Array) -> Array:
 
 def _transposed_product(matrix: SparseMatrix, dense: Array) -> Array:
     if matrix.transpose is None:
-        terms = matrix.values[:, None] * dense[matrix.rows]
-        return jax.ops.segment_sum(terms, matrix.columns, matrix.shape[1])
+        return _scattered_by_column(matrix, dense)
     order = matrix.transpose.order
     transposed = SparseMatrix(
         values=matrix.values[order],
@@ -144,6 +157,18 @@ def _transposed_product(matrix: SparseMatrix, dense: Array) -> Array:
         widest=matrix.shape[0],
     )
     return _multiply(transposed, dense)
+
+
+def _scattered_by_column(matrix: SparseMatrix, dense: Array) -> Array:
+    size = min(max(blocks().gathered // dense.shape[1], 1), len(matrix.values))
+
+    def add(total: Array, entries: list[Array]) -> tuple[Array, None]:
+        values, rows, columns = entries
+        return total.at[columns].add(values[:, None] * dense[rows]), None
+
+    parts = (matrix.values, matrix.rows, matrix.columns)
+    chunks = [jnp.pad(part, (0, -len(part) % size)).reshape(-1, size) for part in parts]
+    return jax.lax.scan(add, jnp.zeros((matrix.shape[1], dense.shape[1]), dense.dtype), chunks)[0]
 
 
 def _sampled(matrix: SparseMatrix, left: Array, right: Array) -> Array:

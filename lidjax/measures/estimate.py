@@ -4,9 +4,11 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 CONVENTIONS = ("equation", "published")
+
+Weights = Bool[Array, "n"] | Float[Array, "n"]  # A mask, or one with a gradient.
 
 
 @jax.tree_util.register_dataclass
@@ -15,14 +17,17 @@ class Estimate:
     value: Float[Array, ""]  # For the whole graph; NaN if no node is valid.
     per_node: Float[Array, "nodes"]  # NaN where not valid.
     valid: Bool[Array, "nodes"]
+    # Only for a sample: the nodes that the two above describe, and the 95% interval of `value`.
+    nodes: Int[Array, "nodes"] | None = None
+    interval: Float[Array, "2"] | None = None
 
 
-def masked_mean(values: Float[Array, "n"], mask: Bool[Array, "n"]) -> Float[Array, ""]:
+def masked_mean(values: Float[Array, "n"], mask: Weights) -> Float[Array, ""]:
     """The mean over the mask, and 0 over an empty one."""
-    return jnp.where(mask, values, 0).sum() / jnp.maximum(mask.sum(), 1)
+    return (jnp.where(mask, values, 0) * mask).sum() / jnp.maximum(mask.sum(), 1)
 
 
-def clipped_mean(values: Float[Array, "n"], mask: Bool[Array, "n"]) -> Float[Array, ""]:
+def clipped_mean(values: Float[Array, "n"], mask: Weights) -> Float[Array, ""]:
     """The mean after clipping to three deviations, as in the LID paper's tables."""
     mean = masked_mean(values, mask)
     variance = masked_mean(jnp.square(values - mean), mask)

@@ -61,7 +61,9 @@ def _feature_smoothness(adjacency: Adjacency, x: rows.Rows, convention: str) -> 
         return jnp.square(degrees[:, None] * block - matrix @ block).sum(axis=0)
 
     def by_edge(block: Array) -> Array:
-        return (matrix.values[:, None] * (block[matrix.rows] - block[matrix.columns]) ** 2).sum(0)
+        # The sum over the edges is xᵀ L x, which needs no array of edges × columns.
+        block -= block.mean(axis=0)
+        return jnp.maximum(2 * (block * (degrees[:, None] * block - matrix @ block)).sum(axis=0), 0)
 
     if convention == "published":
         return _mean_over_columns(by_edge, x) / (num_edges + adjacency.has_loop.sum())

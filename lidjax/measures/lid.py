@@ -6,12 +6,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import knn
+from lidjax.kernels.rows import checked_mask, checked_rows, rows_at
 from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean, masked_mean
+from lidjax.measures.sampling import draw_nodes, sampling_interval
 
 TIE = 1e-5  # A mean log ratio up to this is float32 noise: the distances tie.
 
@@ -26,6 +28,9 @@ def lid(
     estimator: str = "mle",
     aggregate: str = "mean",
     convention: str = "equation",
+    sample: int | None = None,
+    key: PRNGKeyArray | None = None,
+    memory_gb: float | None = None,
 ) -> Estimate:
     """The maximum-likelihood dimension around each row (Levina & Bickel, 2004).
 
@@ -33,7 +38,7 @@ def lid(
 
     r_j is the distance to the j-th nearest row, passing over copies of the row itself. A row is
     not valid if its distances tie or it has too few neighbours. Works under `jit`, `vmap` and
-    `grad`. `x`, `queries`, `mask` and `metric` are as in `knn`.
+    `grad`. `x`, `queries`, `mask`, `metric` and `memory_gb` are as in `knn`.
 
     Args:
         estimator: "mle", the formula above.
@@ -41,12 +46,24 @@ def lid(
             k / (k - 1). "harmonic" is 1 / mean(m), with ties as m = 0: read this as a dimension.
         convention: "equation", or "published" for what gives the LID paper's tables: 1 / S with
             S = sum_{j<k} log(r_k / r_j), and over the graph 1 / mean(S clipped to ± 3σ).
+        sample: Measure only so many random rows, each against all, and give an `interval`.
+        key: Draws the sample. By default it is always the same.
     """
     _check_options(estimator, aggregate, convention)
     count = neighbors_needed(k, convention)
     check_enough_rows(x, k, count, mask, own_row=queries is None)
-    neighbors = knn(x, count, queries=queries, mask=mask, metric=metric, skip_copies=True)
-    return _estimate(neighbors.distances, aggregate, convention)
+    search = functools.partial(knn, metric=metric, skip_copies=True, memory_gb=memory_gb)
+    if sample is None:
+        distances = search(x, count, queries=queries, mask=mask).distances
+        return estimate_lid(distances, aggregate, convention)
+    if queries is not None:
+        raise InputError("`sample` draws the queries itself. Give one or the other.")
+    x = checked_rows(x, mask=mask)
+    mask = checked_mask(mask, x.shape[0])
+    nodes = draw_nodes(key, mask, sample)
+    distances = search(x, count, queries=rows_at(x, nodes), mask=mask).distances
+    distances = jnp.where(jnp.asarray(mask)[nodes, None], distances, jnp.inf)
+    return estimate_lid(distances, aggregate, convention, nodes, mask.sum())
 
 
 def lid_from_distances(
@@ -75,7 +92,7 @@ def lid_from_distances(
         if (distances == 0).any(axis=1).all():
             raise InputError("Every row of distances holds a 0. Leave out each row's own column.")
     dtype = jnp.promote_types(jnp.result_type(distances), jnp.float32)
-    return _estimate(jnp.sort(jnp.asarray(distances, dtype), axis=1), aggregate, convention)
+    return estimate_lid(jnp.sort(jnp.asarray(distances, dtype), axis=1), aggregate, convention)
 
 
 def neighbors_needed(k: int, convention: str) -> int:
@@ -122,16 +139,25 @@ def _check_options(estimator: str, aggregate: str, convention: str) -> None:
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
-def _estimate(
-    distances: Float[Array, "rows neighbors"], aggregate: str, convention: str
+def estimate_lid(
+    distances: Float[Array, "rows neighbors"],
+    aggregate: str,
+    convention: str,
+    nodes: Int[Array, "rows"] | None = None,
+    population: int | None = None,
 ) -> Estimate:
+    """From ascending distances: those of all rows, or of `nodes`, drawn from so many."""
     m, complete = mean_log_ratio(distances)
     valid = m > 0
     if convention == "published":
         m *= distances.shape[1] - 1
-        value = reciprocal(clipped_mean(m, complete), jnp.nan)
-    elif aggregate == "harmonic":
-        value = reciprocal(masked_mean(m, complete), jnp.nan)
-    else:
-        value = jnp.where(valid.any(), masked_mean(reciprocal(m, 0), valid), jnp.nan)
-    return Estimate(value, reciprocal(m, jnp.nan), valid)
+
+    def average(weights: Array) -> Float[Array, ""]:
+        if convention == "published":
+            return reciprocal(clipped_mean(m, weights * complete), jnp.nan)
+        if aggregate == "harmonic":
+            return reciprocal(masked_mean(m, weights * complete), jnp.nan)
+        return jnp.where(valid.any(), masked_mean(reciprocal(m, 0), weights * valid), jnp.nan)
+
+    interval = None if nodes is None else sampling_interval(average, len(m), population)
+    return Estimate(average(jnp.bool(True)), reciprocal(m, jnp.nan), valid, nodes, interval)

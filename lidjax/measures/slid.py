@@ -5,11 +5,16 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, PRNGKeyArray
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from lidjax.errors import check_choice, check_count
-from lidjax.kernels.reach import MOST_RADII, balls
+from lidjax.data.graph import count_nodes
+from lidjax.errors import InputError, check_choice, check_count
+from lidjax.kernels.prepared import prepare
+from lidjax.kernels.reach import MOST_RADII, balls, checked_nodes
+from lidjax.kernels.sketch import sketched_balls
 from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean, masked_mean
+from lidjax.measures.sampling import draw_nodes, sampling_interval
 
 
 def slid(
@@ -23,6 +28,8 @@ def slid(
     method: str = "exact",
     key: PRNGKeyArray | None = None,
     convention: str = "equation",
+    sample: int | None = None,
+    registers: int = 1024,
 ) -> Estimate:
     """Eq. 4 of the LID paper. With B_h the number of other nodes within h hops,
 
@@ -33,16 +40,30 @@ def slid(
 
     Args:
         power: Measure the graph's power A^p, in which one hop spans p.
-        method: "exact".
-        key: Not used by the exact method.
+        method: "exact"; or "sketch", which estimates every node's balls in time proportional to
+            edges × registers. All nodes share one hash, so their errors do not average out.
+        key: Draws the sample, or the sketch's hash. By default these are always the same.
         convention: "equation", or "published" for what gives the paper's tables: the node counts
             itself, hop j spans 2^(j-1) hops, `power` multiplies that by 2^(p-1), and the mean
             runs over all nodes, clipped to ± 3σ.
+        sample: Measure only so many random nodes, each exactly, and give an `interval`.
+        registers: Of the sketch. A ball's relative error has a deviation below 1 / √registers.
     """
-    check_choice("method", method, ("exact",))
+    check_choice("method", method, ("exact", "sketch"))
     radii = slid_radii(r, power, convention)
-    sizes = balls(graph, radii, nodes=nodes, edge_mask=edge_mask, directed=directed)
-    return slid_from_balls(sizes, convention)
+    if sample is not None and (nodes is not None or method != "exact"):
+        raise InputError("`sample` draws nodes to measure exactly. Leave out `nodes` and `method`.")
+    graph = prepare(graph, directed=directed)
+    total, edges = count_nodes(graph.graph), {"edge_mask": edge_mask, "directed": directed}
+    if method == "sketch":
+        key = jax.random.key(0) if key is None else key
+        picked = slice(None) if nodes is None else checked_nodes(nodes, total)
+        sizes = sketched_balls(graph, radii, registers=registers, key=key, **edges)
+        return slid_from_balls(sizes[picked], convention)
+    if sample is None:
+        return slid_from_balls(balls(graph, radii, nodes=nodes, **edges), convention)
+    nodes = draw_nodes(key, np.ones(total, bool), sample)
+    return slid_from_balls(balls(graph, radii, nodes=nodes, **edges), convention, nodes, total)
 
 
 def slid_radii(r: int, power: int, convention: str) -> list[int]:
@@ -56,15 +77,23 @@ def slid_radii(r: int, power: int, convention: str) -> list[int]:
 
 
 @functools.partial(jax.jit, static_argnums=1)
-def slid_from_balls(sizes: Int[Array, "nodes r"], convention: str) -> Estimate:
+def slid_from_balls(
+    sizes: Int[Array, "nodes r"],
+    convention: str,
+    nodes: Int[Array, "nodes"] | None = None,
+    population: int | None = None,
+) -> Estimate:
+    """From the balls of all nodes, or of `nodes`, drawn from so many."""
     if convention == "published":
-        valid = sizes[:, 0] > 0
+        valid, mean = sizes[:, 0] > 0, clipped_mean
         per_node = sizes[:, -1] / (1 + sizes[:, :-1].sum(axis=1, dtype=jnp.float32))
-        value = clipped_mean(per_node, valid)
     else:
-        valid = sizes[:, 0] > 1
+        valid, mean = sizes[:, 0] > 1, masked_mean
         per_node = (sizes[:, -1] - 1) / (sizes[:, :-1] - 1).sum(axis=1, dtype=jnp.float32)
-        value = masked_mean(per_node, valid)
-    return Estimate(
-        jnp.where(valid.any(), value, jnp.nan), jnp.where(valid, per_node, jnp.nan), valid
-    )
+
+    def average(weights: Array) -> Float[Array, ""]:
+        return jnp.where(valid.any(), mean(per_node, weights * valid), jnp.nan)
+
+    interval = None if nodes is None else sampling_interval(average, len(sizes), population)
+    shown = jnp.where(valid, per_node, jnp.nan)
+    return Estimate(average(jnp.bool(True)), shown, valid, nodes, interval)

@@ -4,22 +4,28 @@ import dataclasses
 import math
 
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from lidjax.data import transforms
 from lidjax.data.dataset import Dataset, Features
 from lidjax.errors import InputError
 from lidjax.kernels.neighbors import knn
 from lidjax.kernels.prepared import PreparedGraph, prepare, undirected_adjacency
+from lidjax.kernels.reach import balls
+from lidjax.kernels.rows import rows_at
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.features import feature_smoothness
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
-from lidjax.measures.lid import check_enough_rows, lid_from_distances, neighbors_needed
-from lidjax.measures.slid import slid, slid_radii
+from lidjax.measures.lid import check_enough_rows, estimate_lid, neighbors_needed
+from lidjax.measures.sampling import draw_nodes
+from lidjax.measures.slid import slid_from_balls, slid_radii
+
+MOST_EXACT = 100_000  # Nodes. The exact measures are quadratic, so a larger graph is sampled.
+SAMPLE = 4096
 
 # How the LID paper's tables treat some graphs by name.
 _PUBLISHED_AS_BINARY = ("pubmed",)
-_PUBLISHED_AS_DIRECTED = ("photo", "computers")
+PUBLISHED_AS_DIRECTED = ("photo", "computers")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,7 +38,8 @@ class Measurement:
     r: int
     directed: bool
     convention: str
-    distances: Float[Array, "nodes neighbors"] | None  # To the nearest rows that are not copies.
+    nodes: Int[np.ndarray, "measured"]  # Those that FLID and SLID describe: all, or a sample.
+    distances: Float[Array, "measured neighbors"] | None  # To the nearest rows, but for copies.
     flid: Estimate | None
     slid: Estimate | None
     summary: dict[str, int | float | None]  # Plain numbers, as `lidjax measure --json` prints.
@@ -46,32 +53,40 @@ def measure(
     directed: bool = False,
     convention: str = "equation",
     most_neighbors: int = 0,
+    sample: int | None = None,
 ) -> Measurement:
-    """`most_neighbors` keeps that many distances a node, where there are enough, for other k."""
-    count = neighbors_needed(k, convention)
-    slid_radii(r, 1, convention)  # Refuses a bad r before any long search.
+    """FLID and SLID are those of `sample` nodes: by default all, unless the graph is large.
+
+    `most_neighbors` keeps that many distances a node, where there are enough, for other k.
+    """
+    count, total = neighbors_needed(k, convention), dataset.num_nodes
+    radii = slid_radii(r, 1, convention)  # Refuses a bad r before any long search.
     published = convention == "published"
-    directed = directed or (published and dataset.name in _PUBLISHED_AS_DIRECTED)
+    directed = directed or (published and dataset.name in PUBLISHED_AS_DIRECTED)
     x, labels = dataset.features, dataset.labels
     if x is None and dataset.graph is None:
         raise InputError("There is nothing to measure. Give a graph, features, or both.")
+    if sample is None:
+        sample = total if total <= MOST_EXACT else SAMPLE
+    nodes = draw_nodes(None, np.ones(total, bool), sample) if sample < total else None
 
-    values: dict[str, object] = {"nodes": dataset.num_nodes}
-    graph = distances = flid = structure = None
+    values: dict[str, object] = {"nodes": total}
+    estimates: dict[str, Estimate] = {}
+    graph = distances = None
     if x is not None:
         check_enough_rows(x, k, count, None)
-        kept = max(count, min(most_neighbors, dataset.num_nodes - 1))
         rows = published_features(dataset.name, x) if published else x
-        distances = knn(rows, kept, skip_copies=True).distances
+        queries = None if nodes is None else rows_at(rows, nodes)
+        kept = max(count, min(most_neighbors, total - 1))
+        distances = knn(rows, kept, queries=queries, skip_copies=True).distances
         nearest = np.asarray(distances)[:, :count]
-        flid = lid_from_distances(nearest, convention=convention)
-        values |= {"flid": flid.value, "flid_valid": np.count_nonzero(flid.valid)}
+        estimates["flid"] = estimate_lid(nearest, "mean", convention, nodes, total)
         if not published:
-            values["flid_harmonic"] = lid_from_distances(nearest, aggregate="harmonic").value
+            estimates["flid_harmonic"] = estimate_lid(nearest, "harmonic", convention, nodes, total)
     if dataset.graph is not None:
         graph = prepare(dataset.graph)
-        structure = slid(graph, r, directed=directed, convention=convention)
-        values |= {"slid": structure.value, "slid_valid": np.count_nonzero(structure.valid)}
+        sizes = balls(graph, radii, nodes=nodes, edge_mask=None, directed=directed)
+        estimates["slid"] = slid_from_balls(sizes, convention, nodes, total)
         values["edges"] = np.count_nonzero(undirected_adjacency(graph).matrix.values) // 2
         if x is not None:
             values["feature_smoothness"] = feature_smoothness(graph, x, convention=convention)
@@ -79,6 +94,10 @@ def measure(
             values["label_smoothness"] = label_smoothness(graph, labels, convention=convention)
             values["adjusted_homophily"] = adjusted_homophily(graph, labels)
             values["label_informativeness"] = label_informativeness(graph, labels)
+    for name, estimate in estimates.items():
+        valid = round(total * np.count_nonzero(estimate.valid) / len(estimate.valid))
+        values |= {name: estimate.value, f"{name}_valid": valid}
+    summary = {name: _plain(values.get(name)) for name in COLUMNS}
     return Measurement(
         dataset=dataset,
         graph=graph,
@@ -86,11 +105,20 @@ def measure(
         r=r,
         directed=directed,
         convention=convention,
+        nodes=np.arange(total) if nodes is None else np.asarray(nodes),
         distances=distances,
-        flid=flid,
-        slid=structure,
-        summary={name: _plain(values.get(name)) for name in COLUMNS},
+        flid=estimates.get("flid"),
+        slid=estimates.get("slid"),
+        summary=summary if nodes is None else {**summary, "sample": sample, **_bounds(estimates)},
     )
+
+
+def _bounds(estimates: dict[str, Estimate]) -> dict[str, float | None]:
+    return {
+        f"{name}_{end}": _plain(bound)
+        for name, estimate in estimates.items()
+        for end, bound in zip(("low", "high"), np.asarray(estimate.interval), strict=True)
+    }
 
 
 COLUMNS = (

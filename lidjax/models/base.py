@@ -83,7 +83,8 @@ class Model(nn.Module, kw_only=True):
         assert matrix.transpose is not None
         edge_ids = jnp.minimum(jnp.arange(len(matrix.values)), matrix.transpose.order)
         kept = uniform_at(self.make_rng("dropout"), edge_ids) >= drop_rate
-        return matrix.with_values(matrix.values * kept)
+        expected = jax.tree.map(lambda whole: whole * (1 - drop_rate), matrix.sampled_from)
+        return dataclasses.replace(matrix, values=matrix.values * kept, sampled_from=expected)
 
 
 class Stack(Model, kw_only=True):
@@ -147,11 +148,23 @@ def neighbor_mean(edges: SparseMatrix, h: Hidden) -> Hidden:
     return (edges @ h) / jnp.maximum(degrees(edges), 1)
 
 
+def whole_degrees(edges: SparseMatrix) -> Float[Array, "nodes 1"]:
+    """In the whole graph, if the edges are those sampled for a mini-batch."""
+    return degrees(edges) if edges.sampled_from is None else edges.sampled_from[:, None]
+
+
+def neighbor_sum(edges: SparseMatrix, h: Hidden) -> Hidden:
+    """Sampled neighbours stand in for the others, so that the sum is right on average."""
+    if edges.sampled_from is None:
+        return edges @ h
+    return neighbor_mean(edges, h) * whole_degrees(edges)
+
+
 def smoothed(edges: SparseMatrix, h: Hidden) -> Hidden:
     """Â h, where Â = D^-½ (A + I) D^-½ and D counts the added loops."""
-    scale = jax.lax.rsqrt(degrees(edges) + 1)
+    scale = jax.lax.rsqrt(whole_degrees(edges) + 1)
     h *= scale
-    return scale * (edges @ h + h)
+    return scale * (neighbor_sum(edges, h) + h)
 
 
 def _is_active(rate: Any, train: bool) -> bool:

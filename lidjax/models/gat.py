@@ -10,7 +10,7 @@ from jax.scipy.linalg import block_diag
 from lidjax.errors import InputError, check_count
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
-from lidjax.models.base import Hidden, Linear, Stack
+from lidjax.models.base import Hidden, Linear, Stack, degrees, whole_degrees
 
 _GLOROT = nn.initializers.glorot_uniform()
 
@@ -49,6 +49,8 @@ class GAT(Stack, kw_only=True):
         peaks = jraph.segment_max(jax.lax.stop_gradient(scores), edges.rows, num_nodes, True)
         peaks = jnp.maximum(peaks, jax.lax.stop_gradient(own))
         weights, own = jnp.exp(scores - peaks[edges.rows]), jnp.exp(own - peaks)
+        if edges.sampled_from is not None:  # Beside a few of its neighbours, a node counts less.
+            own *= jnp.maximum(degrees(edges), 1) / jnp.maximum(whole_degrees(edges), 1)
         totals = edges.sum_rows(weights) + own
         weights, own = (self.drop(w, self.dropout, train) for w in (weights, own))
         by_head = jax.vmap(lambda w, z: edges.with_values(w) @ z, 1, 1)

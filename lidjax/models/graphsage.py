@@ -11,7 +11,15 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from lidjax.errors import check_choice, check_count
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
-from lidjax.models.base import Hidden, Linear, Stack, degrees, neighbor_mean
+from lidjax.models.base import (
+    Hidden,
+    Linear,
+    Stack,
+    degrees,
+    neighbor_mean,
+    neighbor_sum,
+    whole_degrees,
+)
 
 
 class GraphSAGE(Stack, kw_only=True):
@@ -31,7 +39,7 @@ class GraphSAGE(Stack, kw_only=True):
         check_choice("aggregator", self.aggregator, ("mean", "gcn", "pool", "lstm"))
         if self.aggregator == "gcn":
             z = Linear(width, name=f"{name}_neighbors")(h)
-            return (edges @ z + z) / (degrees(edges) + 1)
+            return (neighbor_sum(edges, z) + z) / (whole_degrees(edges) + 1)
         project = Linear(width, bias=False, name=f"{name}_neighbors")
         if self.aggregator == "mean":
             neighbors = neighbor_mean(edges, project(h))

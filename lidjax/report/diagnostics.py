@@ -18,6 +18,7 @@ def data_warnings(measurement: Measurement) -> list[str]:
     """Sentences that are safe to print, found in about one pass over the data."""
     found = itertools.chain(
         measurement.dataset.notes,
+        _about_sample(measurement),
         _about_features(measurement),
         _about_edges(measurement),
         _about_labels(measurement),
@@ -46,6 +47,15 @@ def count_copies(x: Features) -> int:
     return int(counts[counts > 1].sum())
 
 
+def _about_sample(measurement: Measurement) -> Iterator[str]:
+    if "sample" in measurement.summary:
+        yield (
+            f"FLID and SLID are those of {_some(len(measurement.nodes), measurement)}, drawn at "
+            "random and each measured exactly against the whole graph. --sample N narrows their "
+            "intervals, and --exact measures every node."
+        )
+
+
 def _about_features(measurement: Measurement) -> Iterator[str]:
     x, flid, k = measurement.dataset.features, measurement.flid, measurement.k
     if x is None or flid is None:
@@ -59,12 +69,12 @@ def _about_features(measurement: Measurement) -> Iterator[str]:
             else "The mean leaves them out, and the harmonic mean counts them as infinite"
         )
         yield (
-            f"No FLID for {_some(tied, measurement)}: their {needed} nearest distances tie, as is "
-            f"common with counts or 0/1 features. {effect}. A larger k leaves fewer ties."
+            f"No FLID for {_measured(tied, measurement)}: their {needed} nearest distances tie, "
+            f"as is common with counts or 0/1 features. {effect}. A larger k leaves fewer ties."
         )
     if lacking := np.count_nonzero(~complete):
         yield (
-            f"No FLID for {_some(lacking, measurement)}: fewer than {needed} rows differ from "
+            f"No FLID for {_measured(lacking, measurement)}: fewer than {needed} rows differ from "
             "theirs. Lower k, or check that the features are the ones you meant."
         )
     if copies := count_copies(x):
@@ -90,8 +100,10 @@ def _about_edges(measurement: Measurement) -> Iterator[str]:
             else "Such a node has no SLID, and the mean leaves it out."
         )
         yield f"{_some(count, measurement)} {'is' if count == 1 else 'are'} isolated. {effect}"
-    if sinks := np.count_nonzero(~isolated & ~np.asarray(measurement.slid.valid)):
-        yield f"No SLID for {_some(sinks, measurement)}: edges lead to them, but none leads away."
+    if sinks := np.count_nonzero(
+        ~isolated[measurement.nodes] & ~np.asarray(measurement.slid.valid)
+    ):
+        yield f"No SLID for {_measured(sinks, measurement)}: edges lead in, but none leads away."
 
 
 def _about_labels(measurement: Measurement) -> Iterator[str]:
@@ -101,6 +113,11 @@ def _about_labels(measurement: Measurement) -> Iterator[str]:
             f"Labels are missing for {_some(missing, measurement)}. Whatever uses the classes "
             "leaves out those nodes and their edges."
         )
+
+
+def _measured(count: int | np.integer, measurement: Measurement) -> str:
+    noun = "sampled node" if "sample" in measurement.summary else "node"
+    return f"{counted(int(count), noun)} ({share(int(count), len(measurement.nodes))})"
 
 
 def _some(count: int | np.integer, measurement: Measurement) -> str:

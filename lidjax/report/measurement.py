@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lidjax.data.atomic import write_text
+from lidjax.data.dataset import Dataset
 from lidjax.measures.summary import Measurement
 from lidjax.report.diagnostics import data_warnings, degrees
 from lidjax.report.document import Block, Caution, Page, Section, shortened
@@ -54,11 +55,11 @@ def write_measurement(measurement: Measurement, folder: Path) -> None:
 
 def measurement_sections(measurement: Measurement) -> list[Section]:
     """The page's sections. One with nothing to show is left out."""
-    dataset, values = measurement.dataset, _per_node(measurement)
+    dataset, values = _measured_part(measurement), _per_node(measurement)
     meanings = {key: TERMS[key].meaning for key in applicable(measurement)}
     convention = [Caution(_PUBLISHED)] if measurement.convention == "published" else []
     warnings = [Caution(shortened(warning, 1000)) for warning in data_warnings(measurement)]
-    degree = None if measurement.graph is None else degrees(measurement.graph)
+    degree = None if measurement.graph is None else degrees(measurement.graph)[measurement.nodes]
     unusual = [extremes(name, per_node, dataset, degree) for name, per_node in values.items()]
 
     def about(name: str) -> list[Block]:
@@ -81,6 +82,18 @@ def measurement_sections(measurement: Measurement) -> list[Section]:
     return [section for section in sections if section.blocks]
 
 
+def _measured_part(measurement: Measurement) -> Dataset:
+    """The ids and the labels of the nodes that have values."""
+    whole, nodes = measurement.dataset, measurement.nodes
+    labels = None if whole.labels is None else whole.labels[nodes]
+    return Dataset(
+        name=whole.name,
+        node_ids=whole.node_ids[nodes],
+        labels=labels,
+        class_names=whole.class_names,
+    )
+
+
 def _per_node(measurement: Measurement) -> dict[str, np.ndarray]:
     estimates = {"FLID": measurement.flid, "SLID": measurement.slid}
     return {name: np.asarray(e.per_node) for name, e in estimates.items() if e is not None}
@@ -88,10 +101,10 @@ def _per_node(measurement: Measurement) -> dict[str, np.ndarray]:
 
 def _node_columns(measurement: Measurement) -> dict[str, Iterable[object]]:
     """A value is empty where the node is not valid."""
-    dataset = measurement.dataset
+    dataset = _measured_part(measurement)
     columns: dict[str, Iterable[object]] = {"id": dataset.node_ids.tolist()}
     if dataset.labels is not None:
         columns["label"] = (class_name(dataset, label) for label in dataset.labels.tolist())
     if measurement.graph is not None:
-        columns["degree"] = degrees(measurement.graph).tolist()
+        columns["degree"] = degrees(measurement.graph)[measurement.nodes].tolist()
     return columns | {name.lower(): values for name, values in _per_node(measurement).items()}

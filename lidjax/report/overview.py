@@ -79,7 +79,9 @@ def summary_table(measurement: Measurement) -> Table:
     for key in applicable(measurement):
         valid = summary.get(f"{key.removesuffix('_harmonic')}_valid")
         valid_share = "" if valid is None else share(valid, nodes)
-        rows.append([TERMS[key].name, number(summary[key]), valid_share, _gist(measurement, key)])
+        rows.append(
+            [TERMS[key].name, _value(measurement, key), valid_share, _gist(measurement, key)]
+        )
     return Table(["Measure", "Value", "Valid", "Meaning"], rows, _caption(measurement))
 
 
@@ -88,6 +90,11 @@ def applicable(measurement: Measurement) -> list[str]:
     parts = _parts(measurement)
     keys = [key for key, term in TERMS.items() if all(parts[part] for part in term.needs)]
     return [key for key in keys if key != "flid_harmonic" or measurement.convention == "equation"]
+
+
+def _value(measurement: Measurement, key: str) -> str:
+    value, low, high = (measurement.summary.get(key + end) for end in ("", "_low", "_high"))
+    return number(value) + ("" if low is None else f" ({number(low)} to {number(high)})")
 
 
 def _parts(measurement: Measurement) -> dict[str, bool]:
@@ -119,4 +126,6 @@ def _caption(measurement: Measurement) -> str:
         settings.append(f"r = {measurement.r}" + (" along edges" if measurement.directed else ""))
     absent = " or ".join(name for name, present in parts.items() if not present)
     caption = f"{', '.join(settings)}. Valid is the share of nodes that have a value."
+    if sample := measurement.summary.get("sample"):
+        caption += f" Brackets hold 95% intervals, from a sample of {sample:,} nodes."
     return f"{caption} No {absent} were given." if absent else caption

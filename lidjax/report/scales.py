@@ -72,7 +72,9 @@ def slid_against_r(measurement: Measurement) -> Trend:
     r, directed, total = measurement.r, measurement.directed, measurement.dataset.num_nodes
     graph = prepare(measurement.graph, directed=directed)
     rs = sorted({*_RS, r})
-    if total > _MOST_FOLLOWED:
+    if len(measurement.nodes) < total:
+        nodes, batch = measurement.nodes, max(rs)
+    elif total > _MOST_FOLLOWED:
         nodes, batch = np.random.default_rng(0).choice(total, _SAMPLE, replace=False), max(rs)
     else:
         nodes, batch = None, r  # With r radii at a time, the search is compiled already.

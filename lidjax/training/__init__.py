@@ -1,10 +1,12 @@
 """One trainer for every model. `init`, `step` and `fit` are pure."""
 
 from lidjax.data.splits import per_class_split, random_split
+from lidjax.training.batches import predict
 from lidjax.training.checkpoints import Run, load_run
 from lidjax.training.loop import Result, fit
-from lidjax.training.step import Settings, State, init, step
-from lidjax.training.task import Task, make_task, predict
+from lidjax.training.settings import Settings
+from lidjax.training.step import State, init, step
+from lidjax.training.task import Task, make_task
 
 __all__ = [
     "Result",

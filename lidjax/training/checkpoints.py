@@ -15,14 +15,19 @@ import numpy as np
 from lidjax.data.dataset import Split
 from lidjax.data.workfolder import FORMAT, WorkFolder, read_record
 from lidjax.errors import InputError
+from lidjax.kernels.sharding import is_leader
 from lidjax.models.base import Output
 from lidjax.training import recipe
+from lidjax.training.batches import predict
+from lidjax.training.settings import Settings
 from lidjax.training.step import init
-from lidjax.training.task import Task, predict
+from lidjax.training.task import Task
 
 
 def save(path: Path, tree: Any) -> None:
     """`path` appears only once it is whole. Leaves are stored under their key paths."""
+    if not is_leader():
+        return
     from orbax.checkpoint import v1 as ocp
 
     arrays = {name: np.asarray(leaf) for name, leaf in _named_leaves(tree).items()}
@@ -30,7 +35,8 @@ def save(path: Path, tree: Any) -> None:
     for leftover in path.parent.glob(f"{partial.name}*"):
         shutil.rmtree(leftover)
     try:
-        ocp.save(partial, {"format": np.array(FORMAT), **arrays})
+        with _alone():
+            ocp.save(partial, {"format": np.array(FORMAT), **arrays})
     except ValueError as error:  # How the storage library reports a full disk.
         code = re.search(r"os_error_code='(\d+)'", str(error))
         if code is None:
@@ -45,7 +51,8 @@ def restore(path: Path, like: Any) -> Any:
     from orbax.checkpoint import v1 as ocp
 
     try:
-        stored = ocp.load(path.absolute())
+        with _alone():
+            stored = ocp.load(path.absolute())
         if stored["format"] > FORMAT:
             raise InputError(f"{path} is from a newer lidjax. Upgrade lidjax.")
         leaves = [np.asarray(stored[name]) for name in _named_leaves(like)]
@@ -54,6 +61,17 @@ def restore(path: Path, like: Any) -> Any:
     except Exception as error:  # Orbax has no error type of its own for a broken folder.
         raise InputError(f"{path} is missing or damaged. Restore it, or remove it.") from error
     return jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+
+def _alone() -> Any:
+    """In a cluster, orbax would otherwise wait for the other processes to do the same."""
+    from orbax.checkpoint import v1 as ocp
+
+    context = ocp.Context()
+    if jax.process_count() > 1:
+        context.multiprocessing.primary_host = jax.process_index()
+        context.multiprocessing.active_processes = {jax.process_index()}
+    return context
 
 
 def _named_leaves(tree: Any) -> dict[str, Any]:
@@ -69,9 +87,10 @@ class Run:
     variables: Any
     task: Task
     split: Split
+    settings: Settings
 
     def predict(self) -> Output:
-        return predict(self.model, self.variables, self.task, self.split)
+        return predict(self.model, self.variables, self.task, self.split, self.settings)
 
 
 def load_run(
@@ -104,7 +123,8 @@ def load_run(
     like = jax.eval_shape(lambda: init(made.model, made.task, split, jax.random.key(0)).variables)
     group_id, index = row["parameters"]
     stacked = restore(folder.parameters(group_id), like)
-    return Run(made.model, jax.tree.map(lambda leaf: leaf[index], stacked), made.task, split)
+    variables = jax.tree.map(lambda leaf: leaf[index], stacked)
+    return Run(made.model, variables, made.task, split, Settings(**section(spec, "train")))
 
 
 def section(fields: Mapping[str, Any], name: str) -> dict[str, Any]:

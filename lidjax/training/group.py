@@ -1,4 +1,4 @@
-"""Many runs of one model shape, trained together, with checkpoints."""
+"""Many runs of one model shape, trained together on all devices, with checkpoints."""
 
 import dataclasses
 import functools
@@ -10,16 +10,20 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, UInt32
 
 from lidjax.data.dataset import Split
 from lidjax.kernels.backend import blocks
+from lidjax.kernels.sharding import every_device, from_leader, is_leader, shared_out
 from lidjax.training import checkpoints, loop
-from lidjax.training.step import Settings, init
+from lidjax.training.batches import batch_around
+from lidjax.training.settings import Settings
+from lidjax.training.step import init
 from lidjax.training.task import Task, model_arguments
 
-_EPOCHS_A_CALL = 10  # Between two looks at the clock and the progress bar.
+_EPOCHS_A_CALL = 10  # Full-batch epochs between two looks at the clock and the progress bar.
 
 
 @jax.tree_util.register_dataclass
@@ -33,6 +37,15 @@ class Runs:
     train_rates: dict[str, Any]  # Fields of the settings.
 
 
+@dataclasses.dataclass(frozen=True)
+class _Plan:
+    """What is compiled in."""
+
+    model: nn.Module
+    settings: Settings
+    side_by_side: int  # The most runs that one device holds at once.
+
+
 def fit_group(
     model: nn.Module,
     task: Task,
@@ -40,39 +53,54 @@ def fit_group(
     runs: Runs,
     *,
     folder: Path,
+    memory_gb: float,
     checkpoint_seconds: float,
     on_progress: Callable[[float], None],
+    final_rlid: bool = True,
 ) -> loop.Result:
-    """`fit` for each run, going on from the newest checkpoint in `folder` if there is one."""
-    progress = _start(model, settings, task, runs)
-    saved = sorted(folder.glob("[0-9]" * 9))
-    if saved:
-        progress = checkpoints.restore(saved[-1], progress)
-    last_save = time.monotonic()
-    while not np.all(progress.done):
-        epoch = int(np.max(progress.state.epoch))
-        if time.monotonic() - last_save >= checkpoint_seconds and epoch:
-            newest = folder / f"{epoch:09d}"
-            if newest not in saved:
-                checkpoints.save(newest, progress)
-                for older in saved:
-                    shutil.rmtree(older)
-                saved, last_save = [newest], time.monotonic()
+    """`fit` for each run, going on from the newest checkpoint in `folder` if there is one.
+
+    Every device ends each call with the progress of all runs, so a checkpoint does not depend on
+    how many there are.
+    """
+    fitting = 1
+    if blocks().side_by_side:
+        split = jax.tree.map(lambda masks: masks[0], runs.splits)
+        fitting = max(int(1e9 * memory_gb // bytes_of_a_run(model, task, split, settings)), 1)
+    plan = _Plan(model, settings, fitting)
+    saved = sorted(folder.glob("[0-9]" * 9)) if is_leader() else []
+    with every_device():
+        progress = _start(plan, task, runs)
+    if from_leader(bool(saved)):
+        progress = from_leader(checkpoints.restore(saved[-1], progress) if saved else progress)
+    last_save, stride = time.monotonic(), 1 if settings.batch_size else _EPOCHS_A_CALL
+    while not np.asarray(progress.done).all():
+        epoch = int(np.asarray(progress.state.epoch).max())
+        newest, due = folder / f"{epoch:09d}", time.monotonic() - last_save >= checkpoint_seconds
+        if is_leader() and due and epoch and newest not in saved:
+            checkpoints.save(newest, progress)
+            for older in saved:
+                shutil.rmtree(older)
+            saved, last_save = [newest], time.monotonic()
         on_progress(epoch / settings.epochs)
-        progress = _advance(model, settings, task, runs, progress, epoch + _EPOCHS_A_CALL)
-    return jax.device_get(_finish(model, settings, task, runs, progress))
+        with every_device():
+            progress = _advance(plan, task, runs, progress, epoch + stride)
+    with every_device():
+        return jax.device_get(_finish(plan, final_rlid, task, runs, progress))
 
 
-def group_size(model: nn.Module, task: Task, split: Split, count: int, memory_gb: float) -> int:
-    """The most runs that fit the budget together and divide `count`, so that one shape serves."""
-    most = min(blocks().runs, int(memory_gb * 1e9 // _bytes_of_a_run(model, task, split)))
-    return max(size for size in range(1, max(most, 1) + 1) if count % size == 0)
+def even_share(count: int, most: int) -> int:
+    """The largest size up to `most` that divides `count`, so that one shape serves all."""
+    return max(size for size in range(1, min(most, count) + 1) if count % size == 0)
 
 
-def _bytes_of_a_run(model: nn.Module, task: Task, split: Split) -> int:
+def bytes_of_a_run(model: nn.Module, task: Task, split: Split, settings: Settings) -> int:
     """An estimate from shapes alone: what the backward pass keeps, and the copies of parameters."""
 
-    def kept(task: Task, key: Array) -> tuple[Any, Any]:
+    def kept(task: Task, split: Split, key: Array) -> tuple[Any, Any]:
+        if settings.batch_size:
+            roots = jnp.arange(min(settings.batch_size, len(task.labels)))
+            task, split = batch_around(roots, model, task, split, settings, key)
         variables = init(model, task, split, key).variables
         arguments, keywords = model_arguments(model, task, split)
 
@@ -85,51 +113,51 @@ def _bytes_of_a_run(model: nn.Module, task: Task, split: Split) -> int:
 
     variables, activations = (
         sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
-        for tree in jax.eval_shape(kept, task, jax.random.PRNGKey(0))
+        for tree in jax.eval_shape(kept, task, split, jax.random.PRNGKey(0))
     )
     return 10 * variables + 2 * activations + 8 * min(blocks().scores, len(task.labels) ** 2)
 
 
-def _of_one_run(model: nn.Module, settings: Settings, run: Runs) -> tuple[nn.Module, Settings]:
-    return model.clone(**run.model_rates), dataclasses.replace(settings, **run.train_rates)
+def _each(f: Callable[..., Any], side_by_side: int, *batches: Any) -> Any:
+    def on_one_device(share: tuple[Any, ...]) -> Any:
+        width = even_share(len(share[0].keys), side_by_side)
+        return jax.lax.map(lambda items: f(*items), share, batch_size=width if width > 1 else None)
+
+    return shared_out(on_one_device, batches)
 
 
-def _each(f: Callable[..., Any], *batches: Any) -> Any:
-    if blocks().side_by_side:
-        return jax.vmap(f)(*batches)
-    return jax.lax.map(lambda items: f(*items), batches)
+def _of_one_run(plan: _Plan, run: Runs) -> tuple[nn.Module, Settings]:
+    model = plan.model.clone(**run.model_rates)
+    return model, dataclasses.replace(plan.settings, **run.train_rates)
 
 
-_jit = functools.partial(jax.jit, static_argnames=("model", "settings"))
+@functools.partial(jax.jit, static_argnums=0)
+def _start(plan: _Plan, task: Task, runs: Runs) -> loop.Progress:
+    def one(run: Runs) -> loop.Progress:
+        return loop.start(plan.model, task, run.splits, run.keys, plan.settings)
+
+    return _each(one, plan.side_by_side, runs)
 
 
-@_jit
-def _start(model: nn.Module, settings: Settings, task: Task, runs: Runs) -> loop.Progress:
-    return _each(lambda run: loop.start(model, task, run.splits, run.keys, settings), runs)
-
-
-@_jit
+@functools.partial(jax.jit, static_argnums=0)
 def _advance(
-    model: nn.Module,
-    settings: Settings,
-    task: Task,
-    runs: Runs,
-    progress: loop.Progress,
-    until: int,
+    plan: _Plan, task: Task, runs: Runs, progress: loop.Progress, until: int
 ) -> loop.Progress:
     def one(run: Runs, progress: loop.Progress) -> loop.Progress:
-        own_model, own_settings = _of_one_run(model, settings, run)
-        return loop.advance(own_model, task, run.splits, progress, own_settings, until)
+        model, settings = _of_one_run(plan, run)
+        return loop.advance(model, task, run.splits, progress, settings, until)
 
-    return _each(one, runs, progress)
+    return _each(one, plan.side_by_side, runs, progress)
 
 
-@_jit
+@functools.partial(jax.jit, static_argnums=(0, 1))
 def _finish(
-    model: nn.Module, settings: Settings, task: Task, runs: Runs, progress: loop.Progress
+    plan: _Plan, final_rlid: bool, task: Task, runs: Runs, progress: loop.Progress
 ) -> loop.Result:
-    def one(run_and_progress: tuple[Runs, loop.Progress]) -> loop.Result:
-        run, progress = run_and_progress
-        return loop.finish(_of_one_run(model, settings, run)[0], task, run.splits, progress)
+    def one(run: Runs, progress: loop.Progress) -> loop.Result:
+        model, settings = _of_one_run(plan, run)
+        result = loop.finish(model, task, run.splits, progress, settings)
+        # A search whose result is not used is neither compiled nor run.
+        return result if final_rlid else dataclasses.replace(result, rlid=jnp.float32(jnp.nan))
 
-    return jax.lax.map(one, (runs, progress))  # One search at a time is enough to fill a device.
+    return _each(one, 1, runs, progress)  # One search at a time is enough to fill a device.

@@ -14,13 +14,18 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from lidjax.data.dataset import Split
 from lidjax.errors import InputError
 from lidjax.kernels.backend import batched_as_suits, is_traced
+from lidjax.kernels.neighbors import knn
 from lidjax.kernels.rows import checked_mask
-from lidjax.measures.lid import lid
+from lidjax.measures.lid import estimate_lid
+from lidjax.measures.sampling import draw_nodes
+from lidjax.measures.summary import MOST_EXACT, SAMPLE
+from lidjax.training.batches import predict
 from lidjax.training.scores import SCORES, accuracy, cross_entropy
-from lidjax.training.step import Settings, State, check_settings, in_any_run, init, step
-from lidjax.training.task import Task, predict
+from lidjax.training.settings import Settings, check_settings
+from lidjax.training.step import State, in_any_run, init, step
+from lidjax.training.task import Task
 
-CURVES = ("loss", "val_loss", "train_accuracy", "val_accuracy", "rlid")
+CURVES = ("loss", "val_loss", "train_accuracy", "val_accuracy", "rlid", "rlid_published")
 _RLID_K = 4
 
 
@@ -34,7 +39,7 @@ class Result:
     epochs: Int[Array, ""]  # How many were run.
     val: dict[str, Float[Array, ""]]  # "accuracy", "micro_f1", "macro_f1" and "roc_auc".
     test: dict[str, Float[Array, ""]]
-    rlid: Float[Array, ""]  # Harmonic, k = 4, without dropout.
+    rlid: Float[Array, ""]  # Harmonic, k = 4, without dropout. Sampled on a large graph.
     curves: dict[str, Float[Array, "epochs"]]  # NaN where nothing was recorded.
     diverged: Bool[Array, ""]  # The run ended on a loss or an output that was not finite.
 
@@ -90,7 +95,7 @@ def _fit(model: nn.Module, task: Task, split: Split, key: Array, settings: Setti
     def run() -> Result:
         progress = start(model, task, split, key, settings)
         progress = advance(model, task, split, progress, settings, until=settings.epochs)
-        return finish(model, task, split, progress)
+        return finish(model, task, split, progress, settings)
 
     return batched_as_suits(run)
 
@@ -117,13 +122,13 @@ def advance(
 
     def epoch(progress: Progress) -> Progress:
         state = step(model, progress.state, task, split, settings)
-        output = predict(model, state.variables, task, split)
+        output = predict(model, state.variables, task, split, settings)
         recorded = {
             "loss": state.loss,
             "val_loss": cross_entropy(output.logits, task.labels, split.val),
             "train_accuracy": accuracy(output.logits, task.labels, split.train),
             "val_accuracy": accuracy(output.logits, task.labels, split.val),
-            "rlid": _recorded_rlid(output.representation, state, settings),
+            **_recorded_rlids(output.representation, state, settings),
         }
         diverged = ~(jnp.isfinite(state.loss) & jnp.isfinite(recorded["val_loss"]))
         score = jnp.nan_to_num(SCORES[settings.score](output.logits, task.labels, split.val))
@@ -144,9 +149,12 @@ def advance(
     return jax.lax.while_loop(lambda p: ~p.done & (p.state.epoch < until), epoch, progress)
 
 
-def finish(model: nn.Module, task: Task, split: Split, progress: Progress) -> Result:
+def finish(
+    model: nn.Module, task: Task, split: Split, progress: Progress, settings: Settings
+) -> Result:
     """The only place where test labels are read."""
-    output = predict(model, progress.best_variables, task, split)
+    output = predict(model, progress.best_variables, task, split, settings)
+    sample = SAMPLE if len(task.labels) > MOST_EXACT else 0
     val, test = (
         {name: score(output.logits, task.labels, mask) for name, score in SCORES.items()}
         for mask in (split.val, split.test)
@@ -157,29 +165,34 @@ def finish(model: nn.Module, task: Task, split: Split, progress: Progress) -> Re
         epochs=progress.state.epoch,
         val=val,
         test=test,
-        rlid=_rlid(output.representation, None),
+        rlid=_rlids(output.representation, sample, progress.state)["rlid"],
         curves=progress.curves,
         diverged=progress.diverged,
     )
 
 
-def _rlid(h: Float[Array, "nodes width"], queries: Array | None) -> Float[Array, ""]:
+def _rlids(h: Float[Array, "nodes width"], sample: int, state: State) -> dict[str, Array]:
+    """A sample is the same at every epoch, so that a curve moves only when the model does."""
     if len(h) < _RLID_K + 2:
-        return jnp.float32(jnp.nan)
-    return jnp.float32(lid(h, _RLID_K, queries=queries, aggregate="harmonic").value)
+        return _no_rlids()
+    queries = None
+    if 0 < sample < len(h):
+        key = jax.random.fold_in(state.key, 2**31)
+        queries = h[draw_nodes(key, np.ones(len(h), bool), max(sample, 2))]
+    distances = knn(h, _RLID_K + 1, queries=queries, skip_copies=True).distances
+    return {
+        "rlid": jnp.float32(estimate_lid(distances, "harmonic", "equation").value),
+        "rlid_published": jnp.float32(estimate_lid(distances[:, :-1], "mean", "published").value),
+    }
 
 
-def _recorded_rlid(h: Array, state: State, settings: Settings) -> Float[Array, ""]:
-    """Around the same nodes at every epoch, so that the curve moves only when the model does."""
+def _no_rlids() -> dict[str, Array]:
+    return dict.fromkeys(("rlid", "rlid_published"), jnp.float32(jnp.nan))
+
+
+def _recorded_rlids(h: Array, state: State, settings: Settings) -> dict[str, Array]:
     if not settings.rlid_every:
-        return jnp.float32(jnp.nan)
-
-    def measured() -> Array:
-        if not 0 < settings.rlid_queries < len(h):
-            return _rlid(h, None)
-        priority = jax.random.uniform(jax.random.fold_in(state.key, 2**31), (len(h),), jnp.float32)
-        return _rlid(h, h[jax.lax.top_k(priority, settings.rlid_queries)[1]])
-
+        return _no_rlids()
     due = state.epoch % settings.rlid_every == 0
-    value = jax.lax.cond(in_any_run(due), measured, lambda: jnp.float32(jnp.nan))
-    return jnp.where(due, value, jnp.nan)
+    measured = functools.partial(_rlids, h, settings.rlid_queries, state)
+    return optax.tree.where(due, jax.lax.cond(in_any_run(due), measured, _no_rlids), _no_rlids())

@@ -68,8 +68,7 @@ def model_arguments(model: nn.Module, task: Task, split: Split) -> tuple[tuple, 
     return (task.graph and task.graph.graph, x), keywords
 
 
-def predict(model: nn.Module, variables: Any, task: Task, split: Split) -> Output:
-    """Logits and representation without dropout. Some models read the split's training labels."""
+def predict_at_once(model: nn.Module, variables: Any, task: Task, split: Split) -> Output:
     arguments, keywords = model_arguments(model, task, split)
     output = model.apply(variables, *arguments, train=False, **keywords)
     if not isinstance(output, Output):

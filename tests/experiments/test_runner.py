@@ -21,7 +21,7 @@ from lidjax.training import group
 SMALL = ["--config=train", "--config.model.hidden=8", "--config.train.rlid_every=0"]
 SMALL += ["--config.train.epochs=20", "--config.seeds=2"]
 SWEEP = "--config.grid.train.learning_rate=0.01,0.03"
-IN_PAIRS = "--config.run.memory_gb=0.025"
+IN_PAIRS = "--config.run.group_size=2"
 
 
 def run(workdir, *flags):

@@ -12,8 +12,8 @@ from scipy.special import softmax
 import lidjax
 from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
-from lidjax.training import loop, recipe
-from lidjax.training.group import group_size
+from lidjax.kernels import backend
+from lidjax.training import group, loop, recipe
 
 DATA = manifold_graph(200)
 DATA.labels[:10] = -1
@@ -135,9 +135,19 @@ def test_a_users_own_module_trains_on_sparse_features_with_a_class_of_one():
     assert result.variables["batch_stats"]["BatchNorm_0"]["mean"].any()
 
 
-def test_groups_fit_the_memory_budget():
-    sizes = [group_size(GCN, TASK, SPLIT, 6, memory_gb) for memory_gb in (1e-6, 2e-3, 1)]
-    assert sizes[0] == 1 < sizes[1] < sizes[2] == 6
+def test_an_accelerator_holds_as_many_runs_as_fit_and_gets_the_same(result, monkeypatch, tmp_path):
+    monkeypatch.setattr(backend, "_CPU", dataclasses.replace(backend._CPU, side_by_side=True))
+    plans, real = [], group._advance
+    monkeypatch.setattr(group, "_advance", lambda plan, *a: plans.append(plan) or real(plan, *a))
+    keys = np.stack([jax.random.PRNGKey(seed) for seed in range(4)])
+    runs = group.Runs(keys, jax.tree.map(lambda mask: np.stack([mask] * 4), SPLIT), {}, {})
+    budget = 2.5e-9 * group.bytes_of_a_run(GCN, TASK, SPLIT, SETTINGS)
+    options = {"folder": tmp_path, "checkpoint_seconds": 1e9, "on_progress": lambda _: None}
+    found = group.fit_group(GCN, TASK, SETTINGS, runs, memory_gb=budget, **options)
+    assert plans[0].side_by_side == 2
+    assert len(set(found.epochs)) > 1
+    for name, curve in result.curves.items():
+        np.testing.assert_allclose(found.curves[name][0], curve, rtol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def in_blocks(
     """Calls `embed` on equal slices of `order`, a permutation, and gives the rows by node."""
     width = blocks().sources
     slices = np.pad(order, (0, -len(order) % width), mode="edge").reshape(-1, width)
-    # XLA gives a sparse product only one core, so blocks run side by side.
+    # One block is too small to keep several cores busy.
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         rows = list(pool.map(lambda sources: np.asarray(embed(sources), np.float32), slices))
     return np.concatenate(rows)[np.argsort(order)]
