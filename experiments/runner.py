@@ -37,11 +37,11 @@ from lidjax.version import __version__
 Config = Mapping[str, Any]
 Row = dict[str, Any]
 
-_EXPERIMENTS = ("quickstart", "train", "benchmarks")
+_EXPERIMENTS = ("quickstart", "train", "benchmarks", "papers", "beyond")
 # These only choose which jobs there are, or how they run, and never change a job's result.
-_FREE_SECTIONS = ("seeds", "first_seed", "trials", "run", "cases", *SWEEPS)
+_FREE_SECTIONS = ("seeds", "first_seed", "trials", "run", "cases", "studies", "budget", *SWEEPS)
 # A folder from before one of these fields existed ran as if with this value.
-_LATER_FIELDS = {"train.batch_size": 0, "train.fanout": 10}
+_LATER_FIELDS = {"train.batch_size": 0, "train.fanout": 10, "model.topology_hops": 2}
 _PRINTED_SECTIONS = ("The graph", "Results")
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "jraph", "numpy", "orbax-checkpoint")
 

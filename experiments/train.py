@@ -71,8 +71,27 @@ def groups(config: Config) -> list[list[Job]]:
 def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]]:
     # Swept rates are traced, so every group of one shape finds the same compiled program.
     fields = {**jobs[0].spec, **{name: config[name] for name in _rates(config)}}
-    rates = {name: np.array([job.spec[name] for job in jobs], "f") for name in _rates(config)}
-    made, seeds = _recipe(fields, _file_hashes(fields)), [job.spec["seed"] for job in jobs]
+    made = _recipe(fields, _file_hashes(fields))
+    results = fit_jobs(made, fields, _rates(config), jobs, config, context)
+    checkpoints.save(context.folder.parameters(context.group_id), results.variables)
+    return [
+        [{**_row(results, index), "note": made.note, "parameters": [context.group_id, index]}]
+        for index in range(len(jobs))
+    ]
+
+
+def fit_jobs(
+    made: recipe.Recipe,
+    fields: Config,
+    traced: Sequence[str],
+    jobs: Sequence[Job],
+    config: Config,
+    context: Context,
+    final_rlid: bool = True,
+) -> Result:
+    """Trains jobs that differ from `fields` only in their seeds and in the `traced` fields."""
+    rates = {name: np.array([job.spec[name] for job in jobs], "f") for name in traced}
+    seeds = [job.spec["seed"] for job in jobs]
     splits = [recipe.split_for(made.dataset, section(fields, "data"), seed) for seed in seeds]
     runs = Runs(
         keys=np.stack([jax.random.PRNGKey(seed) for seed in seeds]),
@@ -80,7 +99,7 @@ def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]
         model_rates=section(rates, "model"),
         train_rates=section(rates, "train"),
     )
-    results = fit_group(
+    return fit_group(
         made.model,
         made.task,
         Settings(**section(fields, "train")),
@@ -89,12 +108,8 @@ def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]
         memory_gb=config["run.memory_gb"],
         checkpoint_seconds=config["run.checkpoint_seconds"],
         on_progress=context.on_progress,
+        final_rlid=final_rlid,
     )
-    checkpoints.save(context.folder.parameters(context.group_id), results.variables)
-    return [
-        [{**_row(results, index), "note": made.note, "parameters": [context.group_id, index]}]
-        for index in range(len(jobs))
-    ]
 
 
 def report(config: Config, rows: Sequence[Row]) -> Page:

@@ -17,9 +17,8 @@ class Estimate:
     value: Float[Array, ""]  # For the whole graph; NaN if no node is valid.
     per_node: Float[Array, "nodes"]  # NaN where not valid.
     valid: Bool[Array, "nodes"]
-    # Only for a sample: the nodes that the two above describe, and the 95% interval of `value`.
-    nodes: Int[Array, "nodes"] | None = None
-    interval: Float[Array, "2"] | None = None
+    nodes: Int[Array, "nodes"] | None = None  # For a sample, those that the two above describe.
+    interval: Float[Array, "2"] | None = None  # 95%, for a sample, and for `lid` without queries.
 
 
 def masked_mean(values: Float[Array, "n"], mask: Weights) -> Float[Array, ""]:

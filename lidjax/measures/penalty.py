@@ -12,7 +12,8 @@ from lidjax.kernels import rows
 from lidjax.kernels.neighbors import knn
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.measures.estimate import masked_mean
-from lidjax.measures.lid import check_enough_rows, mean_log_ratio, neighbors_needed, reciprocal
+from lidjax.measures.estimators import mean_log_ratio, reciprocal
+from lidjax.measures.lid import check_enough_rows, neighbors_needed
 
 FORMS = ("harmonic", "equation", "published", "log")
 

@@ -1,4 +1,4 @@
-"""A graph's value from a random sample of its nodes, with a confidence interval."""
+"""Random samples of nodes, and the 95% intervals of a graph's value."""
 
 import functools
 from collections.abc import Callable
@@ -12,7 +12,10 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from lidjax.errors import check_count
 from lidjax.kernels.backend import is_traced
 
-_Z = 1.959964  # For 95%.
+_Z = 1.959964
+
+# A graph's value as a function of its nodes' weights. The gradient gives each node's influence.
+Average = Callable[[Float[Array, "nodes"]], Float[Array, ""]]
 
 
 def draw_nodes(key: PRNGKeyArray | None, mask: Any, sample: int) -> Int[Array, "sample"]:
@@ -31,18 +34,33 @@ def _draw(key: PRNGKeyArray | None, mask: Bool[Array, "nodes"], size: int) -> In
     return jnp.sort(jax.lax.top_k(jnp.where(mask, priority, -1), size)[1])
 
 
-def sampling_interval(
-    average: Callable[[Float[Array, "sample"]], Float[Array, ""]], sample: int, population: Any
-) -> Float[Array, "2"]:
-    """Where `average`, a function of the nodes' weights, would lie if all were measured.
-
-    Its gradient gives each node's influence, whatever the kind of average. Per-node dimensions
-    have long tails, so the interval leans as their skew demands (Hall, 1992).
-    """
+def sampling_interval(average: Average, sample: int, population: Any) -> Float[Array, "2"]:
+    """Where the average of a sample would lie if all nodes were measured."""
     value, influence = jax.value_and_grad(average)(jnp.ones(sample, jnp.float32))
     unmeasured = jnp.sqrt(jnp.maximum(1 - sample / population, 0))
-    spread = jnp.linalg.norm(influence)
-    skew = unmeasured * jnp.sum((influence / jnp.where(spread > 0, spread, 1)) ** 3)
+    return _interval(value, unmeasured * jnp.linalg.norm(influence), unmeasured * _skew(influence))
+
+
+def redrawing_interval(
+    average: Average, linked: Int[Array, "nodes neighbors"]
+) -> Float[Array, "2"]:
+    """Where the average's expectation lies, over datasets like this one.
+
+    Neighbours share distances, so the variance takes in the products of their influences. Pairs
+    that are nearest to each other count twice, which stands in for those a little farther apart.
+    """
+    value, influence = jax.value_and_grad(average)(jnp.ones(len(linked), jnp.float32))
+    around = influence.at[linked].get(mode="fill", fill_value=0).sum(axis=1)
+    variance = (influence**2).sum() + 2 * jnp.maximum((influence * around).sum(), 0)
+    return _interval(value, jnp.sqrt(variance), _skew(influence))
+
+
+def _skew(influence: Float[Array, "nodes"]) -> Float[Array, ""]:
+    return jnp.sum((influence / jnp.where(influence.any(), jnp.linalg.norm(influence), 1)) ** 3)
+
+
+def _interval(value: Array, deviation: Array, skew: Array) -> Float[Array, "2"]:
+    """Per-node dimensions have long tails, so it leans as their skew demands (Hall, 1992)."""
     quantiles = jnp.array([_Z, -_Z]) - skew / 6
     root = jnp.cbrt(1 + skew * quantiles)
-    return value - unmeasured * spread * 3 * quantiles / (root**2 + root + 1)
+    return jax.lax.stop_gradient(value - deviation * 3 * quantiles / (root**2 + root + 1))

@@ -13,6 +13,7 @@ from lidjax.kernels.neighbors import knn
 from lidjax.kernels.prepared import PreparedGraph, prepare, undirected_adjacency
 from lidjax.kernels.reach import balls
 from lidjax.kernels.rows import rows_at
+from lidjax.measures.dimension import Dimension, recommended_dimension
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.features import feature_smoothness
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
@@ -42,6 +43,7 @@ class Measurement:
     distances: Float[Array, "measured neighbors"] | None  # To the nearest rows, but for copies.
     flid: Estimate | None
     slid: Estimate | None
+    dimension: Dimension | None  # Not in the published convention, which has no dimensions.
     summary: dict[str, int | float | None]  # Plain numbers, as `lidjax measure --json` prints.
 
 
@@ -72,7 +74,7 @@ def measure(
 
     values: dict[str, object] = {"nodes": total}
     estimates: dict[str, Estimate] = {}
-    graph = distances = None
+    graph = distances = dimension = None
     if x is not None:
         check_enough_rows(x, k, count, None)
         rows = published_features(dataset.name, x) if published else x
@@ -83,6 +85,7 @@ def measure(
         estimates["flid"] = estimate_lid(nearest, "mean", convention, nodes, total)
         if not published:
             estimates["flid_harmonic"] = estimate_lid(nearest, "harmonic", convention, nodes, total)
+            dimension = recommended_dimension(x)
     if dataset.graph is not None:
         graph = prepare(dataset.graph)
         sizes = balls(graph, radii, nodes=nodes, edge_mask=None, directed=directed)
@@ -97,7 +100,7 @@ def measure(
     for name, estimate in estimates.items():
         valid = round(total * np.count_nonzero(estimate.valid) / len(estimate.valid))
         values |= {name: estimate.value, f"{name}_valid": valid}
-    summary = {name: _plain(values.get(name)) for name in COLUMNS}
+    summary = {name: _plain(values.get(name)) for name in COLUMNS} | _dimension_columns(dimension)
     return Measurement(
         dataset=dataset,
         graph=graph,
@@ -109,8 +112,16 @@ def measure(
         distances=distances,
         flid=estimates.get("flid"),
         slid=estimates.get("slid"),
+        dimension=dimension,
         summary=summary if nodes is None else {**summary, "sample": sample, **_bounds(estimates)},
     )
+
+
+def _dimension_columns(found: Dimension | None) -> dict[str, float | None]:
+    names = [f"dimension{end}" for end in ("", "_low", "_high", "_k", "_level")]
+    if found is None:
+        return dict.fromkeys(names)
+    return dict(zip(names, (found.value, *found.interval, found.k, found.level), strict=True))
 
 
 def _bounds(estimates: dict[str, Estimate]) -> dict[str, float | None]:

@@ -96,7 +96,7 @@ class Stack(Model, kw_only=True):
     input_dropout: bool = True  # Drop features too, not only hidden units.
     drop_edge: float = 0.0
     residual: bool = False  # Add a linear map of each layer's input to its output.
-    norm: str = "none"  # Or "layer", or "batch": over the graph's nodes, with no running mean.
+    norm: str = "none"  # Or "layer", "pair", or "batch": over all nodes, with no running mean.
     head: bool = False  # Make every graph layer a hidden one, and end on a dense layer.
 
     def layer(
@@ -127,14 +127,18 @@ class Stack(Model, kw_only=True):
             if last:
                 return Output(out, representation if depth else out)
             representation: Hidden = self.activation(normalized(out, self.norm, f"norm_{depth}"))
+            self.sow("intermediates", "layers", representation)
             h = self.drop(representation, self.dropout, train)
         return Output(Linear(self.num_classes, name="head")(h), representation)
 
 
 def normalized(h: Hidden, norm: str, name: str) -> Hidden:
-    check_choice("norm", norm, ("none", "layer", "batch"))
+    check_choice("norm", norm, ("none", "layer", "batch", "pair"))
     if norm == "none":
         return h
+    if norm == "pair":  # Zhao & Akoglu (2020).
+        h -= h.mean(axis=0)
+        return h * jax.lax.rsqrt(jnp.square(h).sum(axis=1).mean() + 1e-6)
     axis = -1 if norm == "layer" else 0
     return nn.LayerNorm(1e-5, reduction_axes=axis, use_fast_variance=False, name=name)(h)
 

@@ -92,6 +92,7 @@ class CSGNN(Model, kw_only=True):
             if self.residual and (self.project or depth):
                 out += h
             representation = nn.relu(normalized(out, self.norm, f"norm_{depth}"))
+            self.sow("intermediates", "layers", representation)
             h = self.drop(representation, self.dropout, train)
         logits = _Joint(self.num_classes, bias=True, name="head")(h, topology)
         return Output(logits, representation)

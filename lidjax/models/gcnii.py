@@ -40,11 +40,14 @@ class GCNII(Model, kw_only=True):
         kernels = self.param("kernels", nn.initializers.glorot_uniform(batch_axis=0), shape)
         betas = jnp.log1p(self.theta / jnp.arange(1, self.layers + 1))[:, None, None]
 
-        def layer(model: Self, h: Hidden, kernel: Float[Array, "w w"]) -> tuple[Hidden, None]:
+        def layer(model: Self, h: Hidden, kernel: Float[Array, "w w"]) -> tuple[Hidden, Hidden]:
             h = smoothed(edges, model.drop(h, self.dropout, train))
-            return nn.relu(((1 - self.alpha) * h + self.alpha * initial) @ kernel), None
+            h = nn.relu(((1 - self.alpha) * h + self.alpha * initial) @ kernel)
+            return h, h
 
         blended = (1 - betas) * jnp.eye(self.hidden) + betas * kernels
         scan = nn.scan(layer, variable_broadcast="params", split_rngs={"dropout": True})
-        h, _ = scan(self, initial, blended)
+        h, hidden = scan(self, initial, blended)
+        for one in hidden if self.is_mutable_collection("intermediates") else ():
+            self.sow("intermediates", "layers", one)
         return Output(Linear(self.num_classes, name="head")(self.drop(h, self.dropout, train)), h)

@@ -11,7 +11,7 @@ from lidjax.data.dataset import Features
 from lidjax.kernels.prepared import PreparedGraph, undirected_adjacency
 from lidjax.measures.lid import neighbors_needed
 from lidjax.measures.summary import Measurement
-from lidjax.report.document import counted, printable, share
+from lidjax.report.document import counted, number, printable, share
 
 
 def data_warnings(measurement: Measurement) -> list[str]:
@@ -20,6 +20,7 @@ def data_warnings(measurement: Measurement) -> list[str]:
         measurement.dataset.notes,
         _about_sample(measurement),
         _about_features(measurement),
+        _about_dimension(measurement),
         _about_edges(measurement),
         _about_labels(measurement),
     )
@@ -45,6 +46,13 @@ def count_copies(x: Features) -> int:
         rows = ((row + 0).tobytes() for row in np.asarray(x))  # Adding 0 turns -0.0 into 0.0.
     _, counts = np.unique(np.fromiter(map(hash, rows), np.int64), return_counts=True)
     return int(counts[counts > 1].sum())
+
+
+def _about_dimension(measurement: Measurement) -> Iterator[str]:
+    if (found := measurement.dimension) and not found.level:
+        curve = ", ".join(f"{number(value)} at k = {k}" for k, value in found.curve.items())
+        reason = "never levels off" if len(found.curve) > 2 else "has too few rows to level off"
+        yield f"The features have no one dimension, since the estimate {reason}: {curve}."
 
 
 def _about_sample(measurement: Measurement) -> Iterator[str]:

@@ -17,6 +17,7 @@ GREY = "#6b7480"
 _STYLE: dict[str, Any] = {
     "figure.figsize": (4.2, 3.1),  # Legible on a phone, and in one column of a paper.
     "font.size": 9,
+    "savefig.dpi": 200,  # For the parts that are too dense for vectors.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,

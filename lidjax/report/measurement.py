@@ -10,7 +10,7 @@ from lidjax.data.atomic import write_text
 from lidjax.data.dataset import Dataset
 from lidjax.measures.summary import Measurement
 from lidjax.report.diagnostics import data_warnings, degrees
-from lidjax.report.document import Block, Caution, Page, Section, shortened
+from lidjax.report.document import Block, Caution, Page, Section, Table, number, shortened
 from lidjax.report.overview import TERMS, applicable, summary_table
 from lidjax.report.page import write_page
 from lidjax.report.scales import MOST_NEIGHBORS, scale_blocks
@@ -30,6 +30,11 @@ _PUBLISHED = (
     "These values follow the papers' tables, not their equations. Published FLID is taken on rows "
     "scaled to sum 1 and is about 1/(k−1) of a dimension, published SLID doubles its reach at "
     "each step, and smoothness counts self-loops. Compare them only with other published values."
+)
+_DIMENSION = (
+    "The dimension is harmonic FLID at the least k at which distances hardly tie and the estimate "
+    "has levelled off. Its interval covers chance alone. Borders and curvature add a bias, which "
+    "on test shapes of up to ten dimensions stays within 15%."
 )
 _SCALES = {
     "FLID": "k is how many nearest rows FLID looks at. A small k is more local and more noisy. "
@@ -73,6 +78,7 @@ def measurement_sections(measurement: Measurement) -> list[Section]:
         Section("Summary", [summary_table(measurement), *convention]),
         Section("Warnings", warnings or ["There are none."]),
         Section("Features: FLID", about("FLID")),
+        Section("The dimension", _dimension_blocks(measurement)),
         Section("Structure: SLID", about("SLID")),
         Section("What the edges add", [m for k, m in meanings.items() if len(TERMS[k].needs) > 1]),
         Section("Neighbourhood size", introduced(_SCALES, scale_blocks(measurement))),
@@ -80,6 +86,13 @@ def measurement_sections(measurement: Measurement) -> list[Section]:
         Section("Among the benchmarks", standing_blocks(measurement)),
     ]
     return [section for section in sections if section.blocks]
+
+
+def _dimension_blocks(measurement: Measurement) -> list[Block]:
+    if (found := measurement.dimension) is None:
+        return []
+    rows = [(f"{k}{' (chosen)' * (k == found.k)}", number(v)) for k, v in found.curve.items()]
+    return [_DIMENSION, Table(("k", "Harmonic FLID"), rows)]
 
 
 def _measured_part(measurement: Measurement) -> Dataset:

@@ -26,7 +26,7 @@ TERMS = {
     "flid_harmonic": Term(
         "Harmonic FLID",
         {"features"},
-        "the average to read as a dimension",
+        "the average that is on the scale of a dimension",
         "Harmonic FLID is the average to read as a dimension. The plain mean runs high, by "
         "k/(k−1) even on ideal data, and a few nodes with nearly equal distances can sway it.",
     ),
@@ -82,6 +82,11 @@ def summary_table(measurement: Measurement) -> Table:
         rows.append(
             [TERMS[key].name, _value(measurement, key), valid_share, _gist(measurement, key)]
         )
+        if key == "flid_harmonic" and (found := measurement.dimension):
+            gist = "the best reading" if found.level else "none holds over k; this is the steadiest"
+            rows.append(
+                ["Dimension", _value(measurement, "dimension"), "", f"{gist}, at k = {found.k}"]
+            )
     return Table(["Measure", "Value", "Valid", "Meaning"], rows, _caption(measurement))
 
 
@@ -127,5 +132,7 @@ def _caption(measurement: Measurement) -> str:
     absent = " or ".join(name for name, present in parts.items() if not present)
     caption = f"{', '.join(settings)}. Valid is the share of nodes that have a value."
     if sample := measurement.summary.get("sample"):
-        caption += f" Brackets hold 95% intervals, from a sample of {sample:,} nodes."
+        caption += f" FLID and SLID are from a sample of {sample:,} nodes."
+    if sample or measurement.dimension:
+        caption += " Brackets hold 95% intervals."
     return f"{caption} No {absent} were given." if absent else caption

@@ -92,8 +92,8 @@ def _count_hops(model: nn.Module, graph: PreparedGraph, roots: int, settings: Se
         raise InputError(f"{name} needs the whole graph at once. Set batch_size to 0.")
     if not isinstance(layers, int):
         raise InputError(f"For mini-batches, give {name} a field `layers`: the hops that it reads.")
-    if getattr(model, "norm", None) == "batch":
-        raise InputError('norm="batch" would count the padding of a mini-batch. Use "layer".')
+    if getattr(model, "norm", None) in ("batch", "pair"):
+        raise InputError('This norm would count the padding of a mini-batch. Use norm="layer".')
     if graph.graph.edges is not None:
         raise InputError(
             "Mini-batches carry no edge attributes. Drop them, or set batch_size to 0."

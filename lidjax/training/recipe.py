@@ -1,6 +1,7 @@
 """From the plain values of a training config to a model, its task and its split."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -47,7 +48,7 @@ _SCALINGS: dict[str, Callable[[Features], Features]] = {
 }
 _FROM_THE_DATA = ("num_classes", "feature_smoothness")
 # CS-GNN's ingredients that are inputs of the module, not fields of it.
-_CSGNN_SWITCHES = {"topology": True, "narrow_context": True}
+_CSGNN_SWITCHES = {"topology": True, "topology_hops": 2, "narrow_context": True}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,8 +94,10 @@ def build(dataset: Dataset, data: Fields, model: Fields) -> Recipe:
     else:
         x = _SCALINGS[data["scaling"]](dataset.features)
     if method == "csgnn":
+        hops = fields.pop("topology_hops")
         if fields.pop("topology"):
-            topology = _embedding("topology", models.topology_features, dataset)
+            describe = functools.partial(models.topology_features, hops=hops)
+            topology = _embedding(f"topology-{hops}", describe, dataset)
             lengths = np.linalg.norm(topology, axis=1, keepdims=True)
             inputs["topology"] = topology / np.where(lengths > 0, lengths, 1)
         if fields.pop("narrow_context"):

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lidjax.kernels.prepared import undirected_adjacency
+from lidjax.kernels.reach import checked_nodes
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.kernels.wavelets import characteristic, chebyshev, heat_coefficients
 from lidjax.models.embeddings.blockwise import in_blocks
@@ -17,7 +18,7 @@ _POINTS, _SPACING = 25, 100 / 24
 _NEGLIGIBLE = 1e-4  # Of the uniform share, 1 / n.
 
 
-def graphwave(graph: Any) -> Float[np.ndarray, "nodes 100"]:
+def graphwave(graph: Any, nodes: Any = None) -> Float[np.ndarray, "nodes 100"]:
     """The distribution of the heat that each node sends to all others (Donnat et al., 2018).
 
     With L = I − D^-½ A D^-½ on n nodes, and τ = −ln η √(n / 2) for η = 0.95 and 0.80,
@@ -32,14 +33,14 @@ def graphwave(graph: Any) -> Float[np.ndarray, "nodes 100"]:
 
     Args:
         graph: Loops, repeats and direction are ignored.
+        nodes: Embed only these, which takes their share of the time.
     """
     adjacency = undirected_adjacency(graph)
     matrix, weights = adjacency.matrix, jax.lax.rsqrt(jnp.maximum(adjacency.degrees(), 1))
     values = matrix.values * weights[matrix.rows] * weights[matrix.columns]
     normalized = jax.device_put(matrix.with_values(values))
-    return in_blocks(
-        lambda sources: _block_embeddings(normalized, sources), np.arange(len(weights))
-    )
+    nodes = np.arange(len(weights)) if nodes is None else checked_nodes(nodes, len(weights))
+    return in_blocks(lambda some: _block_embeddings(normalized, nodes[some]), np.arange(len(nodes)))
 
 
 @jax.jit

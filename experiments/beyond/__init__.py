@@ -1,0 +1,26 @@
+"""The studies that go past the papers, as a programme."""
+
+from lidjax.configs.beyond import BUDGET
+from lidjax.experiments.beyond import (
+    advice,
+    approximations,
+    dimension,
+    estimators,
+    oversmoothing,
+    regularizers,
+)
+from lidjax.experiments.studies.programme import Programme
+
+PROGRAMME = Programme(
+    "Past the papers",
+    BUDGET,
+    {
+        "approximations": approximations.study,
+        "estimators": estimators.study,
+        "dimension": dimension.study,
+        "oversmoothing": oversmoothing.study,
+        "advice": advice.study,
+        "regularizers": regularizers.study,
+    },
+)
+groups, run, report = PROGRAMME.groups, PROGRAMME.run, PROGRAMME.report

@@ -1,0 +1,1 @@
+"""The studies of Understanding Graph Learning with Local Intrinsic Dimensionality."""

@@ -1,0 +1,82 @@
+"""Table 4: a GCN with and without the RLID penalty, on paired seeds."""
+
+import numpy as np
+
+from lidjax.experiments.lid.common import CITATIONS
+from lidjax.experiments.lid.representations import CURVES
+from lidjax.experiments.lid.settings import fields_of
+from lidjax.experiments.studies.cells import BESIDE, OVER_SEEDS, beside, cell, shown
+from lidjax.experiments.studies.claims import Claim, Findings, of_mean
+from lidjax.experiments.studies.lab import Lab, Runs, best
+from lidjax.report.document import Table
+
+_NONE, _CHOSEN = "No penalty", "Chosen on validation"
+_PAPERS = [("published", 1.0), ("equation", 1.0)]
+_OTHERS = [  # A smaller budget takes the first few.
+    ("harmonic", 0.01),
+    ("published", 0.1),
+    ("log", 0.01),
+    *((form, w) for form in ("harmonic", "log", "equation") for w in (0.001, 0.1)),
+    ("published", 0.01),
+    ("equation", 0.01),
+    ("harmonic", 1.0),
+]
+
+
+def study(lab: Lab) -> Findings:
+    arms = {graph: _arms(lab, graph) for graph in CITATIONS}
+    names, header = list(arms["cora"]), ["Penalty", *map(shown, CITATIONS)]
+
+    def accuracy(graph: str, name: str) -> str:
+        if name == _NONE or name.endswith("weight 1"):
+            column = "none" if name == _NONE else "penalty"
+            return beside(arms[graph][name].test, "lid 4", graph, column)
+        return cell(arms[graph][name].test)
+
+    def gain(graph: str, name: str) -> np.ndarray:
+        return arms[graph][name].test - arms[graph][_NONE].test
+
+    def rlids(graph: str, name: str) -> str:
+        return " / ".join(cell(arms[graph][name].get(c, 1).mean(), 2) for c in CURVES.values())
+
+    tables = [
+        Table(
+            header,
+            [[name, *(accuracy(graph, name) for graph in CITATIONS)] for name in names],
+            f"Table 4. Test accuracy in %. {OVER_SEEDS} {BESIDE} The last row takes, for each "
+            "seed, the penalty above that its validation nodes favour.",
+        ),
+        Table(
+            header,
+            [[name, *(cell(gain(graph, name), 2) for graph in CITATIONS)] for name in names[1:]],
+            "Points gained over no penalty, with the same split, initial weights and dropout.",
+        ),
+        Table(
+            header,
+            [[name, *(rlids(graph, name) for graph in CITATIONS)] for name in names],
+            "RLID at the last epoch: published convention / equation, harmonic.",
+        ),
+    ]
+    claims = [
+        Claim(
+            f"The penalty raises accuracy ({name.lower()})",
+            "Points gained, as the mean of three graphs, over the seeds",
+            of_mean(np.mean([gain(graph, name) for graph in CITATIONS], axis=0)),
+            above=0,
+        )
+        for name in (*names[1 : 1 + len(_PAPERS)], _CHOSEN)
+    ]
+    return Findings("LID, Table 4: the RLID penalty", tables, claims)
+
+
+def _arms(lab: Lab, graph: str) -> dict[str, Runs]:
+    fields, seeds = fields_of(lab, "gcn", graph), range(lab.budget["paired_seeds"])
+    fields["train.rlid_every"] = fields["train.epochs"]
+    penalized = {
+        f"{form.capitalize()}, weight {weight:g}": lab.trained(
+            "gcn", graph, fields | {"train.rlid_form": form, "train.rlid_weight": weight}, seeds
+        )
+        for form, weight in _PAPERS + _OTHERS[: lab.budget["penalties"]]
+    }
+    plain = lab.trained("gcn", graph, fields, seeds)
+    return {_NONE: plain, **penalized, _CHOSEN: best(penalized.values())}

@@ -1,0 +1,36 @@
+"""Both papers, as a programme of studies."""
+
+from lidjax.configs.papers import BUDGET
+from lidjax.experiments.lid import (
+    accuracy,
+    dropedge,
+    geometric,
+    graphs,
+    penalty,
+    powers,
+    ranks,
+    representations,
+)
+from lidjax.experiments.smoothness import ablation, changes, methods, statistics, theorems
+from lidjax.experiments.studies.programme import Programme
+
+PROGRAMME = Programme(
+    "The two papers, reproduced",
+    BUDGET,
+    {
+        "lid.ranks": ranks.study,
+        "lid.geometric": geometric.study,
+        "lid.graphs": graphs.study,
+        "lid.accuracy": accuracy.study,
+        "lid.representations": representations.study,
+        "lid.dropedge": dropedge.study,
+        "lid.powers": powers.study,
+        "lid.penalty": penalty.study,
+        "smoothness.statistics": statistics.study,
+        "smoothness.methods": methods.study,
+        "smoothness.changes": changes.study,
+        "smoothness.theorems": theorems.study,
+        "smoothness.ablation": ablation.study,
+    },
+)
+groups, run, report = PROGRAMME.groups, PROGRAMME.run, PROGRAMME.report

@@ -1,0 +1,86 @@
+"""Some studies as one experiment, with one report."""
+
+import collections
+import dataclasses
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+
+from lidjax.configs.base import BudgetTable
+from lidjax.errors import check_choice, check_count
+from lidjax.experiments.configuration import of_type
+from lidjax.experiments.runner import Config, Job, Row
+from lidjax.experiments.studies import jobs
+from lidjax.experiments.studies.claims import Findings, claims_table
+from lidjax.experiments.studies.lab import Lab
+from lidjax.report.document import Block, Caution, Page, Section, Table, counted
+from lidjax.training.checkpoints import section
+
+APPENDIX = "More: "
+_MOST = 10_000  # Of any count in a budget.
+
+
+@dataclasses.dataclass(frozen=True)
+class Programme:
+    title: str
+    budget: BudgetTable
+    studies: Mapping[str, Callable[[Lab], Findings]]
+
+    run = staticmethod(jobs.run)
+
+    def groups(self, config: Config) -> list[list[Job]]:
+        check_count("run.group_size", config["run.group_size"], least=0)
+        for name, value in section(config, "budget").items():
+            check_choice("budget field", name, self.budget)
+            values = self.budget[name][:-1]
+            if type(of_type(f"budget.{name}", value, values[0])) is int:
+                check_count(f"budget.{name}", value, least=min(1, *values), most=_MOST)
+        asked = {job.id: job for _, lab in self._conduct(config, []) for job in lab.asked.values()}
+        return jobs.grouped(asked.values(), config["run.group_size"])
+
+    def report(self, config: Config, rows: Sequence[Row]) -> Page:
+        studies = self._conduct(config, rows)
+        claims = [claim for found, _ in studies for claim in found.claims]
+        sections = [Section("Results", [claims_table(claims)] if claims else [])]
+        sections.append(Section("Budget", self._reductions(section(config, "budget"))))
+        sections += [Section(found.title, [*_gaps(lab), *found.blocks]) for found, lab in studies]
+        sections += [Section(APPENDIX + found.title, found.appendix) for found, _ in studies]
+        title = studies[0][0].title if len(studies) == 1 else self.title
+        return Page(title, [part for part in sections if part.blocks])
+
+    def _conduct(self, config: Config, rows: Sequence[Row]) -> list[tuple[Findings, Lab]]:
+        names = {name: (name, name.partition(".")[0]) for name in self.studies}
+        for wanted in config["studies"]:
+            check_choice("study", wanted, dict.fromkeys(sum(names.values(), ())))
+        chosen = [n for n in names if not config["studies"] or set(names[n]) & {*config["studies"]}]
+        by_job = {row["job"]: row for row in rows}
+        labs = {name: Lab(section(config, "budget"), by_job) for name in chosen}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # NaN is what a lacking result is.
+            return [(self.studies[name](lab), lab) for name, lab in labs.items()]
+
+    def _reductions(self, budget: Config) -> list[Block]:
+        rows = [
+            (name, str(budget[name]), str(full), meaning)
+            for name, (*_, full, meaning) in self.budget.items()
+            if budget[name] != full
+        ]
+        table = Table(("Field", "Here", "In full", "Meaning"), rows, "Where this run is reduced.")
+        caution = Caution("This is a test on tiny synthetic graphs. Its numbers mean nothing.")
+        return [caution] * budget["tiny"] + [table] * bool(rows)
+
+
+def _gaps(lab: Lab) -> list[Block]:
+    """Says which of a study's jobs are not in order."""
+    gaps = collections.Counter(
+        (job.columns["dataset"], job.columns.get("model") or job.columns["function"], status)
+        for job in lab.asked.values()
+        if (status := lab.rows.get(job.id, {}).get("status", "not run")) != "ok"
+    )
+    if not gaps:
+        return []
+    text = (
+        f"Not in order: {counted(gaps.total(), 'job')} of {len(lab.asked):,}. A run that diverged "
+        "counts with its best epoch. The others are left out, and no claim is judged without them."
+    )
+    rows = [(*gap, str(count)) for gap, count in gaps.items()]
+    return [Caution(text), Table(("Dataset", "Job", "Status", "Count"), rows)]
