@@ -15,21 +15,22 @@ CURVES = {"published": "rlid_published", "equation": "rlid"}
 
 
 def study(lab: Lab) -> Findings:
-    last, every = min(200, lab.budget["epochs"]), lab.budget["rlid_every"]
-    epochs, models = range(0, last + 1, every), lab.few(settings.MODELS)
-    unstopped = {"train.epochs": last, "train.patience": 0}
-    runs = {g: {m: settings.tuned(lab, m, g, unstopped) for m in models} for g in GRAPHS}
+    last = {graph: min(200, settings.most_epochs(lab, graph)) for graph in GRAPHS}
+    epochs = {graph: range(0, last[graph] + 1, lab.budget["rlid_every"]) for graph in GRAPHS}
+    unstopped = {graph: {"train.epochs": last[graph], "train.patience": 0} for graph in GRAPHS}
+    models = lab.few(settings.MODELS)
+    runs = {g: {m: settings.tuned(lab, m, g, unstopped[g]) for m in models} for g in GRAPHS}
 
     def curve(graph: str, model: str, convention: str) -> np.ndarray:
         """[epochs, seeds], from FLID at epoch 0."""
-        rlids = runs[graph][model].get(CURVES[convention], len(epochs) - 1)
+        rlids = runs[graph][model].get(CURVES[convention], len(epochs[graph]) - 1)
         return np.insert(rlids, 0, Profile(lab, graph).flid(convention), axis=1).T
 
     figures = {
         (graph, convention): lines(
             f"rlid-{graph}-{convention}",
             f"Figure {6 if graph in CITATIONS else 12}. {shown(graph)} ({LID_NAMES[convention]}).",
-            epochs,
+            epochs[graph],
             {shown(model): curve(graph, model, convention) for model in models},
             labels=("Epoch", "FLID at epoch 0, then RLID"),
             log="y",
@@ -42,7 +43,7 @@ def study(lab: Lab) -> Findings:
         ends = {g: {m: curve(g, m, convention)[-1] for m in models} for g in GRAPHS}
         flids = {graph: Profile(lab, graph).flid(convention) for graph in GRAPHS}
         rows = [[shown(g), *(cell(v, 2) for v in (flids[g], *ends[g].values()))] for g in GRAPHS]
-        caption = f"RLID at epoch {epochs[-1]} ({LID_NAMES[convention]}). {OVER_SEEDS}"
+        caption = f"RLID at the last epoch ({LID_NAMES[convention]}). {OVER_SEEDS}"
         tables.append(Table(["Graph", "FLID", *map(shown, models)], rows, caption))
         means = np.array([list(of_graph.values()) for of_graph in ends.values()]).mean(axis=2)
         claims += [

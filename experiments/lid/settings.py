@@ -25,6 +25,7 @@ _GCNII = {  # Layers, alpha, theta and weight decay, from Chen et al. (2020).
     "wisconsin": (16, 0.5, 1.0, 5e-4),
 }
 _PUBLISHED_FOR = {"gcn": CITATIONS, "gat": CITATIONS, "gcnii": _GCNII, "splinecnn": ("cora",)}
+_LARGE = ("squirrel", "cs", "physics", "photo", "computers")
 _SEARCH = [  # A smaller budget takes the first few.
     {"hidden": hidden, "learning_rate": rate, "dropout": dropout}
     for hidden, rate, dropout in itertools.product((64, 16), (0.01, 0.003, 0.03), (0.5, 0.2))
@@ -46,6 +47,10 @@ def tuned(lab: Lab, model: str, graph: str, changes: Config | None = None) -> Ru
     return best(lab.trained(model, graph, fields) for fields in settings)
 
 
+def most_epochs(lab: Lab, graph: str) -> int:
+    return min(lab.budget["epochs"], lab.budget["large_epochs" if graph in _LARGE else "epochs"])
+
+
 def fields_of(lab: Lab, model: str, graph: str, searched: Config | None = None) -> dict[str, Any]:
     own = {**_OWN[model], **(searched or {}), "epochs": 200, "patience": 0}
     own["hidden"] = min(own["hidden"], lab.budget["hidden"])
@@ -56,7 +61,7 @@ def fields_of(lab: Lab, model: str, graph: str, searched: Config | None = None) 
         layers, own["alpha"], own["theta"], own["weight_decay"] = _GCNII.get(graph, _GCNII["cora"])
         own["layers"] = min(layers, lab.budget["layers"])
         own |= {"epochs": 1500, "patience": 100} if lab.budget["epochs"] > 200 else {}
-    own["epochs"] = min(own["epochs"], lab.budget["epochs"])
+    own["epochs"] = min(own["epochs"], most_epochs(lab, graph))
     own["rlid_queries"] = lab.budget["rlid_queries"]
     trainer = ("learning_rate", "weight_decay", "epochs", "patience", "rlid_queries")
     fields = {f"{'train' if name in trainer else 'model'}.{name}": v for name, v in own.items()}

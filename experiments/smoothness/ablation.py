@@ -17,7 +17,7 @@ _WITHOUT = {
 
 
 def study(lab: Lab) -> Findings:
-    graphs = settings.COMPARABLE[: 1 if lab.budget["tiny"] else None]
+    graphs = settings.COMPARABLE[: lab.budget["ablated"]]
     whole = {graph: settings.trained(lab, "csgnn", graph).test for graph in graphs}
 
     def change(graph: str, field: str) -> str:

@@ -39,7 +39,7 @@ _CHANGES = (
     ),
     _Change(
         "cut",
-        (0, 0.25, 0.5, 0.75, 1),
+        (0, 0.33, 0.67, 1),
         "Share of edges between labels dropped",
         "label_smoothness",
         "λ_l",

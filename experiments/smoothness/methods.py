@@ -22,7 +22,8 @@ _SAGES = ("sage_mean", "sage_gcn", "sage_lstm", "sage_pool")
 _WORDS = (
     "All networks have two rounds, and the paper's width, dropout and weight decay for the graph. "
     "The paper's residual links come after the first hidden layer, so only CS-GNN has them. "
-    "Computers' features are standardised, as in the authors' code."
+    "The authors standardise Computers' features and take many steps, on mini-batches. Trained on "
+    "the whole graph, our networks have a batch norm there instead."
 )
 
 

@@ -18,7 +18,6 @@ BGP = (
     "* BGP's 287 features are not at hand, so it runs on seven structural ones. Wherever features "
     "are read, its figures are not comparable with the paper's."
 )
-_SMALL = tuple(GRAPHS)[:3]
 _SPLIT = {"data.train": 0.7, "data.val": 0.1}
 
 
@@ -38,18 +37,21 @@ def trained(lab: Lab, method: str, source: str, changes: Config | None = None) -
 
     hidden, dropout, decay = GRAPHS[graph]
     hidden, batch = min(hidden, lab.budget["hidden"]), lab.budget["batch_size"]
-    most = "changed_epochs" if changed else "epochs" if graph in _SMALL else "large_epochs"
+    short = lab.budget["changed_epochs" if changed else "short_epochs"]
+    most = lab.budget["epochs"] if "linqs" in graph else short * (2 if graph == "pubmed" else 1)
     fields: dict[str, Any] = {
         **_SPLIT,
         "train.learning_rate": 0.01,
         "train.weight_decay": decay,
-        "train.epochs": 10 if batch and "sage" in method else min(1000, lab.budget[most]),
+        "train.epochs": 10 if batch and "sage" in method else min(1000, most, lab.budget["epochs"]),
         "train.patience": 100,
     }
     if batch:
         fields |= {"train.batch_size": batch, "train.fanout": 25}
-    if graph == "computers":  # As the authors' code does.
+    if graph == "computers" and (batch or method == "logistic"):  # As the authors' code does.
         fields["data.scaling"] = "standard"
+    elif graph == "computers":  # In few steps, CS-GNN learns little from standardised features.
+        fields["model.norm"] = "batch"
     if method != "logistic":
         fields |= {"model.hidden": hidden, "model.dropout": dropout}
     if method == "gat":
