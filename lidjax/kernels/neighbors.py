@@ -16,7 +16,7 @@ from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels import backend, metrics, rows, streaming
 from lidjax.kernels.metrics import Points
 from lidjax.kernels.search import Found, search, top
-from lidjax.kernels.sharding import count_shards, on_shards
+from lidjax.kernels.sharding import count_shards, on_shards, shared_out
 from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
 
 _MOST_PADDING = 1024  # k may pass the number of rows up to here, and gets missing neighbours.
@@ -168,19 +168,20 @@ def _knn(
         points = [metrics.unit_rows(p) for p in points]
     x, q = dataclasses.replace(points[0], widths=widths), points[-1]
 
-    def run(x: Points, q: Points, own_row: Array | None) -> Found:
+    def run(asked: Array, x: Points, q: Points, own_row: Array | None) -> Found:
         bound = _METRICS[metric](x, q, blocks.group)
         indices, distances = search(
-            bound, x.used, q.used, k, own_row=own_row, skip_copies=skip_copies, blocks=blocks
+            bound, x.used, q.used, asked, k, own_row=own_row, skip_copies=skip_copies, blocks=blocks
         )
         return indices, distances * metrics.power_of_two(bound.unit_exponent)
 
-    # Sparse rows and tables stay whole on every device, and `search` shares out the queries.
+    # Sparse rows and tables stay whole on every device, and the queries are shared out instead.
+    queries, fixed = jnp.arange(len(q.used), dtype=jnp.int32), jax.lax.stop_gradient((x, q))
     if count_shards() > 1 and metric != "precomputed" and not isinstance(x.values, SparseMatrix):
-        indices, distances = _by_shards_of_rows(run, *jax.lax.stop_gradient((x, q)), own_row)
+        indices, distances = _by_shards_of_rows(run, queries, *fixed, own_row)
     else:
-        indices, distances = run(*jax.lax.stop_gradient((x, q)), own_row)
-    queries, picked = jnp.arange(len(indices)), jnp.minimum(indices, len(x.used) - 1)
+        indices, distances = shared_out(run, queries, *fixed, own_row)
+    picked = jnp.minimum(indices, len(x.used) - 1)
     if metric == "precomputed":
         looked_up = jnp.asarray(q.values)[queries[:, None], picked]
         distances = jnp.where(jnp.isinf(distances), jnp.inf, looked_up)
@@ -190,23 +191,21 @@ def _knn(
 
 
 def _by_shards_of_rows(
-    run: Callable[[Points, Points, Array | None], Found],
-    x: Points,
-    q: Points,
-    own_row: Array | None,
+    run: Callable[..., Found], queries: Array, x: Points, q: Points, own_row: Array | None
 ) -> Found:
     """Each device searches its own rows for all queries, and the nearest of their finds win."""
     widths = rows.column_widths(x.values, x.used) if x.widths is None else x.widths
 
-    def on_one_device(share: Any) -> Found:
+    def on_one_device(share: Any, queries: Array, q: Points, widths: Array, own_row: Any) -> Found:
         part, ids = share
         own = None if own_row is None else own_row - ids[0]
-        indices, distances = run(Points(*part, widths), q, own)
+        indices, distances = run(queries, Points(*part, widths), q, own)
         return indices + ids[0], distances
 
     parts = (x.values, x.used, x.residual)
     padded = jax.tree.map(lambda a: metrics.pad_rows(a, count_shards()), parts)
-    found = on_shards(on_one_device, (padded, jnp.arange(len(padded[0]), dtype=jnp.int32)))
+    ids = jnp.arange(len(padded[0]), dtype=jnp.int32)
+    found = on_shards(on_one_device, (padded, ids), queries, q, widths, own_row)
     indices, distances = (a.swapaxes(0, 1).reshape(len(q.used), -1) for a in found)
     negated, picked = top(-distances, found[0].shape[-1])
     indices = jnp.take_along_axis(indices, picked, axis=1)

@@ -86,19 +86,41 @@ def _balls(
     num_nodes = adjacency.matrix.shape[0]
     alive = adjacency.matrix.values > 0 if edge_mask is None else adjacency.surviving(edge_mask)
     sources = jnp.arange(num_nodes, dtype=jnp.int32) if nodes is None else nodes
-    if fan is None:
-        # A scatter cannot OR, so traced edges get a byte for each source and take its maximum.
-        hop = scatter_hop(adjacency, alive, along_edges=nodes is not None)
-        table_rows, dtype, bits, lanes = num_nodes, jnp.uint8, 1, 4 * words
-    else:
-        fan = fan if edge_mask is None else fan.keeping(alive)
-        hop = functools.partial(fan.spread, combine=lax.bitwise_or)
-        table_rows, dtype, bits, lanes = fan.table_rows, jnp.uint32, 32, words
+    fan = fan if fan is None or edge_mask is None else fan.keeping(alive)
+    # A scatter cannot OR, so traced edges get a byte for each source and take its maximum.
+    bits, lanes = (1, 4 * words) if fan is None else (32, words)
     lanes = min(lanes, -(-len(sources) // bits))
+    filling = -len(sources) % (lanes * bits * count_shards())
+    padded = jnp.pad(sources, (0, filling), constant_values=-1).reshape(-1, lanes, bits)
+    gains_of = functools.partial(_gains, of_all=nodes is None)
+    if nodes is None:
+        gains = on_shards(gains_of, padded, adjacency, fan, alive, radii, add=True)
+    else:
+        gains = shared_out(gains_of, padded, adjacency, fan, alive, radii)
+        gains = gains.swapaxes(0, 1).reshape(len(radii), -1)[:, : len(nodes)]
+    return gains.cumsum(axis=0).T
+
+
+def _gains(
+    sources: Int[Array, "blocks lanes bits"],
+    adjacency: Adjacency,
+    fan: FanIn | None,
+    alive: Bool[Array, "entries"],
+    radii: Int[Array, "radii"],
+    of_all: bool,
+) -> Int[Array, "*blocks radii counted"]:
+    """What each radius adds: to every node's ball, from all blocks, or to each source's own."""
+    num_nodes, (_, lanes, bits) = adjacency.matrix.shape[0], sources.shape
+    if fan is None:
+        hop = scatter_hop(adjacency, alive, along_edges=not of_all)
+        table_rows, dtype = num_nodes, jnp.uint8
+    else:
+        hop = functools.partial(fan.spread, combine=lax.bitwise_or)
+        table_rows, dtype = fan.table_rows, jnp.uint32
     shifts = jnp.arange(bits, dtype=dtype)
 
     def count(table: Array) -> Int[Array, "counted"]:
-        if nodes is None:
+        if of_all:
             return lax.population_count(table[:num_nodes]).sum(axis=1, dtype=jnp.int32)
         return ((table[:num_nodes, :, None] >> shifts) & 1).sum(axis=0, dtype=jnp.int32).ravel()
 
@@ -106,23 +128,14 @@ def _balls(
         rows = jnp.where((block >= 0) & (block < num_nodes), block, table_rows)
         table = jnp.zeros((table_rows, lanes), dtype)
         table = table.at[rows, jnp.arange(lanes)[:, None]].add(1 << shifts[None], mode="drop")
-        if nodes is None:
+        if of_all:
             table = _first_hop(adjacency.matrix, alive, table, block[0, 0], bits)
-        return follow(hop, count, table, radii, gains, hops_done=int(nodes is None))
+        return follow(hop, count, table, radii, gains, hops_done=int(of_all))
 
-    def add_blocks(some: Int[Array, "blocks lanes bits"]) -> Int[Array, "radii nodes"]:
-        gains = jnp.zeros((len(radii), num_nodes), jnp.int32)
-        return lax.scan(lambda total, block: (add_block(total, block), None), gains, some)[0]
-
-    filling = -len(sources) % (lanes * bits * count_shards())
-    padded = jnp.pad(sources, (0, filling), constant_values=-1).reshape(-1, lanes, bits)
-    if nodes is None:
-        gains = on_shards(add_blocks, padded, add=True)
-    else:
-        add_alone = functools.partial(add_block, jnp.zeros((len(radii), lanes * bits), jnp.int32))
-        gains = shared_out(lambda some: lax.map(add_alone, some), padded)
-        gains = gains.swapaxes(0, 1).reshape(len(radii), -1)[:, : len(nodes)]
-    return gains.cumsum(axis=0).T
+    zeros = jnp.zeros((len(radii), num_nodes if of_all else lanes * bits), jnp.int32)
+    if of_all:
+        return lax.scan(lambda total, block: (add_block(total, block), None), zeros, sources)[0]
+    return lax.map(functools.partial(add_block, zeros), sources)
 
 
 def follow(
@@ -150,6 +163,7 @@ def follow(
 
 def _first_hop(matrix: SparseMatrix, alive: Array, table: Array, first: Array, bits: int) -> Array:
     """For consecutive sources, it needs only their own edges, and no pass over the graph."""
+    first = jnp.where(first < 0, matrix.shape[0], first)  # A block of filling alone.
     last = jnp.minimum(first + table.shape[1] * bits, matrix.shape[0])
     begin, end = matrix.offsets[first], matrix.offsets[last]
 

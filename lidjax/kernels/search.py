@@ -6,7 +6,6 @@ from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.kernels.backend import Blocks
 from lidjax.kernels.metrics import Candidates, Metric, Queries, pad_rows
-from lidjax.kernels.sharding import shared_out
 
 _SPARE_CANDIDATES = 4  # Beyond k: the row itself, and a few that rounding or copies may displace.
 _TOLERANCE = 2e-5  # A row left unseen is never nearer than this share below the k-th distance.
@@ -18,13 +17,14 @@ def search(
     metric: Metric,
     row_used: Bool[Array, "rows"],
     query_used: Bool[Array, "queries"],
+    asked: Queries,
     k: int,
     *,
     own_row: Int[Array, ""] | int | None,
     skip_copies: bool,
     blocks: Blocks,
 ) -> Found:
-    """Indices and distances of each query's k nearest rows; inf where there are too few.
+    """Indices and distances of each asked query's k nearest rows; inf where there are too few.
 
     If the queries are rows themselves, query i is row `own_row` + i, and not its own neighbour.
 
@@ -32,7 +32,7 @@ def search(
     are read again. Their best rows are measured exactly, which settles a query if no other row's
     score allows it to be nearer. Any other query visits the groups, best first, until none can be.
     """
-    num_rows, num_queries = len(row_used), len(query_used)
+    num_rows, num_queries = len(row_used), len(asked)
     bias = pad_rows(jnp.where(row_used, metric.bias, -jnp.inf), blocks.group, -jnp.inf)
     bias = bias.reshape(-1, blocks.group)
 
@@ -105,7 +105,7 @@ def search(
     size = min(num_queries, blocks.queries, max(blocks.scores // num_rows // 16, 1) * 16)
     starts = jnp.arange(0, num_queries, size, dtype=jnp.int32)
     queries = jnp.minimum(starts[:, None] + jnp.arange(size, dtype=jnp.int32), num_queries - 1)
-    found = shared_out(lambda some: lax.map(search_block, some), queries)
+    found = lax.map(search_block, asked[queries])
     rows, distances = (a.reshape(-1, k)[:num_queries] for a in found)
     return jnp.where(jnp.isinf(distances), num_rows, rows).astype(jnp.int32), distances
 
@@ -114,5 +114,7 @@ def top(values: Float[Array, "queries items"], k: int) -> tuple[Array, Array]:
     """`top_k`, which here may ask for more items than there are."""
     missing = max(k - values.shape[1], 0)
     padded = jnp.pad(values, ((0, 0), (0, missing)), constant_values=-jnp.inf)
-    # Without the barrier XLA merges in later slices, and then sorts whole rows instead.
-    return lax.optimization_barrier(lax.top_k(padded, k))
+    # Without the barrier XLA merges in later slices, and then sorts whole rows instead. On
+    # several devices it crashes if the barrier takes top_k's pair in its own order.
+    picked, best = lax.optimization_barrier(tuple(lax.top_k(padded, k))[::-1])
+    return best, picked

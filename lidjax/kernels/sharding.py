@@ -23,30 +23,33 @@ def count_shards() -> int:
     return 1 if mesh.empty or mesh.manual_axes else mesh.size
 
 
-def shared_out(f: Callable[[Any], Any], items: Any) -> Any:
-    """`f(items)`, for an f that treats each item of the leading axis by itself."""
+def shared_out(f: Callable[..., Any], items: Any, *whole: Any) -> Any:
+    """`f(items, *whole)`, for an f that treats each item of the leading axis by itself."""
     if count_shards() == 1:
-        return f(items)
+        return f(items, *whole)
     length = len(jax.tree.leaves(items)[0])
     filled = np.minimum(np.arange(length + -length % count_shards()), length - 1)
-    results = on_shards(f, jax.tree.map(lambda leaf: jnp.asarray(leaf)[filled], items))
+    results = on_shards(f, jax.tree.map(lambda leaf: jnp.asarray(leaf)[filled], items), *whole)
     return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[:length], results)
 
 
-def on_shards(f: Callable[[Any], Any], items: Any, *, add: bool = False) -> Any:
-    """f of each device's equal share of the leading axis: stacked, or added up, on every device."""
+def on_shards(f: Callable[..., Any], items: Any, *whole: Any, add: bool = False) -> Any:
+    """f of each device's equal share of the leading axis: stacked, or added up, on every device.
+
+    Any other array that f reads must be in `whole`, since JAX cannot index one from its closure.
+    """
     if count_shards() == 1:
-        return f(items) if add else jax.tree.map(lambda leaf: leaf[None], f(items))
+        return jax.tree.map(lambda leaf: leaf if add else leaf[None], f(items, *whole))
     mesh = jax.sharding.get_abstract_mesh()
     axes, combine = mesh.axis_names, jax.lax.psum if add else jax.lax.all_gather
     if mesh.explicit_axes:
         items = jax.sharding.reshard(items, PartitionSpec(mesh.explicit_axes))
     return jax.shard_map(
-        lambda share: combine(f(share), axes),
-        in_specs=PartitionSpec(axes),
+        lambda share, whole: combine(f(share, *whole), axes),
+        in_specs=(PartitionSpec(axes), PartitionSpec()),
         out_specs=PartitionSpec(),
         check_vma=False,
-    )(items)
+    )(items, whole)
 
 
 def is_leader() -> bool:

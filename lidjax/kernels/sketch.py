@@ -61,13 +61,36 @@ def _sketch(
     registers = min(registers, num_nodes)
     lanes = min(lanes, registers)
     alive = adjacency.matrix.values > 0 if edge_mask is None else adjacency.surviving(edge_mask)
+    fan = fan if fan is None or edge_mask is None else fan.keeping(alive)
+    padded = registers + -registers % (lanes * count_shards())
+    lanes_of = jnp.arange(padded, dtype=jnp.int32).reshape(-1, lanes)
+    whole = (jax.random.permutation(key, num_nodes), adjacency, fan, alive, radii)
+    gains = on_shards(functools.partial(_gains, registers=registers), lanes_of, *whole, add=True)
+    hits, passed = gains.cumsum(axis=0).swapaxes(0, 1)
+    sizes = jnp.round(num_nodes * (hits / passed)).astype(jnp.int32)
+
+    one_hop = 1 + jnp.bincount(adjacency.matrix.columns, jnp.int32(alive), length=num_nodes)
+    exact = (radii[:, None] == 1) | (one_hop == 1)
+    return jax.lax.cummax(jnp.where(exact, one_hop, sizes.clip(one_hop, num_nodes))).T
+
+
+def _gains(
+    some: Int[Array, "blocks lanes"],
+    hashes: Int[Array, "nodes"],
+    adjacency: Adjacency,
+    fan: FanIn | None,
+    alive: Bool[Array, "entries"],
+    radii: Int[Array, "radii"],
+    registers: int,
+) -> Float[Array, "radii 2 nodes"]:
+    """What each radius adds to the hits and to the places passed, over some of the registers."""
+    num_nodes = len(hashes)
     if fan is None:
         hop, table_rows = reach.scatter_hop(adjacency, alive, along_edges=False), num_nodes
     else:
-        fan = fan if edge_mask is None else fan.keeping(alive)
         hop, table_rows = functools.partial(fan.spread, combine=jax.lax.max), fan.table_rows
 
-    place, register = jnp.divmod(jax.random.permutation(key, num_nodes), registers)
+    place, register = jnp.divmod(hashes, registers)
     starts = _level_starts(-(-num_nodes // registers))
     byte = (_LEVELS + 1 - jnp.searchsorted(starts, place, side="right")).astype(jnp.uint8)
     passed_by_byte = np.float32(starts[:-1] + 1 + starts[1:])[::-1] / 2
@@ -85,17 +108,7 @@ def _sketch(
         table = jnp.pad(table, ((0, table_rows - num_nodes), (0, 0)))
         return reach.follow(hop, count, table, radii, gains, hops_done=0), None
 
-    def add_blocks(some: Int[Array, "blocks lanes"]) -> Float[Array, "radii 2 nodes"]:
-        return jax.lax.scan(add_block, jnp.zeros((len(radii), 2, num_nodes), jnp.float32), some)[0]
-
-    padded = registers + -registers % (lanes * count_shards())
-    gains = on_shards(add_blocks, jnp.arange(padded, dtype=jnp.int32).reshape(-1, lanes), add=True)
-    hits, passed = gains.cumsum(axis=0).swapaxes(0, 1)
-    sizes = jnp.round(num_nodes * (hits / passed)).astype(jnp.int32)
-
-    one_hop = 1 + jnp.bincount(adjacency.matrix.columns, jnp.int32(alive), length=num_nodes)
-    exact = (radii[:, None] == 1) | (one_hop == 1)
-    return jax.lax.cummax(jnp.where(exact, one_hop, sizes.clip(one_hop, num_nodes))).T
+    return jax.lax.scan(add_block, jnp.zeros((len(radii), 2, num_nodes), jnp.float32), some)[0]
 
 
 def _level_starts(places: int) -> Int[np.ndarray, "levels+1"]:

@@ -23,20 +23,19 @@ from lidjax.training.settings import Settings
 from lidjax.training.step import init
 from lidjax.training.task import Task
 
+_ITEM = "state"
+
 
 def save(path: Path, tree: Any) -> None:
     """`path` appears only once it is whole. Leaves are stored under their key paths."""
     if not is_leader():
         return
-    from orbax.checkpoint import v1 as ocp
-
     arrays = {name: np.asarray(leaf) for name, leaf in _named_leaves(tree).items()}
     partial = path.absolute().with_suffix(".partial")
     for leftover in path.parent.glob(f"{partial.name}*"):
         shutil.rmtree(leftover)
     try:
-        with _alone():
-            ocp.save(partial, {"format": np.array(FORMAT), **arrays})
+        _checkpointer().save(partial / _ITEM, {"format": np.array(FORMAT), **arrays})
     except ValueError as error:  # How the storage library reports a full disk.
         code = re.search(r"os_error_code='(\d+)'", str(error))
         if code is None:
@@ -48,11 +47,8 @@ def save(path: Path, tree: Any) -> None:
 
 def restore(path: Path, like: Any) -> Any:
     """A tree shaped as `like`, of host arrays, whatever device wrote it."""
-    from orbax.checkpoint import v1 as ocp
-
     try:
-        with _alone():
-            stored = ocp.load(path.absolute())
+        stored = _checkpointer().restore(path.absolute() / _ITEM)
         if stored["format"] > FORMAT:
             raise InputError(f"{path} is from a newer lidjax. Upgrade lidjax.")
         leaves = [np.asarray(stored[name]) for name in _named_leaves(like)]
@@ -63,15 +59,13 @@ def restore(path: Path, like: Any) -> Any:
     return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
 
-def _alone() -> Any:
-    """In a cluster, orbax would otherwise wait for the other processes to do the same."""
-    from orbax.checkpoint import v1 as ocp
+def _checkpointer() -> Any:
+    """For the leader alone. Orbax's v1 interface would wait for every process of a cluster."""
+    import orbax.checkpoint as ocp
 
-    context = ocp.Context()
-    if jax.process_count() > 1:
-        context.multiprocessing.primary_host = jax.process_index()
-        context.multiprocessing.active_processes = {jax.process_index()}
-    return context
+    active = {0} if jax.process_count() > 1 else None
+    alone = {"multiprocessing_options": ocp.options.MultiprocessingOptions(active_processes=active)}
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(use_zarr3=True, **alone), **alone)
 
 
 def _named_leaves(tree: Any) -> dict[str, Any]:

@@ -118,12 +118,13 @@ def bytes_of_a_run(model: nn.Module, task: Task, split: Split, settings: Setting
     return 10 * variables + 2 * activations + 8 * min(blocks().scores, len(task.labels) ** 2)
 
 
-def _each(f: Callable[..., Any], side_by_side: int, *batches: Any) -> Any:
-    def on_one_device(share: tuple[Any, ...]) -> Any:
+def _each(f: Callable[..., Any], side_by_side: int, task: Task, *batches: Any) -> Any:
+    def on_one_device(share: tuple[Any, ...], task: Task) -> Any:
         width = even_share(len(share[0].keys), side_by_side)
-        return jax.lax.map(lambda items: f(*items), share, batch_size=width if width > 1 else None)
+        batch_size = width if width > 1 else None
+        return jax.lax.map(lambda items: f(task, *items), share, batch_size=batch_size)
 
-    return shared_out(on_one_device, batches)
+    return shared_out(on_one_device, batches, task)
 
 
 def _of_one_run(plan: _Plan, run: Runs) -> tuple[nn.Module, Settings]:
@@ -133,31 +134,31 @@ def _of_one_run(plan: _Plan, run: Runs) -> tuple[nn.Module, Settings]:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _start(plan: _Plan, task: Task, runs: Runs) -> loop.Progress:
-    def one(run: Runs) -> loop.Progress:
+    def one(task: Task, run: Runs) -> loop.Progress:
         return loop.start(plan.model, task, run.splits, run.keys, plan.settings)
 
-    return _each(one, plan.side_by_side, runs)
+    return _each(one, plan.side_by_side, task, runs)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _advance(
     plan: _Plan, task: Task, runs: Runs, progress: loop.Progress, until: int
 ) -> loop.Progress:
-    def one(run: Runs, progress: loop.Progress) -> loop.Progress:
+    def one(task: Task, run: Runs, progress: loop.Progress) -> loop.Progress:
         model, settings = _of_one_run(plan, run)
         return loop.advance(model, task, run.splits, progress, settings, until)
 
-    return _each(one, plan.side_by_side, runs, progress)
+    return _each(one, plan.side_by_side, task, runs, progress)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _finish(
     plan: _Plan, final_rlid: bool, task: Task, runs: Runs, progress: loop.Progress
 ) -> loop.Result:
-    def one(run: Runs, progress: loop.Progress) -> loop.Result:
+    def one(task: Task, run: Runs, progress: loop.Progress) -> loop.Result:
         model, settings = _of_one_run(plan, run)
         result = loop.finish(model, task, run.splits, progress, settings)
         # A search whose result is not used is neither compiled nor run.
         return result if final_rlid else dataclasses.replace(result, rlid=jnp.float32(jnp.nan))
 
-    return _each(one, 1, runs, progress)  # One search at a time is enough to fill a device.
+    return _each(one, 1, task, runs, progress)  # One search at a time fills a device.
