@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
+from scipy import sparse
 
+from lidjax.data.dataset import Features
 from lidjax.kernels.neighbors import knn
 from lidjax.kernels.rows import rows_at
 from lidjax.measures.estimators import TIE
@@ -28,27 +29,30 @@ class Dimension:
     curve: Mapping[int, float]
 
 
-def recommended_dimension(x: Any) -> Dimension | None:
+def recommended_dimension(x: Features) -> Dimension | None:
     """The harmonic estimate at the least k that ties leave alone and where the curve is level.
 
     A small k suffers least from curvature and borders, but on discrete data its distances tie. If
-    ties touch every k, the greatest averages best over them. None for too few distinct rows.
+    ties touch every k, the greatest averages best over them. Equal rows count once, or a coarse
+    grid's neighbourhoods would be filled by a few points' copies. None for too few distinct rows.
     """
-    total = x.shape[0]
-    ks = [k for k in KS if k * _ROWS_A_NEIGHBOR <= total]
+    total, distinct = x.shape[0], _distinct_rows(x)
+    ks = [k for k in KS if k * _ROWS_A_NEIGHBOR <= len(distinct)]
     if not ks:
         return None
-    nodes = np.sort(np.random.default_rng(0).permutation(total)[:QUERIES])
-    found = knn(x, ks[-1] + 1, queries=rows_at(x, nodes), skip_copies=True)
+    nodes = np.sort(np.random.default_rng(0).permutation(distinct)[:QUERIES])
+    mask = np.bincount(distinct, minlength=total) > 0
+    found = knn(x, ks[-1] + 1, queries=rows_at(x, nodes), mask=mask, skip_copies=True)
     distances = np.asarray(found.distances)
     ks = [k for k in ks if np.isfinite(distances[:, k]).all()]
     logs = np.log(distances[:, : max(ks, default=0) + 1], dtype=np.float64)
     ratios = {k: logs[:, [k]] - logs[:, :k] for k in ks}
-    curve = {k: 1 / ratio.mean() for k, ratio in ratios.items() if ratio.mean() > TIE}
+    curve = {k: float(1 / ratio.mean()) for k, ratio in ratios.items() if ratio.mean() > TIE}
     if not curve:
         return None
 
-    untied = [k for k in curve if np.mean(ratios[k] <= TIE) <= _MOST_TIED] or [max(curve)]
+    tied = [k for k in ks if np.mean(ratios[k] <= TIE) > _MOST_TIED]
+    untied = [k for k in curve if k > max(tied, default=0)] or [max(curve)]
     spreads = {k: _spread(np.array([*curve.values()]), [*curve].index(k)) for k in untied}
     k = next((k for k in untied if spreads[k] <= _LEVEL), min(untied, key=spreads.__getitem__))
     place = np.full(total + 1, len(nodes))
@@ -57,6 +61,13 @@ def recommended_dimension(x: Any) -> Dimension | None:
     estimate = estimate_lid(distances[:, : k + 1], "harmonic", "equation", linked=linked)
     low, high = np.asarray(estimate.interval).tolist()
     return Dimension(float(estimate.value), (low, high), k, bool(spreads[k] <= _LEVEL), curve)
+
+
+def _distinct_rows(x: Features) -> Int[np.ndarray, "distinct"]:
+    """Told apart by a random projection, which needs no copy of a large array."""
+    direction = np.random.default_rng(0).normal(size=x.shape[1])
+    along = x @ direction if sparse.issparse(x) else np.einsum("ij,j", x, direction)
+    return np.unique(along, return_index=True)[1]
 
 
 def _spread(curve: Float[np.ndarray, "ks"], start: int) -> float:

@@ -52,7 +52,7 @@ def _about_dimension(measurement: Measurement) -> Iterator[str]:
     if (found := measurement.dimension) and not found.level:
         curve = ", ".join(f"{number(value)} at k = {k}" for k, value in found.curve.items())
         reason = "never levels off" if len(found.curve) > 2 else "has too few rows to level off"
-        yield f"The features have no one dimension, since the estimate {reason}: {curve}."
+        yield f"The dimension depends on the scale, since the estimate {reason}: {curve}."
 
 
 def _about_sample(measurement: Measurement) -> Iterator[str]:

@@ -83,9 +83,9 @@ def summary_table(measurement: Measurement) -> Table:
             [TERMS[key].name, _value(measurement, key), valid_share, _gist(measurement, key)]
         )
         if key == "flid_harmonic" and (found := measurement.dimension):
-            gist = "the best reading" if found.level else "none holds over k; this is the steadiest"
+            gist = "where the estimate levels off," if found.level else "it never levels off; read"
             rows.append(
-                ["Dimension", _value(measurement, "dimension"), "", f"{gist}, at k = {found.k}"]
+                ["Dimension", _value(measurement, "dimension"), "", f"{gist} at k = {found.k}"]
             )
     return Table(["Measure", "Value", "Valid", "Meaning"], rows, _caption(measurement))
 

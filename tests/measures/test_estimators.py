@@ -80,11 +80,18 @@ def test_the_interval_allows_for_neighbours():
     assert 0.9 < covered.mean() < 0.99
 
 
-@pytest.mark.parametrize(("name", "d", "k"), [("grid 9", 4, 128), ("sphere", 5, 4)])
+@pytest.mark.parametrize(("name", "d", "k"), [("grid 20", 4, 128), ("sphere", 5, 4)])
 def test_the_recommended_k_is_large_only_where_distances_tie(name, d, k):
     found = recommended_dimension(np.pad(points_on(name, d, 5000, 0), ((0, 0), (0, 2 * (d == 4)))))
     assert (found.k, found.level) == (k, True)
     assert found.value == pytest.approx(d, rel=0.15)
+
+
+def test_copies_do_not_change_the_recommended_dimension():
+    x = np.pad(points_on("grid 6", 4, 5000, 0), ((0, 0), (0, 2)))  # Four rows a cell.
+    found = recommended_dimension(x)
+    assert found.value == pytest.approx(4, rel=0.15)
+    assert found.value == pytest.approx(recommended_dimension(np.unique(x, axis=0)).value, rel=0.02)
 
 
 def test_a_noisy_line_never_levels_off():
