@@ -1,6 +1,7 @@
 """Neighbour lists as trees of a fixed width, so that combining them is a few dense gathers."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Self
 
@@ -45,8 +46,13 @@ class FanIn:
         """Combines each node's row with its neighbours'. Zeros must be neutral to `combine`."""
 
         def gather(level: Array) -> Array:
-            rows = table.at[level].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            return jax.lax.reduce(rows, np.zeros((), table.dtype), combine, dimensions=(0,))
+            def combined() -> Array:
+                rows = table.at[level].get(mode="promise_in_bounds", wrap_negative_indices=False)
+                return functools.reduce(combine, rows)  # lax.reduce is not vectorised on bytes.
+
+            # Always true. The branch keeps XLA from fusing the gather into the update of the table
+            # that it reads, which would run on one thread, an element at a time.
+            return jax.lax.cond(level[0, 0] >= 0, combined, lambda: jnp.zeros_like(combined()))
 
         start = self.num_nodes + 1
         for level in self.levels[:-1]:
