@@ -4,7 +4,7 @@ from lidjax.errors import InputError
 
 LIMITS = {
     "nodes": 100_000_000,
-    "edges": 2_000_000_000,
+    "edges": 1_000_000_000,  # Both directions of each must have a 32-bit index.
     "columns": 100_000_000,
     "values": 4_000_000_000,  # In one dense array.
     "bytes": 16_000_000_000,  # In one file, once unpacked.

@@ -22,6 +22,10 @@ class Blocks:
     search_gb: float  # A host array whose search would need more is streamed.
     sources: int  # Nodes whose heat wavelets are computed together.
 
+    def words_for(self, nodes: int) -> int:
+        """Fewer on a large graph, whose table would not fit, but never less than one vector."""
+        return min(self.words, max(2**27 // (nodes + 1), 8))
+
 
 # A CPU wants blocks that stay in its cache; an accelerator wants few, large launches.
 _CPU = Blocks(

@@ -57,7 +57,7 @@ def balls(
         if len(nodes) == 0:
             return jnp.zeros((0, len(radii)), jnp.int32)
     hops = np.array([min(radius, num_nodes) for radius in radii], np.int32)
-    return _balls(adjacency, fan, hops, nodes, edge_mask, blocks().words)
+    return _balls(adjacency, fan, hops, nodes, edge_mask, blocks().words_for(num_nodes))
 
 
 def checked_nodes(nodes: Any, num_nodes: int) -> Any:

@@ -43,8 +43,10 @@ def sketched_balls(
     adjacency, fan = layouts(graph, along_edges=False)
     if edge_mask is not None:
         edge_mask = checked_mask(edge_mask, len(graph.senders), "edge_mask")
-    hops = np.array([min(radius, adjacency.matrix.shape[0]) for radius in radii], np.int32)
-    return _sketch(adjacency, fan, hops, edge_mask, key, int(registers), 4 * blocks().words)
+    num_nodes = adjacency.matrix.shape[0]
+    hops = np.array([min(radius, num_nodes) for radius in radii], np.int32)
+    lanes = 4 * blocks().words_for(num_nodes)
+    return _sketch(adjacency, fan, hops, edge_mask, key, int(registers), lanes)
 
 
 @functools.partial(jax.jit, static_argnums=(5, 6))
