@@ -159,11 +159,8 @@ def _measure(options: argparse.Namespace) -> int:
         )
     for warning in report.data_warnings(measurement):
         _tell(f"note: {warning}")
-    print(
-        json.dumps(measurement.summary)
-        if options.json
-        else as_text(report.summary_table(measurement))
-    )
+    tables = [report.summary_table(measurement), *report.advice_tables(measurement)]
+    print(json.dumps(measurement.summary) if options.json else "\n\n".join(map(as_text, tables)))
     if options.out:
         report.write_measurement(measurement, options.out)
         _tell(f"wrote {options.out / 'report.html'}")

@@ -14,7 +14,7 @@ from lidjax.experiments.studies.lab import Lab
 from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
-from lidjax.report.advice import Rule
+from lidjax.report.advice import QUESTIONS, Rule
 from lidjax.report.document import Table
 from lidjax.report.overview import TERMS
 
@@ -38,7 +38,6 @@ _MEASURES = (
 )
 _MODELS = ("mlp", "gcn", "sage_mean")
 _MARGIN = 1  # A gain of more points than this counts as one.
-QUESTIONS = {"helps": "The graph helps", "apart": "Own features apart"}
 # What each kind of rule may read, from the simplest on.
 _KINDS = {"Always GraphSAGE": (), "Homophily alone": _MEASURES[:1], "Any one measure": _MEASURES}
 

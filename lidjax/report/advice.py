@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from lidjax.measures.summary import Measurement
+from lidjax.report.document import Table
 from lidjax.report.overview import TERMS
 
 
@@ -25,3 +27,31 @@ class Rule:
             return "always yes"
         side = "above" if self.above else "at most"
         return f"yes if {TERMS[self.measure].name.lower()} is {side} {self.threshold:g}"
+
+
+QUESTIONS = {"helps": "Will the graph beat an MLP?", "apart": "Keep own features apart?"}
+# As experiments/beyond/advice.py fits them. A test holds the two together.
+RULES = {"helps": Rule(), "apart": Rule()}
+
+_CAPTION = (
+    "A guess. The record counts right answers on real graphs left out of the fit, and in brackets "
+    "those of always saying yes. GraphSAGE keeps a node's own features apart, and GCN does not."
+)
+
+
+def advice_tables(measurement: Measurement) -> list[Table]:
+    """None unless the dataset has all that the rules were fitted on, in their convention."""
+    summary = measurement.summary
+    lacking = summary["feature_smoothness"] is None or summary["adjusted_homophily"] is None
+    if lacking or measurement.convention != "equation":
+        return []
+    rows = [
+        [
+            QUESTIONS[question],
+            "yes" if rule.says(summary) else "no",
+            rule.in_words(),
+            f"{rule.right} of {rule.graphs} ({rule.right_by_yes})",
+        ]
+        for question, rule in RULES.items()
+    ]
+    return [Table(["Advice", "Answer", "Rule", "Record"], rows, _CAPTION)]

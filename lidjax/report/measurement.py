@@ -9,6 +9,7 @@ import numpy as np
 from lidjax.data.atomic import write_text
 from lidjax.data.dataset import Dataset
 from lidjax.measures.summary import Measurement
+from lidjax.report.advice import advice_tables
 from lidjax.report.diagnostics import data_warnings, degrees
 from lidjax.report.document import Block, Caution, Page, Section, Table, number, shortened
 from lidjax.report.overview import TERMS, applicable, summary_table
@@ -20,6 +21,7 @@ from lidjax.report.standing import standing_blocks
 
 __all__ = [
     "MOST_NEIGHBORS",
+    "advice_tables",
     "data_warnings",
     "measurement_sections",
     "summary_table",
@@ -76,6 +78,7 @@ def measurement_sections(measurement: Measurement) -> list[Section]:
 
     sections = [
         Section("Summary", [summary_table(measurement), *convention]),
+        Section("Advice", advice_tables(measurement)),
         Section("Warnings", warnings or ["There are none."]),
         Section("Features: FLID", about("FLID")),
         Section("The dimension", _dimension_blocks(measurement)),
