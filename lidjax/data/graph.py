@@ -139,7 +139,6 @@ def _checked(senders: Any, receivers: Any, num_nodes: int | None) -> tuple[Ends,
             "Give two flat arrays of the same length."
         )
     check_size("edges", len(senders))
-    check_size("edges", len(senders))
     if num_nodes is not None:
         check_size("nodes", num_nodes)
     if not traced:
