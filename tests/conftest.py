@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import jax
 import pytest
 from hypothesis import settings
 
@@ -8,6 +9,14 @@ SHARED = Path(os.environ.get("LIDJAX_SHARED", Path(__file__).resolve().parents[2
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Most of a test's time is compilation. Exactness is tested on fully optimised programs."""
+    hasty = item.path.parent.name not in ("kernels", "measures")
+    jax.config.update("jax_disable_most_optimizations", hasty)
+    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(hasty)  # For child processes.
 
 
 @pytest.fixture(scope="session")

@@ -31,7 +31,7 @@ def test_shuffled_csv_files_of_cora_give_its_reference_row(
     with (shared / "reference.csv").open() as file:
         row = next(row for row in csv.DictReader(file) if row.pop("dataset") == "cora")
     expected = {"nodes": 2708, "edges": 5278} | {name: float(text) for name, text in row.items()}
-    assert found == pytest.approx(expected, rel=1e-4)
+    assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-4)
 
 
 def test_structure_alone_and_its_files(tmp_path, capsys):

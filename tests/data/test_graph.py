@@ -102,3 +102,9 @@ def test_traced_edges_pass_through():
     assert edges_of(jax.jit(as_graph)(as_graph(pair))) == EDGES
     with pytest.raises(InputError, match="num_nodes"):
         jax.jit(as_graph)(pair)
+
+
+def test_edges_that_would_overflow_an_index_are_refused_unread():
+    ends = np.broadcast_to(np.int32(0), 2**30)
+    with pytest.raises(InputError, match="1,073,741,824 edges"):
+        as_graph((ends, ends))

@@ -4,6 +4,7 @@ import pytest
 import slow_references as slow
 
 import lidjax
+from lidjax.kernels import backend
 
 NODES, RADIUS = 600, 4
 RADII = range(1, RADIUS + 1)
@@ -65,3 +66,8 @@ def test_a_hub_takes_memory_in_proportion_to_its_edges():
 def test_bad_input_is_explained(options, message):
     with pytest.raises(lidjax.InputError, match=message):
         lidjax.ball_sizes(([0, 1], [1, 2]), **{"radius": 2, **options})
+
+
+def test_an_accelerator_carries_fewer_sources_on_a_large_graph():
+    words = [backend._ACCELERATOR.words_for(nodes) for nodes in (10**4, 2**22 - 1, 10**8)]
+    assert words == [128, 32, 8]
