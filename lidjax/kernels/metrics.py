@@ -38,6 +38,7 @@ class Metric:
     pairs: Callable[[Queries, Candidates], tuple[Distances, Bool[Array, "queries candidates"]]]
     bias: Float[Array, "rows"] | float = 0.0  # Added to each row's scores.
     unit_exponent: Int[Array, ""] | int = 0  # True distances are 2^this times those above.
+    equal_at_zero: bool = True  # Two points at distance 0 are equally far from any third.
 
 
 def euclidean(x: Points, q: Points, group: int) -> Metric:
@@ -104,7 +105,7 @@ def precomputed(x: Points, q: Points, group: int) -> Metric:
         distances = table[queries[:, None], rows]
         return distances, distances == 0
 
-    return Metric(scores, lambda _, score: -score, pairs)
+    return Metric(scores, lambda _, score: -score, pairs, equal_at_zero=False)
 
 
 def unit_rows(points: Points) -> Points:

@@ -31,15 +31,19 @@ def search(
     Rows come in groups. The best scores lie in the groups with the best maxima, so only those
     are read again. Their best rows are measured exactly, which settles a query if no other row's
     score allows it to be nearer. Any other query visits the groups, best first, until none can be.
+    Queries that equal one row share a visit, since a dead layer or a blank record can have many.
     """
     num_rows, num_queries = len(row_used), len(asked)
     bias = pad_rows(jnp.where(row_used, metric.bias, -jnp.inf), blocks.group, -jnp.inf)
     bias = bias.reshape(-1, blocks.group)
 
-    def nearest(queries: Queries, rows: Candidates, found: Found | None = None) -> Found:
-        """The k nearest of `rows` and of those found before."""
+    def nearest(
+        queries: Queries, rows: Candidates, found: Found | None = None
+    ) -> tuple[Found, Int[Array, "queries"]]:
+        """The k nearest of `rows` and of those found before, and a row that equals the query."""
         inside = jnp.minimum(rows, num_rows - 1)
         distances, copies = metric.pairs(queries, inside)
+        twin = jnp.where(distances == 0, inside, num_rows).min(axis=1)
         allowed = (rows < num_rows) & row_used[inside] & query_used[queries, None]
         if skip_copies:
             allowed &= ~copies
@@ -49,7 +53,7 @@ def search(
         if found is not None:
             rows, distances = jnp.hstack([found[0], rows]), jnp.hstack([found[1], distances])
         negated, picked = top(-distances, k)
-        return jnp.take_along_axis(rows, picked, axis=1, mode="clip"), -negated
+        return (jnp.take_along_axis(rows, picked, axis=1, mode="clip"), -negated), twin
 
     def in_doubt(queries: Queries, found: Found, best_unseen: Array) -> Bool[Array, "queries"]:
         floor = metric.floor(queries, best_unseen)
@@ -70,7 +74,7 @@ def search(
         def visit(state: tuple[Array, Found]) -> tuple[Array, Found]:
             start, found = state
             rows = members(lax.dynamic_slice_in_dim(order, start, page, axis=1))
-            return start + page, nearest(queries, rows, found)
+            return start + page, nearest(queries, rows, found)[0]
 
         def unfinished(state: tuple[Array, Found]) -> Array:
             return in_doubt(queries, state[1], ranked[:, state[0]]).any()
@@ -88,7 +92,9 @@ def search(
         rows = jnp.take_along_axis(
             members(groups), picked, axis=1, mode="fill", fill_value=num_rows
         )
-        found = nearest(queries, rows[:, :count])
+        found, twin = nearest(queries, rows[:, :count])
+        shares = (twin < num_rows) & (skip_copies and metric.equal_at_zero)
+        kind = jnp.where(shares, twin, -1 - queries)
 
         # A loop, not a cond: under vmap a cond would run its slow branch for every query.
         def settle(state: tuple[Found, Array]) -> tuple[Found, Array]:
@@ -96,8 +102,11 @@ def search(
             some = lax.top_k(jnp.float32(doubt), min(blocks.doubtful, len(queries)))[1]
             some = jnp.where(doubt[some], some, some[0])
             again = visit_groups(queries[some], maxima[some], (rows[some], distances[some]))
-            found = rows.at[some].set(again[0]), distances.at[some].set(again[1])
-            return found, doubt.at[some].set(False)
+            alike = doubt[:, None] & (kind[:, None] == kind[some])
+            settled, source = alike.any(axis=1, keepdims=True), alike.argmax(axis=1)
+            rows = jnp.where(settled, again[0][source], rows)
+            distances = jnp.where(settled, again[1][source], distances)
+            return (rows, distances), doubt & ~settled[:, 0]
 
         doubt = in_doubt(queries, found, best[:, count])
         return lax.while_loop(lambda state: state[1].any(), settle, (found, doubt))[0]

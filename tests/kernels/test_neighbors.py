@@ -104,6 +104,14 @@ def test_precomputed_distances():
     assert_distances(traced, slow.nearest(x, K, mask=np.arange(90) > 0))
 
 
+def test_a_table_whose_zeros_join_unlike_rows():
+    table = np.random.default_rng(0).uniform(1, 2, (90, 90))
+    table[:, :40] = 0
+    np.fill_diagonal(table, 0)
+    expected = np.sort(np.where(table > 0, table, np.inf), axis=1)[:, :K]
+    assert_distances(lidjax.knn(table, K, metric="precomputed", skip_copies=True), expected)
+
+
 def test_a_missing_neighbor_has_index_n_and_infinite_distance():
     found = lidjax.knn(np.array([[0], [1], [3]]), 40)
     np.testing.assert_array_equal(found.indices[:, :3], [[1, 2, 3], [0, 2, 3], [1, 0, 3]])
