@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from lidjax.configs.base import BudgetTable
 from lidjax.errors import check_choice, check_count
@@ -17,6 +18,18 @@ from lidjax.training.checkpoints import section
 
 APPENDIX = "More: "
 _MOST = 10_000  # Of any count in a budget.
+
+
+class _Budget(collections.UserDict):
+    """Notes which fields are read, so that a report names only the reductions that touch it."""
+
+    def __init__(self, fields: Config) -> None:
+        super().__init__(fields)
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        self.read.add(name)
+        return super().__getitem__(name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,35 +47,39 @@ class Programme:
             values = self.budget[name][:-1]
             if type(of_type(f"budget.{name}", value, values[0])) is int:
                 check_count(f"budget.{name}", value, least=min(1, *values), most=_MOST)
-        asked = {job.id: job for _, lab in self._conduct(config, []) for job in lab.asked.values()}
+        studies = self._conduct(config["studies"], section(config, "budget"), [])
+        asked = {job.id: job for _, lab in studies for job in lab.asked.values()}
         return jobs.grouped(asked.values(), config["run.group_size"])
 
     def report(self, config: Config, rows: Sequence[Row]) -> Page:
-        studies = self._conduct(config, rows)
+        budget = _Budget(section(config, "budget"))
+        studies = self._conduct(config["studies"], budget, rows)
         claims = [claim for found, _ in studies for claim in found.claims]
         sections = [Section("Results", [claims_table(claims)] if claims else [])]
-        sections.append(Section("Budget", self._reductions(section(config, "budget"))))
+        sections.append(Section("Budget", self._reductions(budget)))
         sections += [Section(found.title, [*_gaps(lab), *found.blocks]) for found, lab in studies]
         sections += [Section(APPENDIX + found.title, found.appendix) for found, _ in studies]
         title = studies[0][0].title if len(studies) == 1 else self.title
         return Page(title, [part for part in sections if part.blocks])
 
-    def _conduct(self, config: Config, rows: Sequence[Row]) -> list[tuple[Findings, Lab]]:
+    def _conduct(
+        self, wanted: Sequence[str], budget: Config, rows: Sequence[Row]
+    ) -> list[tuple[Findings, Lab]]:
         names = {name: (name, name.partition(".")[0]) for name in self.studies}
-        for wanted in config["studies"]:
-            check_choice("study", wanted, dict.fromkeys(sum(names.values(), ())))
-        chosen = [n for n in names if not config["studies"] or set(names[n]) & {*config["studies"]}]
+        for name in wanted:
+            check_choice("study", name, dict.fromkeys(sum(names.values(), ())))
+        chosen = [n for n in names if not wanted or set(names[n]) & set(wanted)]
         by_job = {row["job"]: row for row in rows}
-        labs = {name: Lab(section(config, "budget"), by_job) for name in chosen}
+        labs = {name: Lab(budget, by_job) for name in chosen}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # NaN is what a lacking result is.
             return [(self.studies[name](lab), lab) for name, lab in labs.items()]
 
-    def _reductions(self, budget: Config) -> list[Block]:
+    def _reductions(self, budget: _Budget) -> list[Block]:
         rows = [
             (name, str(budget[name]), str(full), meaning)
             for name, (*_, full, meaning) in self.budget.items()
-            if budget[name] != full
+            if name in budget.read and budget[name] != full
         ]
         table = Table(("Field", "Here", "In full", "Meaning"), rows, "Where this run is reduced.")
         caution = Caution("This is a test on tiny synthetic graphs. Its numbers mean nothing.")
