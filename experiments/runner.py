@@ -44,6 +44,7 @@ _FREE_SECTIONS = ("seeds", "first_seed", "trials", "run", "cases", "studies", "b
 _LATER_FIELDS = {"train.batch_size": 0, "train.fanout": 10, "model.topology_hops": 2}
 _PRINTED_SECTIONS = ("The graph", "Results")
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "jraph", "numpy", "orbax-checkpoint")
+_MOST_MAPS = 30_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,6 +89,7 @@ def run_experiment(config: Config, workdir: Path, shard: tuple[int, int] = (0, 1
     with _progress_bar(sum(job.cost for group in mine for job in group)) as bar:
         for group in filter(None, mine):
             _run_group(experiment, config, folder, group, bar)
+            shed_compiled_programs()
     if not is_leader():
         return Outcome([], [], 0)
 
@@ -105,6 +107,13 @@ def run_experiment(config: Config, workdir: Path, shard: tuple[int, int] = (0, 1
     opening = [section for section in page.sections if section.title in _PRINTED_SECTIONS]
     tables = [block for section in opening for block in section.blocks if isinstance(block, Table)]
     return Outcome(tables, rows, len(jobs) - len(records))
+
+
+def shed_compiled_programs() -> None:
+    """A CPU program holds hundreds of memory maps, and XLA crashes at Linux's limit of 65,530."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > _MOST_MAPS:
+        jax.clear_caches()
 
 
 def _progress_bar(total: float) -> tqdm:

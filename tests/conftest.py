@@ -5,6 +5,8 @@ import jax
 import pytest
 from hypothesis import settings
 
+from lidjax.experiments.runner import shed_compiled_programs
+
 SHARED = Path(os.environ.get("LIDJAX_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -17,6 +19,7 @@ def pytest_runtest_setup(item):
     hasty = item.path.parent.name not in ("kernels", "measures")
     jax.config.update("jax_disable_most_optimizations", hasty)
     os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(hasty)  # For child processes.
+    shed_compiled_programs()
 
 
 @pytest.fixture(scope="session")

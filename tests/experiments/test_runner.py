@@ -9,13 +9,14 @@ import sys
 import time
 
 import filelock
+import jax
 import numpy as np
 import pytest
 
 from lidjax import InputError, training
 from lidjax.cli import main
 from lidjax.data import atomic
-from lidjax.experiments import train
+from lidjax.experiments import runner, train
 from lidjax.training import group
 
 SMALL = ["--config=train", "--config.model.hidden=8", "--config.train.rlid_every=0"]
@@ -196,3 +197,13 @@ def test_a_mistyped_field_in_a_config_file_is_refused(tmp_path, capsys):
     (tmp_path / "mine.py").write_text("\n".join([*lines, " c.train.epoch = 3", " return c"]))
     assert main(["run", "--config", str(tmp_path / "mine.py"), "--workdir", str(tmp_path)]) == 2
     assert "Did you mean 'train.epochs'" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit on memory maps is Linux's")
+@pytest.mark.parametrize(("most", "times"), [(10, 2), (10**6, 0)])
+def test_a_long_run_sheds_its_programs_between_groups(original, tmp_path, monkeypatch, most, times):
+    cleared = []
+    monkeypatch.setattr(runner, "_MOST_MAPS", most)
+    monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(True))
+    assert run(tmp_path) == 0
+    assert len(cleared) == times
