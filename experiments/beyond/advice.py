@@ -59,7 +59,8 @@ def study(lab: Lab) -> Findings:
         for c in real
     ]
     header = ["Graph", *(TERMS[key].name for key in _MEASURES), *map(shown, _MODELS)]
-    caption = "Test accuracy in %, or ROC AUC with two classes, as the mean over the seeds."
+    caption = "Test accuracy in %, or ROC AUC with two classes, as the mean over the seeds. "
+    caption += "Photo and Computers are standardised, since training on them as stored is erratic."
     graphs = Table(header, rows, caption)
     if not all(np.isfinite([*case.val, *case.measures.values()]).all() for case in cases):
         return Findings("Advice", [graphs])
@@ -98,6 +99,7 @@ def cases_of(lab: Lab) -> list[Case]:
     def case(source: str, family: str) -> Case:
         fields = {"model.hidden": lab.budget["hidden"], "train.epochs": lab.budget["epochs"]}
         fields |= {"train.score": "roc_auc"} if source in _TWO_CLASSES else {}
+        fields |= {"data.scaling": "standard"} if family == "Co-purchase" else {}
         runs, found = (
             [lab.trained(m, source, fields) for m in _MODELS],
             lab.measured(measures, source),

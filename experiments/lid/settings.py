@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from lidjax.experiments.lid.common import CITATIONS
+from lidjax.experiments.lid.common import CATEGORIES, CITATIONS
 from lidjax.experiments.runner import Config
 from lidjax.experiments.studies.lab import Lab, Runs, best
 
@@ -34,7 +34,8 @@ _SEARCH = [  # A smaller budget takes the first few.
 WORDS = (
     "GCN and GAT on the citation graphs, SplineCNN on Cora, and GCNII on the citation, WebKB and "
     "Chameleon graphs have their authors' settings. Elsewhere width, learning rate and dropout are "
-    "searched on unscaled features, and each seed chooses on its own validation nodes."
+    "searched, and each seed chooses on its own validation nodes. The features are then unscaled, "
+    "but for Photo's and Computers', which are standardised since training on them is else erratic."
 )
 
 
@@ -65,4 +66,5 @@ def fields_of(lab: Lab, model: str, graph: str, searched: Config | None = None) 
     own["rlid_queries"] = lab.budget["rlid_queries"]
     trainer = ("learning_rate", "weight_decay", "epochs", "patience", "rlid_queries")
     fields = {f"{'train' if name in trainer else 'model'}.{name}": v for name, v in own.items()}
-    return fields | {"data.scaling": "none" if searched or model == "splinecnn" else "rows"}
+    scaling = "none" if searched or model == "splinecnn" else "rows"
+    return fields | {"data.scaling": "standard" if graph in CATEGORIES["Co-purchase"] else scaling}

@@ -6,6 +6,8 @@ from jaxtyping import Int
 from lidjax.data.dataset import Split
 from lidjax.errors import InputError, check_count
 
+_SURE = 30  # Of a class with so many nodes due in a part, chance leaves none once in 10¹³.
+
 
 def random_split(
     labels: Int[np.ndarray, "nodes"],
@@ -23,6 +25,10 @@ def random_split(
         )
     nodes = _shuffled(labels, seed)
     ends = np.round(np.cumsum([train, val, test]) * len(nodes)).astype(int)
+    classes = np.unique(np.asarray(labels)[nodes], return_inverse=True)[1]
+    if any(_lacks_a_class(part, np.bincount(classes)) for part in np.split(classes, ends)[:3]):
+        # Labels drawn by NumPy from this very seed mirror the shuffle, as Minesweeper's do at 0.
+        nodes = np.random.default_rng([seed, 2]).permutation(nodes)
     return _as_split(len(labels), *np.split(nodes, ends)[:3])
 
 
@@ -46,6 +52,11 @@ def per_class_split(
 def _shuffled(labels: np.ndarray, seed: int) -> np.ndarray:
     check_count("seed", seed, least=0)
     return np.random.default_rng(seed).permutation(np.flatnonzero(np.asarray(labels) >= 0))
+
+
+def _lacks_a_class(part: np.ndarray, sizes: np.ndarray) -> bool:
+    absent = np.bincount(part, minlength=len(sizes)) == 0
+    return bool((sizes[absent] * len(part) >= _SURE * sizes.sum()).any())
 
 
 def _as_split(num_nodes: int, *parts: np.ndarray) -> Split:

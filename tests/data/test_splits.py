@@ -29,3 +29,12 @@ def test_impossible_splits_are_refused():
         random_split(LABELS, 0, train=0.7)
     with pytest.raises(InputError, match="each needs one"):
         random_split(np.array([0, 1]), 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_drawn_from_the_splits_own_seed_are_still_spread_evenly(seed):
+    labels = np.zeros(5000, int)
+    labels[np.random.default_rng(seed).permutation(5000)[:1000]] = 1
+    split = random_split(labels, seed)
+    shares = [labels[part].mean() for part in (split.train, split.val, split.test)]
+    assert shares == pytest.approx([0.2] * 3, abs=0.04)
