@@ -31,19 +31,22 @@ class Rule:
 
 QUESTIONS = {"helps": "Will the graph beat an MLP?", "apart": "Keep own features apart?"}
 # As experiments/beyond/advice.py fits them. A test holds the two together.
-RULES = {"helps": Rule(), "apart": Rule()}
+RULES = {
+    "helps": Rule("adjusted_homophily", True, 0.009, graphs=15, right=11, right_by_yes=10),
+    "apart": Rule("adjusted_homophily", False, 0.0057, graphs=15, right=11, right_by_yes=9),
+}
 
 _CAPTION = (
-    "A guess. The record counts right answers on real graphs left out of the fit, and in brackets "
-    "those of always saying yes. GraphSAGE keeps a node's own features apart, and GCN does not."
+    "A weak guess. The record counts right answers on real graphs left out of the fit, and in brackets "
+    "those of always saying yes. GraphSAGE keeps a node's own features apart, and GCN does not. "
+    "Try GraphSAGE in any case: always choosing it lost less accuracy than following the answers."
 )
 
 
 def advice_tables(measurement: Measurement) -> list[Table]:
-    """None unless the dataset has all that the rules were fitted on, in their convention."""
+    """None unless the dataset has edges, features and labels."""
     summary = measurement.summary
-    lacking = summary["feature_smoothness"] is None or summary["adjusted_homophily"] is None
-    if lacking or measurement.convention != "equation":
+    if measurement.dataset.features is None or summary["adjusted_homophily"] is None:
         return []
     rows = [
         [

@@ -1,5 +1,6 @@
 import csv
 import itertools
+import json
 import math
 from pathlib import Path
 
@@ -13,11 +14,14 @@ from lidjax.data.dataset import Dataset
 from lidjax.data.graph import as_graph
 from lidjax.data.splits import random_split
 from lidjax.experiments import papers as programme
+from lidjax.experiments.beyond import advice
 from lidjax.experiments.configuration import flatten
 from lidjax.experiments.lid import accuracy, geometric, graphs, ranks
 from lidjax.experiments.studies import claims, publish, sources
 from lidjax.experiments.studies.cells import beside
-from lidjax.experiments.studies.lab import Runs, best
+from lidjax.experiments.studies.lab import Lab, Runs, best
+from lidjax.report.advice import RULES
+from lidjax.training.checkpoints import section
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -66,6 +70,14 @@ def test_a_page_of_the_manual_follows_from_its_results(name):
     assert text == (DOCS / f"{name}.md").read_text("utf-8")
     assert "Not in order" not in text
     assert all((DOCS / "figures" / f"{figure.name}.svg").is_file() for figure in figures)
+
+
+def test_the_advice_given_is_the_advice_fitted():
+    config, *rows = map(json.loads, (DOCS / "results/advice.jsonl").read_text("utf-8").splitlines())
+    lab = Lab(section(config, "budget"), {row["job"]: row for row in rows})
+    assert advice.chosen_rules(advice.cases_of(lab)) == RULES
+    lost = {row[0]: float(row[-1].split()[0]) for row in advice.study(lab).blocks[1].rows}
+    assert lost["Always GraphSAGE"] < lost["Homophily alone"]  # As the advice's caption says.
 
 
 def test_the_full_budget_has_the_papers_settings():

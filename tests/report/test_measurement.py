@@ -10,6 +10,7 @@ from scipy import sparse, spatial
 
 import lidjax
 from lidjax.report import scales
+from lidjax.report.advice import advice_tables
 from lidjax.report.diagnostics import count_copies
 from lidjax.report.document import Figure, Table
 from lidjax.report.figures import render
@@ -108,6 +109,15 @@ def test_features_alone_and_structure_alone_leave_out_the_rest(measured):
         "Features: FLID",
         "Structure: SLID",
     }
+
+
+@pytest.mark.parametrize(("homophily", "answers"), [(0.7, ["yes", "no"]), (-0.2, ["no", "yes"])])
+def test_advice_comes_with_its_record(measurement, measured, homophily, answers):
+    summary = measurement.summary | {"adjusted_homophily": homophily}
+    [table] = advice_tables(dataclasses.replace(measurement, summary=summary))
+    assert [row[1] for row in table.rows] == answers
+    assert all(" of 15 (" in row[-1] for row in table.rows)
+    assert advice_tables(measured(labels=None)) == []
 
 
 def test_with_no_valid_node_the_report_says_why(measured):
