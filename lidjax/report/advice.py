@@ -37,9 +37,10 @@ RULES = {
 }
 
 _CAPTION = (
-    "A weak guess. The record counts right answers on real graphs left out of the fit, and in brackets "
-    "those of always saying yes. GraphSAGE keeps a node's own features apart, and GCN does not. "
-    "Try GraphSAGE in any case: always choosing it lost less accuracy than following the answers."
+    "A weak guess. The record counts right answers on real graphs left out of the fit, and in "
+    "brackets those of always saying yes. GraphSAGE keeps a node's own features apart, and GCN "
+    "does not. Try GraphSAGE in any case: always choosing it lost less accuracy than following "
+    "the answers."
 )
 
 

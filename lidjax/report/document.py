@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+import textwrap
 import unicodedata
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
@@ -60,7 +61,8 @@ def as_text(table: Table) -> str:
     lines.insert(1, ["-" * width for width in widths])
     numeric = numeric_columns(table)
     text = ["  ".join(map(_pad, line, widths, numeric)).rstrip() for line in lines]
-    return "\n".join([*text, "", printable(table.caption)] if table.caption else text)
+    caption = textwrap.wrap(printable(table.caption), 100)
+    return "\n".join([*text, "", *caption] if caption else text)
 
 
 def numeric_columns(table: Table) -> list[bool]:
