@@ -68,7 +68,8 @@ def study(lab: Lab) -> Findings:
         tables.append(Table(["Regulariser", *map(shown, graphs)], rows, caption))
     aim = (
         f"The aim is a gain of {_AIM} points whose interval excludes zero, on all three graphs. "
-        + ("These gain so much on any:" if reached else "None gains so much on any.")
+        "Among so many comparisons, a lone one may be chance. "
+        + ("Only these gain so much on any graph:" if reached else "None gains so much on any.")
     )
     summary = Table(["Regulariser", "Setting", "Graphs"], reached, aim) if reached else aim
     return Findings("Regularisers", [summary, _WORDS, *tables])
