@@ -3,6 +3,7 @@
 import functools
 
 import jax
+import numpy as np
 
 import lidjax
 from lidjax.data.synthetic import manifold_graph
@@ -31,7 +32,8 @@ def _epoch(data: lidjax.Dataset) -> Call:
     from lidjax.training import Settings, loop, make_task, random_split
 
     model = lidjax.models.GraphSAGE(num_classes=len(data.class_names))
-    task, split = make_task(data.graph, data.features, data.labels), random_split(data.labels, 0)
+    task = make_task(data.graph, data.features, data.labels)
+    split = random_split(np.asarray(data.labels), 0)
     settings = Settings(epochs=1, batch_size=512)
     progress = jax.jit(functools.partial(loop.start, model, settings=settings))(
         task, split, jax.random.key(0)

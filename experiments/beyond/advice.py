@@ -100,10 +100,8 @@ def cases_of(lab: Lab) -> list[Case]:
         fields = {"model.hidden": lab.budget["hidden"], "train.epochs": lab.budget["epochs"]}
         fields |= {"train.score": "roc_auc"} if source in _TWO_CLASSES else {}
         fields |= {"data.scaling": "standard"} if family == "Co-purchase" else {}
-        runs, found = (
-            [lab.trained(m, source, fields) for m in _MODELS],
-            lab.measured(measures, source),
-        )
+        runs = [lab.trained(model, source, fields) for model in _MODELS]
+        found = lab.measured(measures, source)
         scores = (np.mean([getattr(r, part) for r in runs], axis=1) for part in ("val", "test"))
         return Case(source, family, {key: found.get(key) for key in _MEASURES}, *scores)
 
@@ -131,10 +129,8 @@ def chosen_rules(cases: Sequence[Case]) -> dict[str, Rule]:
 
 
 def measures(dataset: Dataset) -> Row:
-    graph, of_labels = (
-        prepare(dataset.graph),
-        (adjusted_homophily, label_smoothness, label_informativeness),
-    )
+    graph = prepare(dataset.graph)
+    of_labels = (adjusted_homophily, label_smoothness, label_informativeness)
     values = [
         *(f(graph, dataset.labels) for f in of_labels),
         feature_smoothness(graph, dataset.features),

@@ -78,7 +78,7 @@ def coverage(name: str, d: int, count: int, draws: int, estimators: list[str]) -
     def shares(estimator: str) -> np.ndarray:
         found = jax.device_get([lid(x, _KS, **_ESTIMATORS[estimator]) for x in points])
         mean = np.mean([estimate.value for estimate in found], axis=0)
-        low, high = np.moveaxis([estimate.interval for estimate in found], 2, 0)
+        low, high = np.moveaxis(np.array([estimate.interval for estimate in found]), 2, 0)
         return ((low <= mean) & (mean <= high)).mean(axis=0)
 
     return {"covered": [shares(estimator) for estimator in estimators]}

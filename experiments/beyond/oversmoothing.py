@@ -19,7 +19,7 @@ from lidjax.training import Settings, look_inside, loop, recipe
 from lidjax.training.batches import predict
 from lidjax.training.scores import accuracy
 
-_MODELS = ("gcn", "gat", "gcnii")
+_MODELS: dict[str, Row] = {"gcn": {"head": True}, "gat": {"head": True, "heads": 2}, "gcnii": {}}
 _DEPTHS = (2, 4, 8, 16, 32)
 _MEASURES = {"rlid": "RLID", "energy": "Dirichlet energy", "rank": "Effective rank", "slid": "SLID"}
 _LOOKS = (0, 0.1, 0.3, 1)  # Shares of the epochs.
@@ -28,7 +28,7 @@ _FALL, _ALARM = 3, 2  # In points of accuracy, and as a factor on a measure.
 
 def study(lab: Lab) -> Findings:
     tiny, seeds = lab.budget["tiny"], lab.budget["seeds"]
-    models, depths = (("gcnii",), _DEPTHS[:1]) if tiny else (_MODELS, _DEPTHS)
+    models, depths = (("gcnii",), _DEPTHS[:1]) if tiny else (tuple(_MODELS), _DEPTHS)
     epochs = [round(share * lab.budget["epochs"]) for share in _LOOKS]
     options = {"hidden": lab.budget["hidden"], "epochs": epochs, "seeds": seeds}
     found = {
@@ -90,11 +90,8 @@ def watch(
     dataset: Dataset, model: str, depth: int, hidden: int, epochs: list[int], seeds: int
 ) -> Row:
     fields = {"name": model, "layers": depth, "hidden": hidden, "dropout": 0.2}
-    fields |= {"gcn": {"head": True}, "gat": {"head": True, "heads": 2}}.get(model, {})
-    made, settings = (
-        recipe.build(dataset, {"scaling": "none"}, fields),
-        Settings(epochs=epochs[-1], patience=0),
-    )
+    made = recipe.build(dataset, {"scaling": "none"}, fields | _MODELS[model])
+    settings = Settings(epochs=epochs[-1], patience=0)
     start, advance = (
         jax.jit(functools.partial(f, made.model, settings=settings))
         for f in (loop.start, loop.advance)

@@ -14,7 +14,7 @@ from lidjax.experiments.studies import claims
 from lidjax.experiments.studies.cells import BESIDE, OVER_SEEDS, beside, shown
 from lidjax.experiments.studies.claims import Claim, Findings, interval_text
 from lidjax.experiments.studies.lab import Lab
-from lidjax.report.document import Figure, Table
+from lidjax.report.document import Block, Figure, Table
 from lidjax.report.figures import legend_below
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def study(lab: Lab) -> Findings:
         "The share of pairs of graphs within a category in which the lower value has the higher "
         "mean accuracy, and Spearman's ρ with accuracy over all twelve, with 95% intervals.",
     )
-    blocks = [settings.WORDS, table, correlations, *figures[:2]]
+    blocks: list[Block] = [settings.WORDS, table, correlations, *figures[:2]]
     title = "LID, Table 2 and Figures 5 and 8 to 11: accuracy"
     return Findings(title, blocks, judged, figures[2:])
 

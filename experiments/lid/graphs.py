@@ -113,12 +113,13 @@ def structure(dataset: Dataset) -> Row:
 
 
 def sizes(dataset: Dataset) -> Row:
+    assert dataset.features is not None
     edges = len(distinct_edges(dataset)[0])
     within = ball_sizes(dataset.graph, 3, directed=dataset.name in PUBLISHED_AS_DIRECTED)
     return {
         "nodes": dataset.num_nodes,
         "edges": edges,
-        "features": np.shape(dataset.features)[1],
+        "features": dataset.features.shape[1],
         "degree": 2 * edges / dataset.num_nodes,
         "three_hops": np.asarray(within)[:, -1].mean(),
     }

@@ -9,7 +9,7 @@ from lidjax.experiments.smoothness import settings
 from lidjax.experiments.studies.cells import BESIDE, OVER_SEEDS, beside, cell, shown
 from lidjax.experiments.studies.claims import Claim, Findings, of_mean
 from lidjax.experiments.studies.lab import Lab, Runs, best
-from lidjax.report.document import Table
+from lidjax.report.document import Block, Table
 
 _KINDS = {
     "topology": ("struc2vec", "graphwave", "label_propagation"),
@@ -69,7 +69,7 @@ def study(lab: Lab) -> Findings:
         of_mean(np.mean([leads[g] for g in graphs if g in settings.COMPARABLE], axis=0)),
         above=0,
     )
-    blocks = [_WORDS, *tables, settings.BGP]
+    blocks: list[Block] = [_WORDS, *tables, settings.BGP]
     return Findings("CS-GNN, Tables 2 and 5: the methods", blocks, [claim])
 
 

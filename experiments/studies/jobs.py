@@ -47,7 +47,7 @@ def _measure(spec: Config) -> Row:
 
 def _train(config: Config, jobs: Sequence[Job], context: Context) -> list[Row]:
     shared = _shared_fields(jobs[0])
-    fields = flatten(get_config(shared["model.name"])) | {"train.rlid_every": 0} | shared
+    fields: Row = flatten(get_config(shared["model.name"])) | {"train.rlid_every": 0} | shared
     build = _function(fields["build"]) if "build" in fields else recipe.build
     made = build(dataset_of(fields["source"]), section(fields, "data"), section(fields, "model"))
     results = fit_jobs(made, fields, _rates(jobs[0]), jobs, config, context, final_rlid=False)

@@ -84,9 +84,8 @@ def _planted(dataset: Dataset, homophily: float, blur: float, rounds: int) -> Da
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
     alike, inside = labels[pairs[:, 0]] == labels[pairs[:, 1]], round(4 * n * homophily)
     kept = np.vstack([pairs[alike][:inside], pairs[~alike][: 4 * n - inside]])
-    x = transforms.standardized(dataset.features) + blur * rng.normal(
-        size=np.shape(dataset.features)
-    )
+    x: Any = transforms.standardized(dataset.features)
+    x = x + blur * rng.normal(size=x.shape)
     graph, x = as_graph(tuple(kept.T), num_nodes=n), np.float32(x > 0 if rounds < 0 else x)
     return broadcast(dataclasses.replace(dataset, graph=graph, features=x), rounds)
 
@@ -121,7 +120,7 @@ def _stand_in(name: str) -> Dataset:
     """All have the same edges, so that they share compiled programs."""
     dataset, rng = manifold_graph(60, columns=16), np.random.default_rng(zlib.crc32(name.encode()))
     noise = 0.2 * rng.random() * rng.normal(size=(60, 16))
-    return dataclasses.replace(dataset, features=np.float32(dataset.features + noise))
+    return dataclasses.replace(dataset, features=np.float32(np.asarray(dataset.features) + noise))
 
 
 _CHANGES: dict[str, Callable[..., Dataset]] = {

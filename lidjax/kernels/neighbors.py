@@ -197,9 +197,9 @@ def _by_shards_of_rows(
     widths = rows.column_widths(x.values, x.used) if x.widths is None else x.widths
 
     def on_one_device(share: Any, queries: Array, q: Points, widths: Array, own_row: Any) -> Found:
-        part, ids = share
+        (values, used, residual), ids = share
         own = None if own_row is None else own_row - ids[0]
-        indices, distances = run(queries, Points(*part, widths), q, own)
+        indices, distances = run(queries, Points(values, used, residual, widths), q, own)
         return indices + ids[0], distances
 
     parts = (x.values, x.used, x.residual)

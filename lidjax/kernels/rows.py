@@ -67,7 +67,7 @@ def as_rows(x: Any, *, transpose: bool = False) -> Rows:
     return x if x.dtype == dtype else x.astype(dtype)
 
 
-def rows_at(x: Any, indices: Int[Array, "picked"]) -> Any:
+def rows_at(x: Any, indices: Int[Array | np.ndarray, "picked"]) -> Any:
     """Some rows of a checked matrix. Those of a host matrix stay on the host if they can."""
     if isinstance(x, np.ndarray) and not is_traced(indices):
         return x[np.asarray(indices)]

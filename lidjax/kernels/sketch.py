@@ -95,7 +95,7 @@ def _gains(
     place, register = jnp.divmod(hashes, registers)
     starts = _level_starts(-(-num_nodes // registers))
     byte = (_LEVELS + 1 - jnp.searchsorted(starts, place, side="right")).astype(jnp.uint8)
-    passed_by_byte = np.float32(starts[:-1] + 1 + starts[1:])[::-1] / 2
+    passed_by_byte = (starts[:-1] + 1 + starts[1:]).astype(np.float32)[::-1] / 2
 
     def add_block(gains: Array, block: Int[Array, "lanes"]) -> tuple[Array, None]:
         lengths = jnp.where(block < registers, -((block - num_nodes) // registers), 0)

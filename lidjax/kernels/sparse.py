@@ -1,6 +1,7 @@
 """A sparse matrix with fast products, gradients and vmap."""
 
 import dataclasses
+import functools
 from typing import Any, Self
 
 import jax
@@ -116,7 +117,9 @@ def from_jax(matrix: Any) -> SparseMatrix:
 
 def _short_sum(terms: Float[Array, "*lead width"]) -> Float[Array, "*lead"]:
     """The sum over the last axis. A CPU's reduction is slow on a few numbers, so those unroll."""
-    return sum(jnp.unstack(terms, axis=-1)) if terms.shape[-1] <= 16 else terms.sum(axis=-1)
+    if terms.shape[-1] > 16:
+        return terms.sum(axis=-1)
+    return functools.reduce(jnp.add, jnp.unstack(terms, axis=-1))
 
 
 def _int32(array: Any) -> Any:

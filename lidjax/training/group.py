@@ -135,7 +135,7 @@ def _of_one_run(plan: _Plan, run: Runs) -> tuple[nn.Module, Settings]:
 @functools.partial(jax.jit, static_argnums=0)
 def _start(plan: _Plan, task: Task, runs: Runs) -> loop.Progress:
     def one(task: Task, run: Runs) -> loop.Progress:
-        return loop.start(plan.model, task, run.splits, run.keys, plan.settings)
+        return loop.start(plan.model, task, run.splits, jnp.asarray(run.keys), plan.settings)
 
     return _each(one, plan.side_by_side, task, runs)
 
