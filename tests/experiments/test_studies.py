@@ -32,7 +32,12 @@ def statuses(workdir):
 
 
 @pytest.mark.parametrize(
-    ("config", "studies"), [("papers", "lid"), ("papers", "smoothness"), ("beyond", "")]
+    ("config", "studies"),
+    [
+        ("papers", "lid"),
+        ("papers", "smoothness"),
+        pytest.param("beyond", "", marks=pytest.mark.slow),
+    ],
 )
 def test_every_study_runs_on_tiny_graphs(config, studies, tmp_path):
     chosen = [f"--config.studies={studies}"] * bool(studies)

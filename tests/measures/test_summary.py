@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 import lidjax
+from lidjax.experiments.lid.common import GRAPHS
 from lidjax.measures.summary import measure
 
-QUICK = ("cora", "texas")
-OTHERS = "citeseer pubmed chameleon squirrel cornell_2020 wisconsin cs physics photo computers"
-PAPER_GRAPHS = [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in OTHERS.split())]
+PAPER_GRAPHS = [pytest.param(g, marks=() if g == "cora" else pytest.mark.slow) for g in GRAPHS]
 
 
 @pytest.mark.parametrize("name", [*PAPER_GRAPHS, pytest.param("cornell", marks=pytest.mark.slow)])

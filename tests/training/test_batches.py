@@ -23,9 +23,9 @@ SMALL = {"num_classes": 4, "hidden": 8, "dropout": 0.0}
     ("model", "x"),
     [
         (models.GCN(**SMALL), WORDS),
-        (models.GraphSAGE(**SMALL), DATA.features),
+        pytest.param(models.GraphSAGE(**SMALL), DATA.features, marks=pytest.mark.slow),
         (models.GAT(**SMALL, heads=2), DATA.features),
-        (models.CSGNN(**SMALL, dropping=False), DATA.features),
+        pytest.param(models.CSGNN(**SMALL, dropping=False), DATA.features, marks=pytest.mark.slow),
     ],
     ids=["gcn", "sage", "gat", "csgnn"],
 )

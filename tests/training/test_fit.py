@@ -96,8 +96,16 @@ def test_attention_learns_at_its_own_rate():
     assert steps["input"]["kernel"] == pytest.approx(0.01, 1e-2)
 
 
+GIVEN_LABELS = ("csgnn", "label_propagation")
+
+
 @pytest.mark.parametrize(
-    "method", [m for m in recipe.METHODS if m not in ("graphwave", "struc2vec")]
+    "method",
+    [
+        pytest.param(method, marks=() if method in ("gcn", *GIVEN_LABELS) else pytest.mark.slow)
+        for method in recipe.METHODS
+        if method not in ("graphwave", "struc2vec")
+    ],
 )
 def test_test_labels_never_reach_training(method):
     fields = {"name": method, **({"topology": False} if method == "csgnn" else {})}

@@ -26,7 +26,7 @@ def test_features_alone_serve_only_the_models_that_need_no_edges():
 def test_csgnn_gets_the_published_smoothness_and_topology_computed_once(monkeypatch):
     calls = []
 
-    def topology(graph):
+    def topology(graph, hops):
         calls.append(graph)
         return np.random.default_rng(0).normal(size=(60, 64))
 
