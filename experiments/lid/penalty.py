@@ -8,19 +8,13 @@ from lidjax.experiments.lid.settings import fields_of
 from lidjax.experiments.studies.cells import BESIDE, OVER_SEEDS, beside, cell, shown
 from lidjax.experiments.studies.claims import Claim, Findings, of_mean
 from lidjax.experiments.studies.lab import Lab, Runs, best
+from lidjax.measures.penalty import FORMS
 from lidjax.report.document import Table
 
 _NONE, _CHOSEN = "No penalty", "Chosen on validation"
 _PAPERS = [("published", 1.0), ("equation", 1.0)]
-_OTHERS = [  # A smaller budget takes the first few.
-    ("harmonic", 0.01),
-    ("published", 0.1),
-    ("log", 0.01),
-    *((form, w) for form in ("harmonic", "log", "equation") for w in (0.001, 0.1)),
-    ("published", 0.01),
-    ("equation", 0.01),
-    ("harmonic", 1.0),
-]
+# A smaller budget takes the first few. On these scaled features, a weight of 0.01 collapses a GCN.
+_OTHERS = [(form, weight) for weight in (1e-4, 1e-5, 1e-3) for form in FORMS]
 
 
 def study(lab: Lab) -> Findings:
