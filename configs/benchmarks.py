@@ -15,18 +15,18 @@ def _dense(rows: int) -> tuple[str, ...]:
     return tuple(f"lid:{rows}:{columns}:{k}" for k in (4, 20) for columns in (16, 64, 512))
 
 
+_ON_GRAPHS = (
+    *(f"flid:{name}" for name in ("pubmed", "computers", "cs", "physics")),
+    *(f"slid:{name}" for name in ("squirrel", "photo", "computers")),
+    *(f"slid:{name}" for name in ("cora", "pubmed", "cs", "physics")),
+    *(f"{model}:{name}" for model in ("gcn", "gat") for name in (*_CITATIONS, "computers")),
+    *(f"{family}:{name}" for family in ("penalty", "csgnn") for name in ("cora", "pubmed")),
+    *(f"{family}:cora" for family in ("vmap", "seeds")),
+)
 _CASES = {
-    "speed": (
-        "matmul:2048",
-        *_dense(20_000),
-        *(f"flid:{name}" for name in ("pubmed", "computers", "cs", "physics")),
-        *(f"slid:{name}" for name in ("squirrel", "photo", "computers")),
-        *(f"slid:{name}" for name in ("cora", "pubmed", "cs", "physics")),
-        *(f"{model}:{name}" for model in ("gcn", "gat") for name in (*_CITATIONS, "computers")),
-        *(f"{family}:{name}" for family in ("penalty", "csgnn") for name in ("cora", "pubmed")),
-        *(f"{family}:cora" for family in ("vmap", "seeds", "measure")),
-    ),
+    "speed": ("matmul:2048", *_dense(20_000), *_ON_GRAPHS, "measure:cora"),
     "large": ("matmul:2048", *_dense(100_000)),
+    "gpu": ("matmul:8192", *_dense(20_000), *_dense(100_000), *_ON_GRAPHS),
     "scale": tuple(f"scale:{work}:1000000" for work in ("measure", "sketch", "epoch")),
     "accuracy": tuple(
         f"accuracy:{model}:{name}" for name in _CITATIONS for model in ("gcn", "gat", "sage_mean")
@@ -39,7 +39,9 @@ def get_config(variant: str = "speed") -> ConfigDict:
     check_choice("benchmark", variant, VARIANTS)
     config = base.get_config("benchmarks")
     config.cases = _CASES[variant]
-    config.calls = 5  # The most timed calls of a contender,
+    config.calls = 15 if variant == "gpu" else 5  # The most timed calls of a contender,
     config.seconds = 3.0  # and the time after which no other starts.
     config.give_up_factor = 1.5  # A peer this much slower than another, plus 10 s, is stopped.
+    # So many cases compile at once, which saves a card's time. They are still timed in turn.
+    config.run.warm_together = 9 if variant == "gpu" else 0
     return config

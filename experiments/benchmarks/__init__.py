@@ -1,20 +1,18 @@
 """Times lidjax beside its peers, and checks that their answers agree. A job is one case.
 
 A case is FAMILY:ARGUMENT:..., such as slid:cora; slid:cora@igraph races that peer only. Each
-contender runs alone in a process of its own, so that no thread pool or cache of one touches
+contender is timed alone, in a process of its own, so that no thread pool or cache of one touches
 another, and its peak memory is its own.
 """
 
-import json
-import signal
+import contextlib
 import statistics
-import subprocess
-import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from lidjax.data.cache import content_hash
+from lidjax.errors import check_count
 from lidjax.experiments.benchmarks.cases import OURS, family_of
+from lidjax.experiments.benchmarks.contender import Contender
 from lidjax.experiments.benchmarks.tables import benchmark_page
 from lidjax.experiments.runner import Config, Context, Job, Row
 from lidjax.report.document import Page
@@ -23,23 +21,40 @@ from lidjax.report.document import Page
 def groups(config: Config) -> list[list[Job]]:
     for case in config["cases"]:
         family_of(case)
-    return [[Job(content_hash(case), {"case": case}, {"case": case})] for case in config["cases"]]
+    check_count("run.warm_together", config["run.warm_together"], least=0)
+    size = config["run.warm_together"] or 1
+    jobs = [Job(content_hash(case), {"case": case}, {"case": case}) for case in config["cases"]]
+    return [jobs[start : start + size] for start in range(0, len(jobs), size)]
 
 
 def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]]:
-    return [_race(job.spec["case"], config) for job in jobs]
+    cases, warm = [job.spec["case"] for job in jobs], {}
+    with contextlib.ExitStack() as running:
+
+        def enter(case: str, name: str, limit: float = 0) -> Contender:
+            if (case, name) in warm:
+                return warm[case, name]
+            return running.enter_context(contextlib.closing(Contender(case, name, limit)))
+
+        if config["run.warm_together"]:
+            warm = {(c, name): enter(c, name) for c in cases for name in family_of(c)[0].contenders}
+            for contender in warm.values():
+                contender.wait_until_warm()
+        return [_race(case, config, enter) for case in cases]
 
 
 def report(config: Config, rows: Sequence[Row]) -> Page:
     return benchmark_page(rows)
 
 
-def _race(case: str, config: Config) -> list[Row]:
+def _race(case: str, config: Config, enter: Callable[[str, str, float], Contender]) -> list[Row]:
     family, arguments = family_of(case)
     rows: list[Row] = []
     answers, limit = {}, 0.0
     for name in family.contenders:
-        timing = _time_alone(case, name, config, limit)
+        timing = enter(case, name, limit).timing(
+            config["calls"], config["seconds"], warmed_alone=not config["run.warm_together"]
+        )
         if timing is None:
             rows.append({"contender": name, "status": f"stopped after {limit:.0f} s"})
             continue
@@ -53,17 +68,3 @@ def _race(case: str, config: Config) -> list[Row]:
         if name != OURS and agrees:  # Only the fastest peer counts, so a far slower one is stopped.
             limit = min(limit or float("inf"), config["give_up_factor"] * min(calls) + 10)
     return rows
-
-
-def _time_alone(case: str, contender: str, config: Config, limit: float) -> dict[str, Any] | None:
-    """None if its first call took longer than the limit."""
-    numbers = map(str, (config["calls"], config["seconds"], limit))
-    command = [sys.executable, "-m", f"{__name__}.worker", case, contender, *numbers]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode == -signal.SIGALRM:
-        return None
-    if done.returncode:
-        cause = done.stderr.strip().rpartition("\n")[2]
-        hint = ' The peers come with pip install ".[peers]".' * ("ModuleNotFound" in cause)
-        raise RuntimeError(f"{contender} on {case}: {cause}.{hint}")
-    return json.loads(done.stdout.splitlines()[-1])

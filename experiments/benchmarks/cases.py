@@ -9,6 +9,7 @@ import numpy as np
 
 from lidjax.errors import InputError, check_choice
 from lidjax.experiments.benchmarks import commands, epochs, measures, scale
+from lidjax.experiments.benchmarks.device import ON_GPU
 
 OURS = "lidjax"
 
@@ -56,21 +57,32 @@ def _epoch_family(model: str, rlid_weight: float = 0.0) -> Family:
     return Family(("dataset",), contenders, _within(0.3), units=epochs.EPOCHS_A_CALL)
 
 
+_DENSE_PEERS = ["faiss", "scikit-learn", "torch", "scikit-dimension"]
+_SPARSE_PEERS = ["scikit-learn", "faiss"]
+_SLID_PEERS: dict[str, Setup] = {"igraph": measures.igraph_slid, "SciPy": measures.scipy_slid}
+if ON_GPU:
+    _DENSE_PEERS, _SPARSE_PEERS = ["torch"], ["torch", "torch (CSR)"]
+    _SLID_PEERS = {
+        "torch": partial(measures.torch_slid, False),
+        "torch (CSR)": partial(measures.torch_slid, True),
+    }
+
 FAMILIES = {
     "matmul": Family(
         ("size",),
-        {OURS: measures.our_product, "NumPy": measures.numpy_product},
+        {OURS: measures.our_product}
+        | ({"torch": measures.torch_product} if ON_GPU else {"NumPy": measures.numpy_product}),
         _same,
         describe=lambda _, size: {"flops": 2 * int(size) ** 3},
     ),
     "lid": dataclasses.replace(
-        _lid_family(("rows", "columns", "k"), measures.gaussian_rows, *measures.SEARCHES),
+        _lid_family(("rows", "columns", "k"), measures.gaussian_rows, *_DENSE_PEERS),
         describe=lambda _, rows, columns, k: {"flops": 2 * int(rows) ** 2 * int(columns)},
     ),
-    "flid": _lid_family(("dataset",), measures.dataset_rows, "scikit-learn", "faiss"),
+    "flid": _lid_family(("dataset",), measures.dataset_rows, *_SPARSE_PEERS),
     "slid": Family(
         ("dataset",),
-        {OURS: measures.our_slid, "igraph": measures.igraph_slid, "SciPy": measures.scipy_slid},
+        {OURS: measures.our_slid, **_SLID_PEERS},
         _same,
     ),
     "gcn": _epoch_family("gcn"),

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import lidjax
+from lidjax.experiments.benchmarks.device import TORCH_DEVICE
 from lidjax.experiments.benchmarks.epochs import Call, pyg_inputs, split_masks
 
 _SEEDS, _EPOCHS = 20, 200
@@ -78,6 +79,7 @@ def _on_saved_task(dataset: str, *script: str) -> Call:
         labels=labels,
         masks=np.array(masks),
         epochs=_EPOCHS,
+        device=TORCH_DEVICE,
     )
     return lambda: json.loads(_python(*script, f"{folder.name}/task.npz"))
 

@@ -9,10 +9,11 @@ import jax
 import numpy as np
 
 import lidjax
+from lidjax.experiments.benchmarks.device import ON_GPU, TORCH_DEVICE
 
 Call = Callable[[], Any]
 
-EPOCHS_A_CALL = 10
+EPOCHS_A_CALL = 100 if ON_GPU else 10
 _SEEDS = 10
 # Both libraries train the same narrow models for the comparison of accuracy.
 _ACCURACY_WIDTH, _ACCURACY_EPOCHS = 16, 100
@@ -45,7 +46,7 @@ def pyg_epochs(method: str, rlid_weight: float, edges: str, features: str, datas
     from lidjax.experiments.benchmarks import pyg
 
     data = lidjax.load(dataset)
-    trainer = pyg.Trainer(method, *pyg_inputs(data), edges=edges, layout=features)
+    trainer = pyg.Trainer(method, *pyg_inputs(data), TORCH_DEVICE, edges=edges, layout=features)
     masks = split_masks(data.labels, 0)
     return lambda: trainer.fit(0, masks, EPOCHS_A_CALL, rlid_weight)[0]
 
@@ -80,7 +81,7 @@ def pyg_accuracies(method: str, dataset: str) -> Call:
     from lidjax.experiments.benchmarks import pyg
 
     data = lidjax.load(dataset)
-    trainer = pyg.Trainer(method, *pyg_inputs(data), hidden=_ACCURACY_WIDTH)
+    trainer = pyg.Trainer(method, *pyg_inputs(data), TORCH_DEVICE, hidden=_ACCURACY_WIDTH)
     return lambda: [
         trainer.fit(s, split_masks(data.labels, s), _ACCURACY_EPOCHS)[1] for s in range(_SEEDS)
     ]

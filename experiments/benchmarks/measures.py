@@ -1,6 +1,7 @@
 """LID and SLID, by us and by the peers. Each starts from its own best form of the input."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,8 +11,11 @@ from scipy import sparse
 
 import lidjax
 from lidjax.data.transforms import simple_adjacency
+from lidjax.experiments.benchmarks.device import ON_GPU, torch_tensor
 
 Call = Callable[[], Any]
+
+_TORCH_BLOCK = 8192 if ON_GPU else 256
 
 
 def gaussian_rows(rows: str, columns: str, k: str) -> tuple[np.ndarray, int]:
@@ -30,6 +34,7 @@ def on_rows(
 
 def our_log_ratios(x: Any, k: int) -> Call:
     """The answer of every LID contender is each node's m, the reciprocal of its estimate."""
+    x = x if sparse.issparse(x) else jax.device_put(x)
     return lambda: np.nan_to_num(1 / np.asarray(lidjax.lid(x, k).per_node))
 
 
@@ -55,16 +60,22 @@ def _faiss(x: Any, k: int) -> Call:
     return lambda: _log_ratios(np.sqrt(faiss.knn(x, x, k + 2)[0]))
 
 
-def _torch(x: np.ndarray, k: int) -> Call:
+def _torch(x: Any, k: int, csr: bool = False) -> Call:
     import torch
 
+    rows = torch_tensor(x.toarray() if sparse.issparse(x) else x)
+    compressed = rows.to_sparse_csr() if csr else None
+
     def call() -> np.ndarray:
-        rows = torch.from_numpy(x)
         squares, found = rows.square().sum(dim=1), []
-        for block in rows.split(256):
-            scores = torch.addmm(squares, block, rows.T, alpha=-2)
+        for block in rows.split(_TORCH_BLOCK):
+            if compressed is None:
+                scores = torch.addmm(squares, block, rows.T, alpha=-2)
+            else:
+                scores = torch.add(squares, (compressed @ block.T.contiguous()).T, alpha=-2)
             found.append(scores.topk(k + 2, largest=False).values)
-        return _log_ratios((torch.cat(found) + squares[:, None]).clamp(min=0).sqrt().numpy())
+        distances = (torch.cat(found) + squares[:, None]).clamp(min=0).sqrt()
+        return (distances[:, -1:] / distances[:, 1:-1]).log().mean(dim=1).cpu().numpy()
 
     return call
 
@@ -80,6 +91,7 @@ SEARCHES = {
     "faiss": _faiss,
     "scikit-learn": _scikit_learn,
     "torch": _torch,
+    "torch (CSR)": partial(_torch, csr=True),
     "scikit-dimension": _scikit_dimension,
 }
 
@@ -116,11 +128,39 @@ def scipy_slid(name: str) -> Call:
     return call
 
 
+def torch_slid(csr: bool, name: str) -> Call:
+    """Powers of the whole matrix, which a large card can hold."""
+    import torch
+
+    adjacency = simple_adjacency(lidjax.load(name).graph)
+    ends = torch_tensor(np.array(adjacency.nonzero())).long()
+    one = torch.eye(adjacency.shape[0], dtype=torch.half, device=ends.device)
+    one[ends[0], ends[1]] = 1
+    step = one.to_sparse_csr() if csr else one
+
+    def call() -> np.ndarray:
+        two = (step @ one).clamp_(max=1)
+        powers = (one, two, (step @ two).clamp_(max=1))
+        return _slid([power.sum(dim=1, dtype=torch.float).cpu().numpy() - 1 for power in powers])
+
+    return call
+
+
+def _small_integers(size: str) -> np.ndarray:
+    """Their products are exact at any precision, and unlike zeros they are no faster than data."""
+    return np.random.default_rng(0).integers(-8, 9, (int(size),) * 2).astype("f")
+
+
 def our_product(size: str) -> Call:
-    square, product = jnp.ones((int(size),) * 2), jax.jit(lambda a: a @ a)
-    return lambda: np.asarray(product(square))[0, 0]
+    square, product = jnp.asarray(_small_integers(size)), jax.jit(lambda a: a @ a)
+    return lambda: product(square)[0, 0]
 
 
 def numpy_product(size: str) -> Call:
-    a, b = np.ones((2, int(size), int(size)), "f")
-    return lambda: (a @ b)[0, 0]
+    square = _small_integers(size)
+    return lambda: (square @ square)[0, 0]
+
+
+def torch_product(size: str) -> Call:
+    square = torch_tensor(_small_integers(size))
+    return lambda: (square @ square)[0, 0].item()

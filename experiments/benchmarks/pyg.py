@@ -22,30 +22,32 @@ class Trainer:
         pairs: Any,
         x: sparse.csr_array,
         labels: Any,
+        device: str,
         *,
         hidden: int = 64,
         edges: str = "CSR",
         layout: str = "sparse",
     ) -> None:
-        self.method, self.hidden, self.labels = method, hidden, torch.tensor(labels).long()
-        index = utils.remove_self_loops(torch.tensor(np.array(pairs)).long())[0]
+        torch.backends.cuda.matmul.allow_tf32 = True  # As in JAX.
+        self.method, self.hidden, self.device = method, hidden, device
+        self.labels = torch.tensor(labels, device=device).long()
+        index = utils.remove_self_loops(torch.tensor(np.array(pairs), device=device).long())[0]
         index = utils.to_undirected(index, num_nodes=len(labels))
         if method == "gat":  # Once here, not in every call.
             index = utils.add_self_loops(index, num_nodes=len(labels))[0]
         self.edges = utils.to_torch_csr_tensor(index, size=len(labels)) if edges == "CSR" else index
-        self.x = torch.tensor(x.toarray())
+        self.x = torch.tensor(x.toarray(), device=device)
         self.x = self.x.to_sparse_csr() if layout == "sparse" else self.x
         self.rate = 0.6 if method == "gat" else 0.5
 
-    def fit(
-        self, seed: int, masks: np.ndarray, epochs: int, rlid_weight: float = 0
-    ) -> tuple[float, float]:
+    def fit(self, seed: int, masks: np.ndarray, epochs: int, rlid_weight: float = 0) -> list[float]:
         """The validation and test accuracy at the best validation epoch."""
         torch.manual_seed(seed)
-        train, val, test = torch.tensor(masks)
-        layers = self._layers()
+        # With indices, and the best scores as a tensor, no epoch waits for a GPU.
+        train, val, test = (torch.tensor(np.flatnonzero(m), device=self.device) for m in masks)
+        layers = self._layers().to(self.device)
         optimizer = torch.optim.Adam(layers.parameters(), lr=0.01, weight_decay=5e-4, fused=True)
-        best = (-1.0, 0.0)
+        best = torch.tensor([-1.0, 0.0], device=self.device)
         for _ in range(epochs):
             optimizer.zero_grad()
             logits, h = self._forward(layers.train())
@@ -54,9 +56,9 @@ class Trainer:
             optimizer.step()
             with torch.no_grad():
                 correct = (self._forward(layers.eval())[0].argmax(dim=1) == self.labels).float()
-            if (score := correct[val].mean().item()) > best[0]:
-                best = (score, correct[test].mean().item())
-        return best
+            scores = torch.stack([correct[val].mean(), correct[test].mean()])
+            best = torch.where(scores[0] > best[0], scores, best)
+        return best.tolist()
 
     def _layers(self) -> torch.nn.ModuleList:
         columns, hidden, classes = self.x.shape[1], self.hidden, int(self.labels.max()) + 1
@@ -88,7 +90,7 @@ class Trainer:
 
 
 def _penalty(h: torch.Tensor, k: int = 4, num_queries: int = 512) -> torch.Tensor:
-    queries = h[torch.randperm(len(h))[:num_queries]]
+    queries = h[torch.randperm(len(h), device=h.device)[:num_queries]]
     with torch.no_grad():
         scores = torch.addmm(h.square().sum(dim=1), queries, h.T, alpha=-2)
         nearest = scores.topk(k + 2, largest=False).indices[:, 1:]
@@ -100,6 +102,9 @@ def _penalty(h: torch.Tensor, k: int = 4, num_queries: int = 512) -> torch.Tenso
 
 if __name__ == "__main__":
     task = np.load(sys.argv[1])
-    trainer = Trainer("gcn", task["pairs"], sparse.csr_array(task["x"]), task["labels"])
+    x, device = sparse.csr_array(task["x"]), str(task["device"])
+    # Sparse features are the faster ones on a CPU only.
+    layouts = {} if device == "cpu" else {"edges": "edge_index", "layout": "dense"}
+    trainer = Trainer("gcn", task["pairs"], x, task["labels"], device, **layouts)
     epochs = int(task["epochs"])
     print([trainer.fit(seed, masks, epochs)[1] for seed, masks in enumerate(task["masks"])])

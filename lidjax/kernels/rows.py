@@ -143,13 +143,28 @@ def _column_range(
     )
 
 
+def _all_within(x: Any, limit: float) -> bool:
+    """Without a copy, so that a mapped file only streams by, and a GPU's array stays there."""
+    with jax.ensure_compile_time_eval(), np.errstate(invalid="ignore"):
+        if isinstance(x, jax.Array) and jax.default_backend() != "cpu":
+            return bool(_largest_magnitude(x) <= limit)
+        return bool(np.asarray(x).max() <= limit and np.asarray(x).min() >= -limit)
+
+
+@jax.jit
+def _largest_magnitude(x: Array) -> Float[Array, ""]:
+    return jnp.where(jnp.isnan(x), jnp.inf, jnp.abs(jnp.float32(x))).max()
+
+
 def _refuse_non_finite(x: Any, name: str, mask: Any) -> None:
     limit = np.finfo(np.float32).max
     if sparse.issparse(x):
         entries = x.tocoo()
         bad = entries.row[~(np.abs(entries.data) <= limit)]
+    elif _all_within(x, limit):
+        return
     else:
-        with np.errstate(invalid="ignore"):  # No copy is made, so a mapped file only streams by.
+        with np.errstate(invalid="ignore"):
             host = np.asarray(x)
             bad = np.flatnonzero(~((host.max(axis=1) <= limit) & (host.min(axis=1) >= -limit)))
     bad = np.unique(bad[np.asarray(mask)[bad]])
