@@ -31,7 +31,7 @@ def study(lab: Lab) -> Findings:
         return arms[graph][name].test - arms[graph][_NONE].test
 
     def rlids(graph: str, name: str) -> str:
-        return " / ".join(cell(arms[graph][name].get(c, 1).mean(), 2) for c in CURVES.values())
+        return " / ".join(_typical(arms[graph][name].get(c, 1)) for c in CURVES.values())
 
     tables = [
         Table(
@@ -48,7 +48,8 @@ def study(lab: Lab) -> Findings:
         Table(
             header,
             [[name, *(rlids(graph, name) for graph in CITATIONS)] for name in names],
-            "RLID at the last epoch: published convention / equation, harmonic.",
+            "Median RLID at the last epoch: published convention / equation, harmonic. A collapsed "
+            "representation has none, and brackets count the seeds that do.",
         ),
     ]
     claims = [
@@ -61,6 +62,12 @@ def study(lab: Lab) -> Findings:
         for name in (*names[1 : 1 + len(_PAPERS)], _CHOSEN)
     ]
     return Findings("LID, Table 4: the RLID penalty", tables, claims)
+
+
+def _typical(rlids: np.ndarray) -> str:
+    defined = rlids[np.isfinite(rlids)]
+    median = cell(np.median(defined) if defined.size else np.nan, 2)
+    return median if defined.size == rlids.size else f"{median} ({defined.size})"
 
 
 def _arms(lab: Lab, graph: str) -> dict[str, Runs]:

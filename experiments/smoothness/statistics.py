@@ -6,14 +6,14 @@ from lidjax.data.dataset import Dataset
 from lidjax.data.transforms import structural_features
 from lidjax.experiments.runner import Row
 from lidjax.experiments.smoothness.settings import BGP, GRAPHS
-from lidjax.experiments.studies.cells import BESIDE, beside, cell, shown
+from lidjax.experiments.studies.cells import BESIDE, beside, shown
 from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.sources import distinct_edges
 from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness
 from lidjax.measures.labels import label_smoothness
-from lidjax.report.document import Table
+from lidjax.report.document import Table, number
 
 _ROWS = {
     "nodes": ("Nodes", 0),
@@ -34,7 +34,7 @@ def study(lab: Lab) -> Findings:
         for key, (label, digits) in _ROWS.items()
     ]
     rows += [
-        [label, *(cell(values.get(key), 4) for values in found.values())]
+        [label, *(number(float(values.get(key))) for values in found.values())]
         for key, label in _BY_EQUATION.items()
     ]
     caption = f"Table 4. {BESIDE} Our edges are undirected, without loops or repeats."
