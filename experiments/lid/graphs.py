@@ -59,7 +59,8 @@ def study(lab: Lab) -> Findings:
             first,
             f"Table 1, in the published convention. {BESIDE} Our edges are undirected, without "
             "loops or repeats, and the degree is their mean; the paper counts these in several "
-            "ways. Three hops is the mean number of nodes within them.",
+            "ways. Three hops is the mean number of nodes within them. Photo's FLID differs from "
+            "the paper's own Table 5, and its edges of Texas and Wisconsin are swapped.",
         ),
         by_graph(
             lab,

@@ -33,6 +33,9 @@ def study(lab: Lab) -> Findings:
     def rlids(graph: str, name: str) -> str:
         return " / ".join(_typical(arms[graph][name].get(c, 1)) for c in CURVES.values())
 
+    pairs = [_unscaled_pair(lab, graph) for graph in CITATIONS]
+    unscaled_gains = [penalized - plain for plain, penalized in pairs]
+    unscaled = zip((_NONE, names[1]), zip(*pairs, strict=True), strict=True)
     tables = [
         Table(
             header,
@@ -51,15 +54,27 @@ def study(lab: Lab) -> Findings:
             "Median RLID at the last epoch: published convention / equation, harmonic. A collapsed "
             "representation has none, and brackets count the seeds that do.",
         ),
+        Table(
+            header,
+            [
+                *([name, *map(cell, tests)] for name, tests in unscaled),
+                ["Points gained", *(cell(points, 2) for points in unscaled_gains)],
+            ],
+            "The paper does not say how it scales the features. Above, each row sums to 1, as in "
+            "Kipf and Welling's code; the penalty's gradient grows as the representation shrinks, "
+            "so this is its hardest case. Here they are unscaled.",
+        ),
     ]
+    judged = (*names[1 : 1 + len(_PAPERS)], _CHOSEN)
+    gains = {name: [gain(graph, name) for graph in CITATIONS] for name in judged}
     claims = [
         Claim(
             f"The penalty raises accuracy ({name.lower()})",
             "Points gained, as the mean of three graphs, over the seeds",
-            of_mean(np.mean([gain(graph, name) for graph in CITATIONS], axis=0)),
+            of_mean(np.mean(points, axis=0)),
             above=0,
         )
-        for name in (*names[1 : 1 + len(_PAPERS)], _CHOSEN)
+        for name, points in (gains | {f"{names[1]}, unscaled features": unscaled_gains}).items()
     ]
     return Findings("LID, Table 4: the RLID penalty", tables, claims)
 
@@ -68,6 +83,15 @@ def _typical(rlids: np.ndarray) -> str:
     defined = rlids[np.isfinite(rlids)]
     median = cell(np.median(defined) if defined.size else np.nan, 2)
     return median if defined.size == rlids.size else f"{median} ({defined.size})"
+
+
+def _unscaled_pair(lab: Lab, graph: str) -> tuple[np.ndarray, np.ndarray]:
+    """Test accuracies without the penalty, and with the paper's."""
+    fields, seeds = fields_of(lab, "gcn", graph), range(lab.budget["paired_seeds"])
+    fields |= {"data.scaling": "none", "train.rlid_every": fields["train.epochs"]}
+    penalty = dict(zip(("train.rlid_form", "train.rlid_weight"), _PAPERS[0], strict=True))
+    plain, penalized = (lab.trained("gcn", graph, f, seeds) for f in (fields, fields | penalty))
+    return plain.test, penalized.test
 
 
 def _arms(lab: Lab, graph: str) -> dict[str, Runs]:

@@ -13,7 +13,8 @@ def study(lab: Lab) -> Findings:
             lab,
             {power: f"A^{power}" for power in POWERS[:6]},
             lambda g, power: beside(g.slid("published", 3, power), "lid 3", g.graph, power, 3),
-            f"Table 3, in the published convention, where each column squares the last. {BESIDE}",
+            f"Table 3, in the published convention, where each column squares the last. {BESIDE} "
+            "The paper's Photo row contradicts its own Table 1, and its 37.370 looks misprinted.",
         ),
         by_graph(
             lab,
