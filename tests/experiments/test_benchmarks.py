@@ -1,17 +1,29 @@
 import csv
 
 import numpy as np
+import pytest
 
 from lidjax.cli import main
 from lidjax.experiments.benchmarks import cases, tables
+from lidjax.experiments.benchmarks.contender import Contender
 
 
-def test_a_race_times_each_contender(tmp_path):
+@pytest.mark.parametrize("together", [0, 2])
+def test_a_race_times_each_contender(together, tmp_path):
     flags = ["--config=benchmarks", "--config.cases=matmul:32", "--config.calls=3"]
+    flags.append(f"--config.run.warm_together={together}")
     assert main(["run", *flags, "--workdir", str(tmp_path)]) == 0
     with (tmp_path / "results.csv").open() as file:
         rows = [(row["contender"], row["calls"], row["status"]) for row in csv.DictReader(file)]
     assert rows == [("lidjax", "3", "ok"), ("NumPy", "3", "ok")]
+
+
+def test_a_contender_that_crashes_says_why():
+    contender = Contender("matmul:many", "NumPy")
+    contender.wait_until_warm()
+    with pytest.raises(RuntimeError, match=r"NumPy on matmul:many: ValueError.*many"):
+        contender.timing(1, 1, warmed_alone=False)
+    contender.close()
 
 
 def test_peers_agree_with_us_and_wrong_answers_do_not():

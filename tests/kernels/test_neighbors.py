@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import lidjax
-from lidjax.kernels import backend
+from lidjax.kernels import backend, rows
 
 ROWS, COLUMNS, K = 700, 12, 5
 
@@ -148,6 +148,16 @@ def test_memory_stays_far_below_a_full_matrix():
     x = jax.ShapeDtypeStruct((100_000, 16), jnp.float32)
     compiled = jax.jit(lambda x: lidjax.knn(x, K)).lower(x).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 4 * 100_000**2 / 30
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf])
+def test_rows_on_an_accelerator_are_checked_there(bad, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    x = jnp.asarray(cloud(), jnp.float32)
+    spoilt = x.at[5, 2].set(bad)
+    assert rows.checked_rows(x) is x
+    with pytest.raises(lidjax.InputError, match="Row 5 of x"):
+        jax.jit(lambda: rows.checked_rows(spoilt))()
 
 
 @pytest.mark.parametrize(
