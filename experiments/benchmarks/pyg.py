@@ -103,7 +103,7 @@ def _penalty(h: torch.Tensor, k: int = 4, num_queries: int = 512) -> torch.Tenso
 if __name__ == "__main__":
     task = np.load(sys.argv[1])
     x, device = sparse.csr_array(task["x"]), str(task["device"])
-    # Sparse features are the faster ones on a CPU only.
+    # Its best layout on a CPU, and its usual one on a GPU.
     layouts = {} if device == "cpu" else {"edges": "edge_index", "layout": "dense"}
     trainer = Trainer("gcn", task["pairs"], x, task["labels"], device, **layouts)
     epochs = int(task["epochs"])
