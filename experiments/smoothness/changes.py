@@ -11,7 +11,7 @@ from lidjax.experiments.studies.cells import OVER_SEEDS, cell, shown
 from lidjax.experiments.studies.claims import Claim, Findings, of_correlations, rank_correlation
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.plots import lines
-from lidjax.report.document import Table
+from lidjax.report.document import Table, number
 
 _METHODS = ("mlp", "csgnn", "gat", "sage_mean", "gcn")
 
@@ -60,7 +60,7 @@ def study(lab: Lab) -> Findings:
             for method in lab.few(_METHODS)
         }
         rows = [
-            [f"{amount:g}", cell(value, 4), *map(cell, of_methods)]
+            [f"{amount:g}", number(float(value)), *map(cell, of_methods)]
             for amount, value, *of_methods in zip(
                 amounts, smoothness, *scores.values(), strict=True
             )
