@@ -28,7 +28,8 @@ def groups(config: Config) -> list[list[Job]]:
 
 
 def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]]:
-    cases, warm = [job.spec["case"] for job in jobs], {}
+    cases = [job.spec["case"] for job in jobs]
+    warm: dict[tuple[str, str], Contender] = {}
     with contextlib.ExitStack() as running:
 
         def enter(case: str, name: str, limit: float = 0) -> Contender:

@@ -87,7 +87,7 @@ def _scikit_dimension(x: np.ndarray, k: int) -> Call:
     return lambda: 1 / estimator.fit(x, n_neighbors=k + 1, n_jobs=-1).dimension_pw_
 
 
-SEARCHES = {
+SEARCHES: dict[str, Callable[..., Call]] = {
     "faiss": _faiss,
     "scikit-learn": _scikit_learn,
     "torch": _torch,

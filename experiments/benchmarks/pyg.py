@@ -104,7 +104,7 @@ if __name__ == "__main__":
     task = np.load(sys.argv[1])
     x, device = sparse.csr_array(task["x"]), str(task["device"])
     # Its best layout on a CPU, and its usual one on a GPU.
-    layouts = {} if device == "cpu" else {"edges": "edge_index", "layout": "dense"}
-    trainer = Trainer("gcn", task["pairs"], x, task["labels"], device, **layouts)
+    edges, layout = ("CSR", "sparse") if device == "cpu" else ("edge_index", "dense")
+    trainer = Trainer("gcn", task["pairs"], x, task["labels"], device, edges=edges, layout=layout)
     epochs = int(task["epochs"])
     print([trainer.fit(seed, masks, epochs)[1] for seed, masks in enumerate(task["masks"])])

@@ -143,7 +143,7 @@ def _column_range(
     )
 
 
-def _all_within(x: Any, limit: float) -> bool:
+def _all_within(x: Any, limit: np.floating) -> bool:
     """Without a copy, so that a mapped file only streams by, and a GPU's array stays there."""
     with jax.ensure_compile_time_eval(), np.errstate(invalid="ignore"):
         if isinstance(x, jax.Array) and jax.default_backend() != "cpu":
