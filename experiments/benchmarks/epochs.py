@@ -14,6 +14,8 @@ from lidjax.experiments.benchmarks.device import ON_GPU, TORCH_DEVICE
 Call = Callable[[], Any]
 
 EPOCHS_A_CALL = 100 if ON_GPU else 10
+# At twice this, GAT's accuracy on Computers swings so widely at first that right answers differ.
+_TIMED_LEARNING_RATE = 0.005
 _SEEDS = 10
 # Both libraries train the same narrow models for the comparison of accuracy.
 _ACCURACY_WIDTH, _ACCURACY_EPOCHS = 16, 100
@@ -33,7 +35,9 @@ def our_epochs(method: str, rlid_weight: float, dataset: str) -> Call:
 
     made = _our_recipe(method, dataset)
     split = jax.device_put(random_split(made.dataset.labels, 0))
-    settings = Settings(rlid_weight=rlid_weight, epochs=EPOCHS_A_CALL)
+    settings = Settings(
+        learning_rate=_TIMED_LEARNING_RATE, rlid_weight=rlid_weight, epochs=EPOCHS_A_CALL
+    )
     start = jax.jit(functools.partial(loop.start, made.model, settings=settings))
     advance = jax.jit(
         functools.partial(loop.advance, made.model, settings=settings, until=EPOCHS_A_CALL)
@@ -48,7 +52,7 @@ def pyg_epochs(method: str, rlid_weight: float, edges: str, features: str, datas
     data = lidjax.load(dataset)
     trainer = pyg.Trainer(method, *pyg_inputs(data), TORCH_DEVICE, edges=edges, layout=features)
     masks = split_masks(data.labels, 0)
-    return lambda: trainer.fit(0, masks, EPOCHS_A_CALL, rlid_weight)[0]
+    return lambda: trainer.fit(0, masks, EPOCHS_A_CALL, rlid_weight, _TIMED_LEARNING_RATE)[0]
 
 
 def our_seeds(vmapped: bool, dataset: str) -> Call:

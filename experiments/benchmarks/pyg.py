@@ -40,13 +40,15 @@ class Trainer:
         self.x = self.x.to_sparse_csr() if layout == "sparse" else self.x
         self.rate = 0.6 if method == "gat" else 0.5
 
-    def fit(self, seed: int, masks: np.ndarray, epochs: int, rlid_weight: float = 0) -> list[float]:
+    def fit(
+        self, seed: int, masks: np.ndarray, epochs: int, rlid_weight: float = 0, lr: float = 0.01
+    ) -> list[float]:
         """The validation and test accuracy at the best validation epoch."""
         torch.manual_seed(seed)
         # With indices, and the best scores as a tensor, no epoch waits for a GPU.
         train, val, test = (torch.tensor(np.flatnonzero(m), device=self.device) for m in masks)
         layers = self._layers().to(self.device)
-        optimizer = torch.optim.Adam(layers.parameters(), lr=0.01, weight_decay=5e-4, fused=True)
+        optimizer = torch.optim.Adam(layers.parameters(), lr=lr, weight_decay=5e-4, fused=True)
         best = torch.tensor([-1.0, 0.0], device=self.device)
         for _ in range(epochs):
             optimizer.zero_grad()

@@ -6,6 +6,7 @@ import pytest
 from lidjax.cli import main
 from lidjax.experiments.benchmarks import cases, tables
 from lidjax.experiments.benchmarks.contender import Contender
+from lidjax.report.document import MISSING
 
 
 @pytest.mark.parametrize("together", [0, 2])
@@ -34,11 +35,14 @@ def test_peers_agree_with_us_and_wrong_answers_do_not():
         assert not family.agree(ours, np.roll(theirs, 1))
 
 
-def test_the_ratio_is_to_the_fastest_peer_that_agrees():
-    times = [("lidjax", 1, "ok"), ("slow", 9, "ok"), ("fast", 3, "ok"), ("wrong", 2, "failed")]
+@pytest.mark.parametrize(
+    ("status", "shown"),
+    [
+        ("stopped after 12 s", ("fast", "3.00", "3.00")),
+        ("failed: it differs", ("failed: it differs", MISSING, MISSING)),
+    ],
+)
+def test_the_ratio_is_to_the_fastest_peer_unless_one_disagrees(status, shown):
+    times = [("lidjax", 1, "ok"), ("slow", 9, "ok"), ("other", 2, status), ("fast", 3, "ok")]
     rows = [{"case": "c", "contender": n, "seconds": s, "status": ok} for n, s, ok in times]
-    assert tables.benchmark_page(rows).sections[0].blocks[0].rows[0][2:5] == (
-        "fast",
-        "3.00",
-        "3.00",
-    )
+    assert tables.benchmark_page(rows).sections[0].blocks[0].rows[0][2:5] == shown
