@@ -61,8 +61,8 @@ def study(lab: Lab) -> Findings:
                 ["Points gained", *(cell(points, 2) for points in unscaled_gains)],
             ],
             "The paper does not say how it scales the features. Above, each row sums to 1, as in "
-            "Kipf and Welling's code; the penalty's gradient grows as the representation shrinks, "
-            "so this is its hardest case. Here they are unscaled.",
+            "Kipf and Welling's code. The penalty's gradient grows as the representation shrinks, "
+            "so the scale could matter. Here they are unscaled.",
         ),
     ]
     judged = (*names[1 : 1 + len(_PAPERS)], _CHOSEN)
