@@ -44,12 +44,10 @@ def _is_product(row: Row) -> bool:
 
 def _summary(race: Sequence[Row], rate: float) -> Sequence[str]:
     ours = race[0]
-    peers = [row for row in race if row["status"] == "ok" and row["contender"] != OURS]
     # A ratio to the remaining peers would flatter us, if the one that failed is the fastest.
-    failures = [row for row in race if row["status"].startswith("failed")]
-    if failures or not peers:
-        cause = (failures or race)[-1]["status"]
-        return (ours["case"], number(ours.get("seconds")), cause, *[MISSING] * 3)
+    if failures := [row["status"] for row in race if row["status"].startswith("failed")]:
+        return (ours["case"], number(ours.get("seconds")), failures[-1], *[MISSING] * 3)
+    peers = [row for row in race if row["status"] == "ok" and row["contender"] != OURS]
     best = min(peers, key=lambda row: row["seconds"])
     share = f"{ours['flops'] / ours['seconds'] / rate:.0%}" if rate and "flops" in ours else MISSING
     times = (number(row["seconds"]) for row in (ours, best))
