@@ -8,8 +8,8 @@ import dataclasses
 from ml_collections import ConfigDict
 
 from lidjax.configs import base
+from lidjax.runs.recipe import METHODS, model_fields
 from lidjax.training import Settings
-from lidjax.training.recipe import METHODS, model_fields
 
 VARIANTS = tuple(METHODS)
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from lidjax.data.synthetic import MANIFOLD_DIMENSION
 from lidjax.experiments import train
-from lidjax.experiments.runner import Config, Row
 from lidjax.measures.summary import measure
 from lidjax.report.document import Page, Section, Table, number
 from lidjax.report.measurement import summary_table
-from lidjax.training.checkpoints import section
-from lidjax.training.recipe import load_dataset
+from lidjax.runs.checkpoints import section
+from lidjax.runs.recipe import load_dataset
+from lidjax.runs.runner import Config, Row
 
 groups, run = train.groups, train.run
 

@@ -14,15 +14,14 @@ import numpy as np
 from lidjax.configs.train import get_config
 from lidjax.data.cache import content_hash
 from lidjax.errors import InputError, check_choice, check_count
-from lidjax.experiments import sweep
-from lidjax.experiments.configuration import SWEEPS, flatten
-from lidjax.experiments.runner import Config, Context, Job, Row
 from lidjax.kernels.backend import blocks
 from lidjax.report.document import Page
 from lidjax.report.training import training_sections
-from lidjax.training import checkpoints, recipe
-from lidjax.training.checkpoints import section
-from lidjax.training.group import Runs, bytes_of_a_run, even_share, fit_group
+from lidjax.runs import checkpoints, recipe, sweep
+from lidjax.runs.checkpoints import section
+from lidjax.runs.configuration import SWEEPS, flatten
+from lidjax.runs.group import Runs, bytes_of_a_run, even_share, fit_group
+from lidjax.runs.runner import Config, Context, Job, Row
 from lidjax.training.loop import Result, check_split
 from lidjax.training.scores import SCORES
 from lidjax.training.settings import Settings, check_settings

@@ -9,7 +9,7 @@ from lidjax.data.load import load
 from lidjax.errors import InputError
 from lidjax.kernels.neighbors import Neighbors, knn
 from lidjax.kernels.prepared import PreparedGraph, prepare
-from lidjax.kernels.reach import ball_sizes
+from lidjax.kernels.reach.balls import ball_sizes
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.features import feature_smoothness, information_gain
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness

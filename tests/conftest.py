@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 from jax._src import compiler
 
-from lidjax.experiments.runner import shed_compiled_programs
+from lidjax.runs.runner import shed_compiled_programs
 
 SHARED = Path(os.environ.get("LIDJAX_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 

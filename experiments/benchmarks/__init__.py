@@ -14,8 +14,8 @@ from lidjax.errors import check_count
 from lidjax.experiments.benchmarks.cases import OURS, family_of
 from lidjax.experiments.benchmarks.contender import Contender
 from lidjax.experiments.benchmarks.tables import benchmark_page
-from lidjax.experiments.runner import Config, Context, Job, Row
 from lidjax.report.document import Page
+from lidjax.runs.runner import Config, Context, Job, Row
 
 
 def groups(config: Config) -> list[list[Job]]:

@@ -22,7 +22,7 @@ _ACCURACY_WIDTH, _ACCURACY_EPOCHS = 16, 100
 
 
 def _our_recipe(method: str, dataset: str, hidden: int = 64) -> Any:
-    from lidjax.training import recipe
+    from lidjax.runs import recipe
 
     fields = {"name": method, "hidden": hidden} | (
         {"heads": hidden // 8} if method == "gat" else {}

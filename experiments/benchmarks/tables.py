@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Sequence
 
 from lidjax.experiments.benchmarks.cases import OURS
-from lidjax.experiments.runner import Row
 from lidjax.report.document import MISSING, Page, Section, Table, number
 from lidjax.report.intervals import with_interval
+from lidjax.runs.runner import Row
 
 
 def benchmark_page(rows: Sequence[Row]) -> Page:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from lidjax.data.dataset import Dataset
-from lidjax.experiments.runner import Row
 from lidjax.experiments.studies.cells import cell, shown
 from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
@@ -17,6 +16,7 @@ from lidjax.measures.labels import adjusted_homophily, label_informativeness, la
 from lidjax.report.advice import QUESTIONS, Rule
 from lidjax.report.document import Table
 from lidjax.report.overview import TERMS
+from lidjax.runs.runner import Row
 
 _FAMILIES = {
     "Citation": ("cora", "citeseer", "pubmed"),

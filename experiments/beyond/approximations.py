@@ -7,19 +7,19 @@ import numpy as np
 
 from lidjax.data.dataset import Dataset
 from lidjax.experiments.lid.common import GRAPHS
-from lidjax.experiments.runner import Row
 from lidjax.experiments.studies.cells import OVER_SEEDS, cell, shown
 from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
 from lidjax.kernels.neighbors import knn
 from lidjax.kernels.prepared import prepare
-from lidjax.kernels.reach import ball_sizes
+from lidjax.kernels.reach.balls import ball_sizes
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.lid import estimate_lid
 from lidjax.measures.sampling import draw_nodes
 from lidjax.measures.slid import slid, slid_from_balls
 from lidjax.measures.summary import SAMPLE
 from lidjax.report.document import Table
+from lidjax.runs.runner import Row
 
 _SAMPLED = ("pubmed", "cs", "physics", "photo", "computers")
 _MEASURES = {"flid": "FLID", "harmonic": "Harmonic FLID", "slid": "SLID"}

@@ -5,12 +5,12 @@ import numpy as np
 from lidjax.data.dataset import Dataset
 from lidjax.experiments.beyond.manifolds import points_on
 from lidjax.experiments.lid.common import GRAPHS
-from lidjax.experiments.runner import Row
 from lidjax.experiments.studies.cells import cell, shown
 from lidjax.experiments.studies.claims import Findings, interval_text
 from lidjax.experiments.studies.lab import Lab
 from lidjax.measures.dimension import KS, recommended_dimension
 from lidjax.report.document import Table
+from lidjax.runs.runner import Row
 
 _KNOWN = (
     *((f"grid {side}", 2) for side in (50, 150, 400)),

@@ -6,12 +6,12 @@ import jax
 import numpy as np
 
 from lidjax.experiments.beyond.manifolds import points_on
-from lidjax.experiments.runner import Row
 from lidjax.experiments.studies.cells import OVER_SEEDS, cell
 from lidjax.experiments.studies.claims import Claim, Findings, of_mean
 from lidjax.experiments.studies.lab import Lab
 from lidjax.measures.lid import lid
 from lidjax.report.document import Table
+from lidjax.runs.runner import Row
 
 _MANIFOLDS = (
     ("helix", 1),

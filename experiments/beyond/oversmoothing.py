@@ -9,13 +9,14 @@ import numpy as np
 
 from lidjax.data.dataset import Dataset
 from lidjax.data.splits import random_split
-from lidjax.experiments.runner import Row
 from lidjax.experiments.studies.cells import cell, shown
 from lidjax.experiments.studies.claims import Claim, Findings, of_rank_correlation
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.plots import lines
 from lidjax.report.document import Table
-from lidjax.training import Settings, look_inside, loop, recipe
+from lidjax.runs import recipe
+from lidjax.runs.runner import Row
+from lidjax.training import Settings, look_inside, loop
 from lidjax.training.batches import predict
 from lidjax.training.scores import accuracy
 

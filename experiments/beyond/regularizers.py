@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from lidjax.data.dataset import Dataset
-from lidjax.experiments.runner import Config
 from lidjax.experiments.studies.cells import OVER_SEEDS, cell, shown
 from lidjax.experiments.studies.claims import Findings, of_mean
 from lidjax.experiments.studies.lab import Lab, Runs, best
@@ -20,7 +19,8 @@ from lidjax.measures.lid import lid
 from lidjax.measures.slid import slid
 from lidjax.models import GCN, Output
 from lidjax.report.document import Table
-from lidjax.training import recipe
+from lidjax.runs import recipe
+from lidjax.runs.runner import Config
 
 _GRAPHS = ("cora", "citeseer", "chameleon_filtered")
 _QUERIES, _AIM = 256, 2

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lidjax.kernels.neighbors import knn
-from lidjax.kernels.reach import balls
+from lidjax.kernels.reach.balls import balls
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.lid import estimate_lid, neighbors_needed
 from lidjax.measures.slid import slid_from_balls, slid_radii

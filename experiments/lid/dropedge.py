@@ -6,13 +6,13 @@ from lidjax.data.dataset import Dataset
 from lidjax.data.graph import as_graph
 from lidjax.experiments.lid.common import CITATIONS, CONVENTIONS, SLID_NAMES, slids
 from lidjax.experiments.lid.settings import fields_of
-from lidjax.experiments.runner import Row
 from lidjax.experiments.studies.cells import shown
 from lidjax.experiments.studies.claims import Claim, Findings, of_correlations, of_mean
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.plots import lines
 from lidjax.experiments.studies.sources import distinct_edges
 from lidjax.kernels.prepared import prepare
+from lidjax.runs.runner import Row
 
 _RATES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 _X = "Share of edges dropped"

@@ -10,13 +10,13 @@ from scipy.spatial.distance import pdist
 from scipy.special import gamma
 
 from lidjax.experiments.lid.common import CONVENTIONS, SLID_NAMES, slids
-from lidjax.experiments.runner import Row
 from lidjax.experiments.studies.claims import Claim, Findings, of_correlations, rank_correlation
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.plots import lines
 from lidjax.kernels.prepared import prepare
 from lidjax.report.document import Figure
 from lidjax.report.figures import COLORS, GREY
+from lidjax.runs.runner import Row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,14 +8,14 @@ import numpy as np
 
 from lidjax.data.dataset import Dataset
 from lidjax.experiments.lid.common import CONVENTIONS, GRAPHS, lid_at, nearest, slids
-from lidjax.experiments.runner import Row
 from lidjax.experiments.studies.cells import BESIDE, beside, cell, shown
 from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.sources import distinct_edges
-from lidjax.kernels.reach import ball_sizes
+from lidjax.kernels.reach.balls import ball_sizes
 from lidjax.measures.summary import PUBLISHED_AS_DIRECTED, published_features
 from lidjax.report.document import Table
+from lidjax.runs.runner import Row
 
 KS, RS, POWERS = (2, 3, 4, 5, 6, 7, 8), (2, 3, 4, 5), (1, 2, 3, 4, 5, 6, 32)
 _SIZES = {"nodes": 0, "edges": 0, "features": 0, "degree": 2, "three_hops": 2}  # With their digits.

@@ -10,13 +10,13 @@ from scipy import linalg, sparse
 from lidjax.data.dataset import Dataset
 from lidjax.errors import InputError
 from lidjax.experiments.lid.common import CITATIONS, CONVENTIONS, LID_NAMES, lid_at, nearest
-from lidjax.experiments.runner import Row
 from lidjax.experiments.studies.cells import shown
 from lidjax.experiments.studies.claims import Claim, Findings, of_correlations, rank_correlation
 from lidjax.experiments.studies.lab import Lab, Values
 from lidjax.experiments.studies.plots import lines
 from lidjax.measures.summary import published_features
 from lidjax.report.document import Figure
+from lidjax.runs.runner import Row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,8 +4,8 @@ import itertools
 from typing import Any
 
 from lidjax.experiments.lid.common import CATEGORIES, CITATIONS
-from lidjax.experiments.runner import Config
 from lidjax.experiments.studies.lab import Lab, Runs, best
+from lidjax.runs.runner import Config
 
 MODELS = ("gcn", "gat", "gcnii", "splinecnn")
 

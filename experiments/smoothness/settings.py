@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from lidjax.experiments.runner import Config
 from lidjax.experiments.studies.lab import Lab, Runs
+from lidjax.runs.runner import Config
 
 GRAPHS = {  # Width, dropout and weight decay, from the paper's Appendix E.
     "citeseer_linqs": (8, 0.2, 0.01),

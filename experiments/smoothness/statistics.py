@@ -4,7 +4,6 @@ import numpy as np
 
 from lidjax.data.dataset import Dataset
 from lidjax.data.transforms import structural_features
-from lidjax.experiments.runner import Row
 from lidjax.experiments.smoothness.settings import BGP, GRAPHS
 from lidjax.experiments.studies.cells import BESIDE, beside, shown
 from lidjax.experiments.studies.claims import Findings
@@ -14,6 +13,7 @@ from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness
 from lidjax.measures.labels import label_smoothness
 from lidjax.report.document import Table, number
+from lidjax.runs.runner import Row
 
 _ROWS = {
     "nodes": ("Nodes", 0),

@@ -5,7 +5,6 @@ from scipy import sparse
 
 from lidjax.data.dataset import Dataset
 from lidjax.data.transforms import simple_adjacency
-from lidjax.experiments.runner import Row
 from lidjax.experiments.smoothness.settings import COMPARABLE
 from lidjax.experiments.studies.cells import cell, shown
 from lidjax.experiments.studies.claims import (
@@ -22,6 +21,7 @@ from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness, information_gain
 from lidjax.measures.noise import noise_power
 from lidjax.report.document import Table
+from lidjax.runs.runner import Row
 
 _AGGREGATORS = {"mean": "Mean", "gcn": "GCN's weights", "max": "Pooling", "sum": "Sum"}
 _ROUNDS = (0, 1, 2, 4, 8, 16, 32)

@@ -8,12 +8,12 @@ import numpy as np
 
 from lidjax.configs.train import get_config
 from lidjax.errors import InputError
-from lidjax.experiments.configuration import flatten
-from lidjax.experiments.runner import Config, Context, Job, Row
 from lidjax.experiments.studies.sources import dataset_of
 from lidjax.experiments.train import fit_jobs
-from lidjax.training import recipe
-from lidjax.training.checkpoints import section
+from lidjax.runs import recipe
+from lidjax.runs.checkpoints import section
+from lidjax.runs.configuration import flatten
+from lidjax.runs.runner import Config, Context, Job, Row
 
 _RATES = ("dropout", "drop_edge", "pull", "level", "learning_rate", "weight_decay", "rlid_weight")
 _MOST_RUNS = 256

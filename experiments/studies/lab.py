@@ -13,8 +13,8 @@ import numpy as np
 from jaxtyping import Float
 
 from lidjax.data.cache import content_hash
-from lidjax.experiments.runner import Config, Job, Row
 from lidjax.experiments.studies import sources
+from lidjax.runs.runner import Config, Job, Row
 
 Item = TypeVar("Item")
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from lidjax.configs.base import BudgetTable
 from lidjax.errors import check_choice, check_count
-from lidjax.experiments.configuration import of_type
-from lidjax.experiments.runner import Config, Job, Row
 from lidjax.experiments.studies import jobs
 from lidjax.experiments.studies.claims import Findings, claims_table
 from lidjax.experiments.studies.lab import Lab
 from lidjax.report.document import Block, Caution, Page, Section, Table, counted
-from lidjax.training.checkpoints import section
+from lidjax.runs.checkpoints import section
+from lidjax.runs.configuration import of_type
+from lidjax.runs.runner import Config, Job, Row
 
 APPENDIX = "More: "
 _MOST = 10_000  # Of any count in a budget.

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from lidjax.data.atomic import write_text
-from lidjax.data.workfolder import WorkFolder, read_record
 from lidjax.errors import InputError
-from lidjax.experiments.runner import Config
 from lidjax.experiments.studies.programme import APPENDIX
 from lidjax.report.document import Block, Caution, Figure, Page, Table, numeric_columns
 from lidjax.report.figures import render
+from lidjax.runs.runner import Config
+from lidjax.runs.workfolder import WorkFolder, read_record
 
 
 def main(page: str, workdir: str = "", *studies: str) -> None:

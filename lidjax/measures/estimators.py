@@ -9,7 +9,7 @@ from scipy.special import digamma
 
 from lidjax.kernels import rows
 from lidjax.kernels.backend import blocks
-from lidjax.kernels.metrics import Points, unit_rows
+from lidjax.kernels.neighbors.metrics import Points, unit_rows
 from lidjax.kernels.sparse import SparseMatrix
 
 ESTIMATORS = ("mle", "mle_unbiased", "mom", "twonn", "gride", "tle")

@@ -11,8 +11,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from lidjax.data.graph import count_nodes
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.prepared import prepare
-from lidjax.kernels.reach import MOST_RADII, balls, checked_nodes
-from lidjax.kernels.sketch import sketched_balls
+from lidjax.kernels.reach.balls import MOST_RADII, balls, checked_nodes
+from lidjax.kernels.reach.sketch import sketched_balls
 from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean, masked_mean
 from lidjax.measures.sampling import draw_nodes, sampling_interval
 

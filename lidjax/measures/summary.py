@@ -11,7 +11,7 @@ from lidjax.data.dataset import Dataset, Features
 from lidjax.errors import InputError
 from lidjax.kernels.neighbors import knn
 from lidjax.kernels.prepared import PreparedGraph, prepare, undirected_adjacency
-from lidjax.kernels.reach import balls
+from lidjax.kernels.reach.balls import balls
 from lidjax.kernels.rows import rows_at
 from lidjax.measures.dimension import Dimension, recommended_dimension
 from lidjax.measures.estimate import Estimate

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lidjax.kernels.prepared import prepare
-from lidjax.kernels.reach import balls
+from lidjax.kernels.reach.balls import balls
 from lidjax.measures.lid import lid_from_distances, neighbors_needed
 from lidjax.measures.slid import slid_from_balls, slid_radii
 from lidjax.measures.summary import Measurement

@@ -1,8 +1,10 @@
 """One trainer for every model. `init`, `step` and `fit` are pure."""
 
+import importlib
+from typing import Any
+
 from lidjax.data.splits import per_class_split, random_split
 from lidjax.training.batches import predict
-from lidjax.training.checkpoints import Run, load_run
 from lidjax.training.inside import View, look_inside
 from lidjax.training.loop import Result, fit
 from lidjax.training.settings import Settings
@@ -26,3 +28,10 @@ __all__ = [
     "random_split",
     "step",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`Run` and `load_run` read files, so they live in `lidjax.runs`, which imports the trainer."""
+    if name in ("Run", "load_run"):
+        return getattr(importlib.import_module("lidjax.runs.checkpoints"), name)
+    raise AttributeError(f"module 'lidjax.training' has no attribute {name!r}")

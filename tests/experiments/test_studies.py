@@ -15,13 +15,13 @@ from lidjax.data.graph import as_graph
 from lidjax.data.splits import random_split
 from lidjax.experiments import papers as programme
 from lidjax.experiments.beyond import advice
-from lidjax.experiments.configuration import flatten
 from lidjax.experiments.lid import accuracy, geometric, graphs, ranks
 from lidjax.experiments.studies import claims, publish, sources
 from lidjax.experiments.studies.cells import beside
 from lidjax.experiments.studies.lab import Lab, Runs, best
 from lidjax.report.advice import RULES
-from lidjax.training.checkpoints import section
+from lidjax.runs.checkpoints import section
+from lidjax.runs.configuration import flatten
 
 DOCS = Path(__file__).parents[2] / "docs"
 

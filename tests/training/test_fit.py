@@ -13,7 +13,8 @@ import lidjax
 from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
 from lidjax.kernels import backend
-from lidjax.training import group, loop, recipe
+from lidjax.runs import group, recipe
+from lidjax.training import loop
 
 DATA = manifold_graph(200)
 DATA.labels[:10] = -1

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lidjax.kernels.prepared import undirected_adjacency
-from lidjax.kernels.reach import checked_nodes
+from lidjax.kernels.reach.balls import checked_nodes
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.kernels.wavelets import characteristic, chebyshev, heat_coefficients
 from lidjax.models.embeddings.blockwise import in_blocks

@@ -5,7 +5,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.kernels.backend import Blocks
-from lidjax.kernels.metrics import Candidates, Metric, Queries, pad_rows
+from lidjax.kernels.neighbors.metrics import Candidates, Metric, Queries, pad_rows
 
 _SPARE_CANDIDATES = 4  # Beyond k: the row itself, and a few that rounding or copies may displace.
 _TOLERANCE = 2e-5  # A row left unseen is never nearer than this share below the k-th distance.

@@ -168,7 +168,7 @@ def _measure(options: argparse.Namespace) -> int:
 
 
 def _run(options: argparse.Namespace, overrides: dict[str, str]) -> int:
-    from lidjax.experiments import cluster, configuration, runner
+    from lidjax.runs import cluster, configuration, runner
 
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
     shard = cluster.share_of("--shard", options.shard)
@@ -209,7 +209,7 @@ def _overrides(arguments: list[str]) -> dict[str, str]:
 
 
 def _list(what: str | None) -> int:
-    from lidjax.experiments.listing import LISTINGS
+    from lidjax.cli.listing import LISTINGS
 
     if what is not None:
         check_choice("list", what, LISTINGS)

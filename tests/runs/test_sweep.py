@@ -3,7 +3,7 @@ import importlib
 import numpy as np
 import pytest
 
-from lidjax.experiments import configuration, sweep
+from lidjax.runs import configuration, sweep
 
 
 def settings(**overrides):

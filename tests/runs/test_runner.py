@@ -16,8 +16,8 @@ import pytest
 from lidjax import InputError, training
 from lidjax.cli import main
 from lidjax.data import atomic
-from lidjax.experiments import runner, train
-from lidjax.training import group
+from lidjax.experiments import train
+from lidjax.runs import group, runner
 
 SMALL = ["--config=train", "--config.model.hidden=8", "--config.train.rlid_every=0"]
 SMALL += ["--config.train.epochs=20", "--config.seeds=2"]

@@ -13,8 +13,8 @@ from jaxtyping import Array, Bool, Int
 from lidjax.errors import InputError, check_count
 from lidjax.kernels.adjacency import Adjacency
 from lidjax.kernels.backend import blocks, is_traced
-from lidjax.kernels.fanin import FanIn
 from lidjax.kernels.prepared import layouts, prepare
+from lidjax.kernels.reach.fanin import FanIn
 from lidjax.kernels.rows import checked_mask
 from lidjax.kernels.sharding import count_shards, on_shards, shared_out
 from lidjax.kernels.sparse import SparseMatrix

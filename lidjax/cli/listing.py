@@ -3,8 +3,8 @@
 import importlib
 
 from lidjax.data.catalogue import CATALOGUE
-from lidjax.experiments.configuration import shipped_configs
 from lidjax.report.document import Table
+from lidjax.runs.configuration import shipped_configs
 
 
 def datasets() -> Table:
@@ -17,7 +17,7 @@ def datasets() -> Table:
 
 
 def models() -> Table:
-    from lidjax.training.recipe import METHODS, model_fields
+    from lidjax.runs.recipe import METHODS, model_fields
 
     rows = [(name, ", ".join(list(model_fields(name))[1:])) for name in METHODS]
     return Table(("Model", "Fields"), rows, "Use --config train:MODEL --config.model.FIELD=VALUE.")

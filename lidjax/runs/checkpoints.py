@@ -13,11 +13,11 @@ import jax
 import numpy as np
 
 from lidjax.data.dataset import Split
-from lidjax.data.workfolder import FORMAT, WorkFolder, read_record
 from lidjax.errors import InputError
 from lidjax.kernels.sharding import is_leader
 from lidjax.models.base import Output
-from lidjax.training import recipe
+from lidjax.runs import recipe
+from lidjax.runs.workfolder import FORMAT, WorkFolder, read_record
 from lidjax.training.batches import predict
 from lidjax.training.settings import Settings
 from lidjax.training.step import init

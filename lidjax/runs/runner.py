@@ -25,13 +25,13 @@ import numpy as np
 from tqdm import tqdm
 
 from lidjax.data.cache import content_hash
-from lidjax.data.workfolder import WorkFolder, read_record, write_record
 from lidjax.errors import InputError, check_choice
-from lidjax.experiments.configuration import SWEEPS
 from lidjax.kernels.sharding import from_leader, is_leader
 from lidjax.report.document import Table
 from lidjax.report.page import write_page
 from lidjax.report.spreadsheet import write_csv
+from lidjax.runs.configuration import SWEEPS
+from lidjax.runs.workfolder import WorkFolder, read_record, write_record
 from lidjax.version import __version__
 
 Config = Mapping[str, Any]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from lidjax.errors import InputError, check_choice, check_count
-from lidjax.experiments.configuration import SWEEPS, of_type
-from lidjax.training.checkpoints import section
+from lidjax.runs.checkpoints import section
+from lidjax.runs.configuration import SWEEPS, of_type
 
 _MOST_RUNS = 100_000
 

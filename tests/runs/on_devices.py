@@ -9,8 +9,8 @@ from scipy import sparse
 
 import lidjax
 from lidjax.data.synthetic import manifold_graph
-from lidjax.experiments import cluster
 from lidjax.kernels.sharding import every_device
+from lidjax.runs import cluster
 
 
 def results():

@@ -17,11 +17,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
 from lidjax.errors import check_count
-from lidjax.kernels import reach
 from lidjax.kernels.adjacency import Adjacency
 from lidjax.kernels.backend import blocks
-from lidjax.kernels.fanin import FanIn
 from lidjax.kernels.prepared import layouts, prepare
+from lidjax.kernels.reach import balls as reach
+from lidjax.kernels.reach.fanin import FanIn
 from lidjax.kernels.rows import checked_mask
 from lidjax.kernels.sharding import count_shards, on_shards
 

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from lidjax.cli import main
-from lidjax.experiments import cluster
+from lidjax.runs import cluster
 
 SCRIPT = str(Path(__file__).with_name("on_devices.py"))
 SWEEP = ["run", "--config=train", "--config.model.hidden=8", "--config.train.rlid_every=0"]

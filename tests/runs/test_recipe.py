@@ -5,7 +5,7 @@ import pytest
 
 import lidjax
 from lidjax.data.synthetic import manifold_graph
-from lidjax.training import recipe
+from lidjax.runs import recipe
 
 DATA, PLAIN = manifold_graph(60), {"scaling": "none"}
 

@@ -17,7 +17,8 @@ from jaxtyping import Array, UInt32
 from lidjax.data.dataset import Split
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.sharding import every_device, from_leader, is_leader, shared_out
-from lidjax.training import checkpoints, loop
+from lidjax.runs import checkpoints
+from lidjax.training import loop
 from lidjax.training.batches import batch_around
 from lidjax.training.settings import Settings
 from lidjax.training.step import init

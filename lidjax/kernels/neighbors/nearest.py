@@ -13,9 +13,10 @@ from jaxtyping import Array, Float, Int
 from scipy import sparse
 
 from lidjax.errors import InputError, check_choice, check_count
-from lidjax.kernels import backend, metrics, rows, streaming
-from lidjax.kernels.metrics import Points
-from lidjax.kernels.search import Found, search, top
+from lidjax.kernels import backend, rows, streaming
+from lidjax.kernels.neighbors import metrics
+from lidjax.kernels.neighbors.metrics import Points
+from lidjax.kernels.neighbors.search import Found, search, top
 from lidjax.kernels.sharding import count_shards, on_shards, shared_out
 from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
 

@@ -1,0 +1,1 @@
+"""How many nodes lie within each number of hops of a node."""

@@ -1,0 +1,1 @@
+"""Running experiments: configs, sweeps, the runner, the work folder and checkpoints."""
