@@ -1,41 +1,66 @@
-"""The tables of `lidjax list`."""
+"""`lidjax list`: the datasets, models and configs that go by name."""
 
+import argparse
 import importlib
 
-from lidjax.data.catalogue import CATALOGUE
-from lidjax.report.document import Table
-from lidjax.runs.configuration import shipped_configs
+from lidjax.cli.command import Command
+from lidjax.errors import check_choice
+from lidjax.report.document import Table, as_text
 
 
-def datasets() -> Table:
-    rows = [
-        (name, *(f"{n:,}" for n in (e.nodes, e.edges, e.features, e.classes)), e.credit)
-        for name, e in CATALOGUE.items()
-    ]
+def _datasets() -> Table:
+    from lidjax.data.catalogue import CATALOGUE
+
+    rows = []
+    for name, entry in CATALOGUE.items():
+        sizes = (entry.nodes, entry.edges, entry.features, entry.classes)
+        rows.append((name, *(f"{size:,}" for size in sizes), entry.credit))
     header = ("Dataset", "Nodes", "Edges", "Features", "Classes", "Credit")
     return Table(header, rows, "These download on first use. `synthetic` is built in.")
 
 
-def models() -> Table:
+def _models() -> Table:
     from lidjax.runs.recipe import METHODS, model_fields
 
-    rows = [(name, ", ".join(list(model_fields(name))[1:])) for name in METHODS]
+    rows = []
+    for name in METHODS:
+        fields = [field for field in model_fields(name) if field != "name"]
+        rows.append((name, ", ".join(fields)))
     return Table(("Model", "Fields"), rows, "Use --config train:MODEL --config.model.FIELD=VALUE.")
 
 
-def configs() -> Table:
-    modules = {
-        name: importlib.import_module(f"lidjax.configs.{name}") for name in shipped_configs()
-    }
-    rows = [
-        (
-            name,
-            (module.__doc__ or "").partition("\n")[0],
-            ", ".join(getattr(module, "VARIANTS", ())),
-        )
-        for name, module in modules.items()
-    ]
+def _configs() -> Table:
+    from lidjax.runs.configuration import shipped_configs
+
+    rows = []
+    for name in shipped_configs():
+        module = importlib.import_module(f"lidjax.configs.{name}")
+        first_line = (module.__doc__ or "").partition("\n")[0]
+        variants = getattr(module, "VARIANTS", ())
+        rows.append((name, first_line, ", ".join(variants)))
     return Table(("Config", "What it does", "Variants"), rows, "Use --config NAME[:VARIANT].")
 
 
-LISTINGS = {"datasets": datasets, "models": models, "configs": configs}
+_LISTINGS = {"datasets": _datasets, "models": _models, "configs": _configs}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("what", nargs="?", help="datasets, models or configs (default: all)")
+
+
+def execute(options: argparse.Namespace) -> int:
+    names = list(_LISTINGS)
+    if options.what is not None:
+        check_choice("list", options.what, _LISTINGS)
+        names = [options.what]
+    print("\n\n".join(as_text(_LISTINGS[name]()) for name in names))
+    return 0
+
+
+COMMAND = Command(
+    name="list",
+    summary="List the datasets, models and configs.",
+    examples=("lidjax list datasets",),
+    add_arguments=add_arguments,
+    execute=execute,
+)
