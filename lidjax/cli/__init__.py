@@ -10,6 +10,7 @@ import jax
 
 from lidjax.cli import listing, measure, run
 from lidjax.cli.command import tell
+from lidjax.cli.failures import explain_failure
 from lidjax.errors import InputError
 from lidjax.version import __version__
 
@@ -19,8 +20,8 @@ COMMANDS = (measure.COMMAND, run.COMMAND, listing.COMMAND)
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command line, and returns its exit status.
 
-    The status is 0 on success, 2 for bad input, and 1 if a job failed or a file could not be
-    written.
+    The status is 0 on success, 2 for bad input, and 1 if a job failed, a file could not be
+    written, or memory ran out.
     """
     try:
         status = _execute(_parse(arguments))
@@ -39,22 +40,33 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _execute(options: argparse.Namespace) -> int:
     """Runs the chosen command, and turns the failures that a user can fix into messages."""
     try:
-        return options.command.execute(options)
+        status = options.command.execute(options)
+        sys.stdout.flush()  # A failure to write shows here, and not while Python exits.
     except InputError as error:
         tell(f"error: {error}")
         return 2
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_unwritten_output()
         return 0
-    except OSError as error:
-        tell(
-            f"error: {error}\nCheck that the folder can be written and has free space, then repeat "
-            "the command. Finished results are kept."
-        )
-        return 1
     except KeyboardInterrupt:
-        tell("stopped. The same command goes on from here.")
+        tell("stopped. `lidjax run` resumes when you repeat the same command.")
         return 130
+    except Exception as error:
+        explanation = explain_failure(error)
+        if explanation is None:
+            raise
+        tell(f"error: {explanation}")
+        _discard_unwritten_output()
+        return 1
+    return status
+
+
+def _discard_unwritten_output() -> None:
+    """If standard output cannot be written, keeps Python from failing on it again at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
