@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from lidjax.data.dataset import Dataset
-from lidjax.experiments.studies.cells import cell, shown
+from lidjax.experiments.studies.cells import cell, display_name
 from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
+from lidjax.experiments.studies.registry import job
 from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
@@ -55,10 +56,10 @@ def study(lab: Lab) -> Findings:
     cases = cases_of(lab)
     real = [case for case in cases if case.family]
     rows = [
-        [shown(c.name), *(cell(v, 2) for v in c.measures.values()), *map(cell, c.test)]
+        [display_name(c.name), *(cell(v, 2) for v in c.measures.values()), *map(cell, c.test)]
         for c in real
     ]
-    header = ["Graph", *(TERMS[key].name for key in _MEASURES), *map(shown, _MODELS)]
+    header = ["Graph", *(TERMS[key].name for key in _MEASURES), *map(display_name, _MODELS)]
     caption = "Test accuracy in %, or ROC AUC with two classes, as the mean over the seeds. "
     caption += "Photo and Computers are standardised, since training on them as stored is erratic."
     graphs = Table(header, rows, caption)
@@ -100,13 +101,13 @@ def cases_of(lab: Lab) -> list[Case]:
         fields = {"model.hidden": lab.budget["hidden"], "train.epochs": lab.budget["epochs"]}
         fields |= {"train.score": "roc_auc"} if source in _TWO_CLASSES else {}
         fields |= {"data.scaling": "standard"} if family == "Co-purchase" else {}
-        runs = [lab.trained(model, source, fields) for model in _MODELS]
-        found = lab.measured(measures, source)
+        runs = [lab.train(model, source, fields) for model in _MODELS]
+        found = lab.measure(measures, source)
         scores = (np.mean([getattr(r, part) for r in runs], axis=1) for part in ("val", "test"))
         return Case(source, family, {key: found.get(key) for key in _MEASURES}, *scores)
 
     families = [*_FAMILIES.items()][: 3 if lab.budget["tiny"] else None]
-    planted = ["synthetic|planted={},{},{}".format(*one) for one in lab.few(_PLANTED)]
+    planted = ["synthetic|planted={},{},{}".format(*one) for one in lab.subset(_PLANTED)]
     return [case(g, family) for family, graphs in families for g in graphs] + [
         case(s, "") for s in planted
     ]
@@ -128,6 +129,7 @@ def chosen_rules(cases: Sequence[Case]) -> dict[str, Rule]:
     return rules
 
 
+@job("beyond.advice:measures")
 def measures(dataset: Dataset) -> Row:
     graph = prepare(dataset.graph)
     of_labels = (adjusted_homophily, label_smoothness, label_informativeness)

@@ -7,9 +7,10 @@ import numpy as np
 
 from lidjax.data.dataset import Dataset
 from lidjax.experiments.lid.common import GRAPHS
-from lidjax.experiments.studies.cells import OVER_SEEDS, cell, shown
+from lidjax.experiments.studies.cells import OVER_SEEDS, cell, display_name
 from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
+from lidjax.experiments.studies.registry import job
 from lidjax.kernels.neighbors import knn
 from lidjax.kernels.prepared import prepare
 from lidjax.kernels.reach.balls import ball_sizes
@@ -30,20 +31,22 @@ def study(lab: Lab) -> Findings:
     samples = [20] if lab.budget["tiny"] else [512, SAMPLE]
     rows = []
     for graph in _SAMPLED:
-        found = lab.measured(coverage, graph, samples=samples, draws=draws)
+        found = lab.measure(coverage, graph, samples=samples, draws=draws)
         shares = (100 * found.get(key, len(samples)) for key in _MEASURES)
-        rows.append([shown(graph), *(" / ".join(map(cell, share)) for share in shares)])
+        rows.append([display_name(graph), *(" / ".join(map(cell, share)) for share in shares)])
     sizes = " / ".join(f"{sample:,}" for sample in samples)
     caption = f"Of {draws:,} samples of {sizes} nodes, the % whose interval holds the exact value."
     covered = Table(["Graph", *_MEASURES.values()], rows, caption)
 
     rows = []
     for graph in GRAPHS:
-        found = lab.measured(sketch_errors, graph, hashes=hashes)
+        found = lab.measure(sketch_errors, graph, hashes=hashes)
         by_node, whole = (100 * abs(found.get(key, hashes)) for key in ("by_node", "whole"))
         numbers = (by_node.mean(), by_node.max(), np.quantile(whole, 0.95))
         within = 100 * np.heaviside(2 - whole, 1).mean()
-        rows.append([shown(graph), *(cell(number, 2) for number in numbers), cell(within, 0)])
+        rows.append(
+            [display_name(graph), *(cell(number, 2) for number in numbers), cell(within, 0)]
+        )
     sketched = Table(
         [
             "Graph",
@@ -67,13 +70,14 @@ def study(lab: Lab) -> Findings:
         },
     }
     hidden = {"model.hidden": lab.budget["hidden"]}
-    scores = {way: lab.trained("sage_mean", "pubmed", hidden | f).test for way, f in ways.items()}
+    scores = {way: lab.train("sage_mean", "pubmed", hidden | f).test for way, f in ways.items()}
     scores["Batches minus the whole"] = np.diff([*scores.values()], axis=0)[0]
     rows = [[way, cell(score)] for way, score in scores.items()]
     batched = Table(["GraphSAGE on PubMed", "Accuracy, %"], rows, f"Mini-batches. {OVER_SEEDS}")
     return Findings("Samples, the sketch and mini-batches", [covered, sketched, batched])
 
 
+@job("beyond.approximations:coverage")
 def coverage(dataset: Dataset, samples: list[int], draws: int) -> Row:
     """A sampled node's value is exact, so one pass over all nodes serves every sample."""
     distances = knn(dataset.features, 5, skip_copies=True).distances
@@ -94,6 +98,7 @@ def coverage(dataset: Dataset, samples: list[int], draws: int) -> Row:
     return {name: [share(measure, some) for some in drawn] for name, measure in measures.items()}
 
 
+@job("beyond.approximations:sketch_errors")
 def sketch_errors(dataset: Dataset, hashes: int) -> Row:
     graph, keys = prepare(dataset.graph), jax.random.split(jax.random.key(0), hashes)
     exact = slid(graph)

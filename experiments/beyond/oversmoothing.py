@@ -9,10 +9,11 @@ import numpy as np
 
 from lidjax.data.dataset import Dataset
 from lidjax.data.splits import random_split
-from lidjax.experiments.studies.cells import cell, shown
-from lidjax.experiments.studies.claims import Claim, Findings, of_rank_correlation
+from lidjax.experiments.studies.cells import cell, display_name
+from lidjax.experiments.studies.claims import Claim, Findings, interval_of_rank_correlation
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.plots import lines
+from lidjax.experiments.studies.registry import job
 from lidjax.report.document import Table
 from lidjax.runs import recipe
 from lidjax.runs.runner import Row
@@ -33,7 +34,7 @@ def study(lab: Lab) -> Findings:
     epochs = [round(share * lab.budget["epochs"]) for share in _LOOKS]
     options = {"hidden": lab.budget["hidden"], "epochs": epochs, "seeds": seeds}
     found = {
-        (model, depth): lab.measured(watch, "cora", model=model, depth=depth, **options)
+        (model, depth): lab.measure(watch, "cora", model=model, depth=depth, **options)
         for model, depth in itertools.product(models, depths)
     }
 
@@ -42,14 +43,14 @@ def study(lab: Lab) -> Findings:
 
     scores = {model: 100 * by_depth(model, "test") for model in models}
     labels = ("Layers", "Test accuracy (%)")
-    curves = {shown(model): values for model, values in scores.items()}
+    curves = {display_name(model): values for model, values in scores.items()}
     figures = [lines("depth-accuracy", "Accuracy on Cora.", depths, curves, labels=labels, log="x")]
     rows = [["Accuracy falls", *(_first(depths, _fallen(scores[model])) for model in models)]]
     claims, appendix = [], []
     for key, name in _MEASURES.items():
         last = {model: by_depth(model, key, len(epochs)) for model in models}
         log = "y" * (key == "energy")
-        curves = {shown(model): values[:, -1] for model, values in last.items()}
+        curves = {display_name(model): values[:, -1] for model, values in last.items()}
         caption = f"{name} of the last hidden layer, after {epochs[-1]} epochs."
         figures.append(
             lines(f"depth-{key}", caption, depths, curves, labels=("Layers", name), log="x" + log)
@@ -58,15 +59,18 @@ def study(lab: Lab) -> Findings:
             alarms = (_first(depths, _moved(last[model][:, look])) for model in models)
             rows.append([f"{name}, {when}", *alarms])
         untrained = np.concatenate([values[:, 0].mean(axis=1) for values in last.values()])
-        rho = of_rank_correlation(untrained, np.concatenate([s.mean(1) for s in scores.values()]))
+        rho = interval_of_rank_correlation(
+            untrained, np.concatenate([s.mean(1) for s in scores.values()])
+        )
         quantity = "Spearman's ρ with the later accuracy, over models and depths"
         claims.append(Claim(f"{name} before training foretells accuracy", quantity, rho, above=0))
 
         deepest = depths[-1]
         inside = {
-            shown(m): found[m, deepest].get(f"{key}_by_layer", deepest, seeds) for m in models
+            display_name(m): found[m, deepest].get(f"{key}_by_layer", deepest, seeds)
+            for m in models
         }
-        in_time = {shown(model): values[-1] for model, values in last.items()}
+        in_time = {display_name(model): values[-1] for model, values in last.items()}
         caption = f"{name} in the trained models of {deepest} layers."
         layers = range(1, deepest + 1)
         by_layer = lines(f"layer-{key}", caption, layers, inside, labels=("Layer", name), log=log)
@@ -76,7 +80,7 @@ def study(lab: Lab) -> Findings:
             lines(f"epoch-{key}", caption, epochs, in_time, labels=("Epoch", name), log=log),
         ]
     alarms_table = Table(
-        ["The least depth at which", *map(shown, models)],
+        ["The least depth at which", *map(display_name, models)],
         rows,
         f"Accuracy falls when it is {_FALL} points below its best at a lesser depth. A measure "
         f"warns when, in the last hidden layer, it has moved by a factor of {_ALARM} from its "
@@ -87,6 +91,7 @@ def study(lab: Lab) -> Findings:
     return Findings("Over-smoothing", [words, alarms_table, *figures], claims, appendix)
 
 
+@job("beyond.oversmoothing:watch")
 def watch(
     dataset: Dataset, model: str, depth: int, hidden: int, epochs: list[int], seeds: int
 ) -> Row:

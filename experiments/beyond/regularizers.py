@@ -9,9 +9,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from lidjax.data.dataset import Dataset
-from lidjax.experiments.studies.cells import OVER_SEEDS, cell, shown
-from lidjax.experiments.studies.claims import Findings, of_mean
-from lidjax.experiments.studies.lab import Lab, Runs, best
+from lidjax.experiments.studies.cells import OVER_SEEDS, cell, display_name
+from lidjax.experiments.studies.claims import Findings, interval_of_mean
+from lidjax.experiments.studies.lab import Lab, Runs, best_on_validation
+from lidjax.experiments.studies.registry import job
 from lidjax.kernels.neighbors import knn
 from lidjax.measures.estimate import masked_mean
 from lidjax.measures.estimators import mean_log_ratio
@@ -55,17 +56,20 @@ def study(lab: Lab) -> Findings:
         plain = {graph: _trained(lab, graph, regime, {}).test for graph in graphs}
         rows = [["None, accuracy in %", *map(cell, plain.values())]]
         for method, settings in [*_METHODS.items()][1:2] if tiny else _METHODS.items():
-            tuned = {g: best(_trained(lab, g, regime, one) for one in settings) for g in graphs}
+            tuned = {
+                g: best_on_validation(_trained(lab, g, regime, one) for one in settings)
+                for g in graphs
+            }
             gains = [tuned[graph].test - plain[graph] for graph in graphs]
             rows.append([method, *map(cell, gains)])
             met = [
-                shown(g)
-                for g, (mean, low, _) in zip(graphs, map(of_mean, gains), strict=True)
+                display_name(g)
+                for g, (mean, low, _) in zip(graphs, map(interval_of_mean, gains), strict=True)
                 if mean >= _AIM and low > 0
             ]
             reached += [[method, regime, ", ".join(met)]] if met else []
         caption = f"{regime}: points gained over none, on paired seeds. {OVER_SEEDS}"
-        tables.append(Table(["Regulariser", *map(shown, graphs)], rows, caption))
+        tables.append(Table(["Regulariser", *map(display_name, graphs)], rows, caption))
     aim = (
         f"The aim is a gain of {_AIM} points whose interval excludes zero, on all three graphs. "
         "Among so many comparisons, a lone one may be chance. "
@@ -80,8 +84,8 @@ def _trained(lab: Lab, graph: str, regime: str, setting: Config) -> Runs:
     fields |= {"train.rlid_queries": _QUERIES, **_REGIMES[regime], **setting}
     build, seeds = pulled if "model.target" in setting else None, range(lab.budget["paired_seeds"])
     if regime != _NOISY:
-        return lab.trained("gcn", graph, fields, seeds, build)
-    each = (lab.trained("gcn", f"{graph}|mislabelled=0.3,{s}", fields, [s], build) for s in seeds)
+        return lab.train("gcn", graph, fields, seeds, build)
+    each = (lab.train("gcn", f"{graph}|mislabelled=0.3,{s}", fields, [s], build) for s in seeds)
     return Runs([runs.rows[0] for runs in each])
 
 
@@ -98,6 +102,7 @@ class PulledGCN(GCN, kw_only=True):
         return dataclasses.replace(output, logits=_also_lowering(output.logits, self.pull * gap))
 
 
+@job("beyond.regularizers:pulled")
 def pulled(dataset: Dataset, data: Config, model: Config) -> recipe.Recipe:
     fields = dict(model)
     target, rates = fields.pop("target"), {name: fields.pop(name) for name in ("pull", "level")}

@@ -11,7 +11,7 @@ from lidjax.experiments.lid import settings
 from lidjax.experiments.lid.common import CATEGORIES, CONVENTIONS, GRAPHS, LID_NAMES, SLID_NAMES
 from lidjax.experiments.lid.graphs import Profile, by_graph
 from lidjax.experiments.studies import claims
-from lidjax.experiments.studies.cells import BESIDE, OVER_SEEDS, beside, shown
+from lidjax.experiments.studies.cells import BESIDE, OVER_SEEDS, beside, display_name
 from lidjax.experiments.studies.claims import Claim, Findings, interval_text
 from lidjax.experiments.studies.lab import Lab
 from lidjax.report.document import Block, Figure, Table
@@ -34,11 +34,11 @@ _PROPERTIES: dict[str, tuple[int, Callable[[Profile, str], float], str]] = {
 
 
 def study(lab: Lab) -> Findings:
-    models = lab.few(settings.MODELS)
+    models = lab.subset(settings.MODELS)
     scores = {g: {m: settings.tuned(lab, m, g).test for m in models} for g in GRAPHS}
     table = by_graph(
         lab,
-        {model: shown(model) for model in models},
+        {model: display_name(model) for model in models},
         lambda graph, model: beside(scores[graph.graph][model], "lid 2", graph.graph, model),
         f"Table 2. Test accuracy in %, on 60/20/20 splits. {OVER_SEEDS} {BESIDE}",
     )
@@ -48,9 +48,9 @@ def study(lab: Lab) -> Findings:
     rows, figures, judged = [], [], []
     for label, (number, read, kind) in _PROPERTIES.items():
         values = {graph: read(Profile(lab, graph), kind) for graph in GRAPHS}
-        within = claims.of_share(lower_is_easier(values, mean))
+        within = claims.interval_of_share(lower_is_easier(values, mean))
         across, *each = (
-            claims.of_rank_correlation(list(values.values()), accuracies)
+            claims.interval_of_rank_correlation(list(values.values()), accuracies)
             for accuracies in (list(mean.values()), *np.transpose(list(by_model.values())))
         )
         rows.append([label, *map(interval_text, (within, across, *each))])
@@ -64,7 +64,12 @@ def study(lab: Lab) -> Findings:
             judged.append(Claim(easier.format("within a category"), pairs, within, above=0.5))
             judged.append(Claim(easier.format("across categories"), rho, across, below=0))
     correlations = Table(
-        ["Property", "Pairs where lower is easier", "ρ, mean of models", *map(shown, models)],
+        [
+            "Property",
+            "Pairs where lower is easier",
+            "ρ, mean of models",
+            *map(display_name, models),
+        ],
         rows,
         "The share of pairs of graphs within a category in which the lower value has the higher "
         "mean accuracy, and Spearman's ρ with accuracy over all twelve, with 95% intervals.",

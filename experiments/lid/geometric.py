@@ -10,9 +10,15 @@ from scipy.spatial.distance import pdist
 from scipy.special import gamma
 
 from lidjax.experiments.lid.common import CONVENTIONS, SLID_NAMES, slids
-from lidjax.experiments.studies.claims import Claim, Findings, of_correlations, rank_correlation
+from lidjax.experiments.studies.claims import (
+    Claim,
+    Findings,
+    interval_of_correlations,
+    rank_correlation,
+)
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.plots import lines
+from lidjax.experiments.studies.registry import job
 from lidjax.kernels.prepared import prepare
 from lidjax.report.document import Figure
 from lidjax.report.figures import COLORS, GREY
@@ -30,7 +36,7 @@ def study(lab: Lab) -> Findings:
     sizes, seeds = (60,) if lab.budget["tiny"] else (500, 1000), lab.budget["seeds"]
     shape = (len(_DIMENSIONS), seeds, len(_CASES))
     found = {
-        f"p = {p}, n = {n}": lab.measured(by_dimension, n=n, p=p, seeds=seeds).get("slid", *shape)
+        f"p = {p}, n = {n}": lab.measure(by_dimension, n=n, p=p, seeds=seeds).get("slid", *shape)
         for n, p in itertools.product(sizes, (0.3, 0.5, 0.8))
     }
     figures = []
@@ -44,7 +50,12 @@ def study(lab: Lab) -> Findings:
         rhos[convention] += [rank_correlation(_DIMENSIONS, c.mean(1)) for c in curves.values()]
     quantity = "Spearman's ρ of dimension and SLID, over the curves"
     claims = [
-        Claim(f"SLID grows with latent dimension ({name})", quantity, of_correlations(r), above=0.5)
+        Claim(
+            f"SLID grows with latent dimension ({name})",
+            quantity,
+            interval_of_correlations(r),
+            above=0.5,
+        )
         for name, r in rhos.items()
     ]
     drawings = [
@@ -53,7 +64,7 @@ def study(lab: Lab) -> Findings:
             f"Figure 3. The largest component at d = {d}, with p = 0.3 and n = {sizes[0]}.",
             functools.partial(_draw, sizes[0], d),
         )
-        for d in lab.few(_DRAWN)
+        for d in lab.subset(_DRAWN)
     ]
     words = (
         "Points in the unit cube are joined within the radius of a ball of volume p. In many "
@@ -63,6 +74,7 @@ def study(lab: Lab) -> Findings:
     return Findings(title, [words, *figures], claims, drawings)
 
 
+@job("lid.geometric:by_dimension")
 def by_dimension(n: int, p: float, seeds: int) -> Row:
     """Each graph is a mask on the complete one, so that all share a program."""
     complete = prepare(np.triu_indices(n, 1))

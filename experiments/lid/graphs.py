@@ -8,9 +8,10 @@ import numpy as np
 
 from lidjax.data.dataset import Dataset
 from lidjax.experiments.lid.common import CONVENTIONS, GRAPHS, lid_at, nearest, slids
-from lidjax.experiments.studies.cells import BESIDE, beside, cell, shown
+from lidjax.experiments.studies.cells import BESIDE, beside, cell, display_name
 from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
+from lidjax.experiments.studies.registry import job
 from lidjax.experiments.studies.sources import distinct_edges
 from lidjax.kernels.reach.balls import ball_sizes
 from lidjax.measures.summary import PUBLISHED_AS_DIRECTED, published_features
@@ -30,14 +31,14 @@ class Profile:
 
     def flid(self, kind: str, k: int = 4) -> float:
         """`kind` is a convention, "mean" for Eq. 2's own average, or "valid" for a share."""
-        return self.lab.measured(flids, self.graph).get(kind, len(KS))[KS.index(k)]
+        return self.lab.measure(flids, self.graph).get(kind, len(KS))[KS.index(k)]
 
     def slid(self, convention: str, r: int = 3, power: int = 1) -> float:
-        found = self.lab.measured(structure, self.graph).get(convention, len(_STEPS))
+        found = self.lab.measure(structure, self.graph).get(convention, len(_STEPS))
         return found[_STEPS.index((r, power))]
 
     def size(self, name: str) -> float:
-        return self.lab.measured(sizes, self.graph).get(name)
+        return self.lab.measure(sizes, self.graph).get(name)
 
 
 def study(lab: Lab) -> Findings:
@@ -51,7 +52,7 @@ def study(lab: Lab) -> Findings:
         return f"{cell(mean)} / {cell(harmonic)} / {cell(100 * valid, 0)}%"
 
     ks, rs = {k: f"k = {k}" for k in KS}, {r: f"r = {r}" for r in RS}
-    columns = {"flid": "FLID", "slid": "SLID", **{name: shown(name) for name in _SIZES}}
+    columns = {"flid": "FLID", "slid": "SLID", **{name: display_name(name) for name in _SIZES}}
     tables = [
         by_graph(
             lab,
@@ -83,10 +84,13 @@ def study(lab: Lab) -> Findings:
 def by_graph(
     lab: Lab, columns: dict[Any, str], text: Callable[[Profile, Any], str], caption: str
 ) -> Table:
-    rows = [[shown(name), *(text(Profile(lab, name), key) for key in columns)] for name in GRAPHS]
+    rows = [
+        [display_name(name), *(text(Profile(lab, name), key) for key in columns)] for name in GRAPHS
+    ]
     return Table(["Graph", *columns.values()], rows, caption)
 
 
+@job("lid.graphs:flids")
 def flids(dataset: Dataset) -> Row:
     scaled = nearest(published_features(dataset.name, dataset.features), max(KS))
     stored = nearest(dataset.features, max(KS))
@@ -102,6 +106,7 @@ def flids(dataset: Dataset) -> Row:
 _STEPS: Sequence[tuple[int, int]] = [(r, 1) for r in RS] + [(3, power) for power in POWERS[1:]]
 
 
+@job("lid.graphs:structure")
 def structure(dataset: Dataset) -> Row:
     return {
         convention: slids(
@@ -113,6 +118,7 @@ def structure(dataset: Dataset) -> Row:
     }
 
 
+@job("lid.graphs:sizes")
 def sizes(dataset: Dataset) -> Row:
     assert dataset.features is not None
     edges = len(distinct_edges(dataset)[0])

@@ -5,9 +5,9 @@ import numpy as np
 from lidjax.experiments.lid.common import CITATIONS
 from lidjax.experiments.lid.representations import CURVES
 from lidjax.experiments.lid.settings import fields_of
-from lidjax.experiments.studies.cells import BESIDE, OVER_SEEDS, beside, cell, shown
-from lidjax.experiments.studies.claims import Claim, Findings, of_mean
-from lidjax.experiments.studies.lab import Lab, Runs, best
+from lidjax.experiments.studies.cells import BESIDE, OVER_SEEDS, beside, cell, display_name
+from lidjax.experiments.studies.claims import Claim, Findings, interval_of_mean
+from lidjax.experiments.studies.lab import Lab, Runs, best_on_validation
 from lidjax.measures.penalty import FORMS
 from lidjax.report.document import Table
 
@@ -19,7 +19,7 @@ _OTHERS = [(form, weight) for weight in (1e-4, 1e-5, 1e-3) for form in FORMS]
 
 def study(lab: Lab) -> Findings:
     arms = {graph: _arms(lab, graph) for graph in CITATIONS}
-    names, header = list(arms["cora"]), ["Penalty", *map(shown, CITATIONS)]
+    names, header = list(arms["cora"]), ["Penalty", *map(display_name, CITATIONS)]
 
     def accuracy(graph: str, name: str) -> str:
         if name == _NONE or name.endswith("weight 1"):
@@ -71,7 +71,7 @@ def study(lab: Lab) -> Findings:
         Claim(
             f"The penalty raises accuracy ({name.lower()})",
             "Points gained, as the mean of three graphs, over the seeds",
-            of_mean(np.mean(points, axis=0)),
+            interval_of_mean(np.mean(points, axis=0)),
             above=0,
         )
         for name, points in (gains | {f"{names[1]}, unscaled features": unscaled_gains}).items()
@@ -90,7 +90,7 @@ def _unscaled_pair(lab: Lab, graph: str) -> tuple[np.ndarray, np.ndarray]:
     fields, seeds = fields_of(lab, "gcn", graph), range(lab.budget["paired_seeds"])
     fields |= {"data.scaling": "none", "train.rlid_every": fields["train.epochs"]}
     penalty = dict(zip(("train.rlid_form", "train.rlid_weight"), _PAPERS[0], strict=True))
-    plain, penalized = (lab.trained("gcn", graph, f, seeds) for f in (fields, fields | penalty))
+    plain, penalized = (lab.train("gcn", graph, f, seeds) for f in (fields, fields | penalty))
     return plain.test, penalized.test
 
 
@@ -98,10 +98,10 @@ def _arms(lab: Lab, graph: str) -> dict[str, Runs]:
     fields, seeds = fields_of(lab, "gcn", graph), range(lab.budget["paired_seeds"])
     fields["train.rlid_every"] = fields["train.epochs"]
     penalized = {
-        f"{form.capitalize()}, weight {weight:g}": lab.trained(
+        f"{form.capitalize()}, weight {weight:g}": lab.train(
             "gcn", graph, fields | {"train.rlid_form": form, "train.rlid_weight": weight}, seeds
         )
         for form, weight in _PAPERS + _OTHERS[: lab.budget["penalties"]]
     }
-    plain = lab.trained("gcn", graph, fields, seeds)
-    return {_NONE: plain, **penalized, _CHOSEN: best(penalized.values())}
+    plain = lab.train("gcn", graph, fields, seeds)
+    return {_NONE: plain, **penalized, _CHOSEN: best_on_validation(penalized.values())}

@@ -3,7 +3,7 @@
 from lidjax.experiments.lid.common import CONVENTIONS, GRAPHS
 from lidjax.experiments.lid.graphs import POWERS, Profile, by_graph
 from lidjax.experiments.studies.cells import BESIDE, beside, cell
-from lidjax.experiments.studies.claims import Claim, Findings, of_mean
+from lidjax.experiments.studies.claims import Claim, Findings, interval_of_mean
 from lidjax.experiments.studies.lab import Lab
 
 
@@ -27,7 +27,7 @@ def study(lab: Lab) -> Findings:
         Claim(
             f"Powers drive SLID to 0.5 ({convention})",
             "SLID of A^6, over the graphs",
-            of_mean([Profile(lab, graph).slid(convention, power=6) for graph in GRAPHS]),
+            interval_of_mean([Profile(lab, graph).slid(convention, power=6) for graph in GRAPHS]),
             above=0.45,
             below=0.55,
         )

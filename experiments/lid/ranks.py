@@ -10,10 +10,16 @@ from scipy import linalg, sparse
 from lidjax.data.dataset import Dataset
 from lidjax.errors import InputError
 from lidjax.experiments.lid.common import CITATIONS, CONVENTIONS, LID_NAMES, lid_at, nearest
-from lidjax.experiments.studies.cells import shown
-from lidjax.experiments.studies.claims import Claim, Findings, of_correlations, rank_correlation
+from lidjax.experiments.studies.cells import display_name
+from lidjax.experiments.studies.claims import (
+    Claim,
+    Findings,
+    interval_of_correlations,
+    rank_correlation,
+)
 from lidjax.experiments.studies.lab import Lab, Values
 from lidjax.experiments.studies.plots import lines
+from lidjax.experiments.studies.registry import job
 from lidjax.measures.summary import published_features
 from lidjax.report.document import Figure
 from lidjax.runs.runner import Row
@@ -27,11 +33,13 @@ _KS = (4, 8)
 
 
 def study(lab: Lab) -> Findings:
-    ranks = lab.few(_RANKS)
-    measured = {name: lab.measured(flid_by_rank, name, ranks=ranks) for name in CITATIONS}
+    ranks = lab.subset(_RANKS)
+    measured = {name: lab.measure(flid_by_rank, name, ranks=ranks) for name in CITATIONS}
     figures, claims = [], []
     for convention in CONVENTIONS:
-        flids = {shown(name): v.get(convention, len(ranks), 2) for name, v in measured.items()}
+        flids = {
+            display_name(name): v.get(convention, len(ranks), 2) for name, v in measured.items()
+        }
         for column, k in enumerate(_KS):
             caption = f"Figure 2. FLID at k = {k} ({LID_NAMES[convention]})."
             curves = {name: values[:, column] for name, values in flids.items()}
@@ -40,18 +48,19 @@ def study(lab: Lab) -> Findings:
         rhos = [rank_correlation(ranks, curve) for values in flids.values() for curve in values.T]
         statement = f"FLID grows with rank ({convention})"
         quantity = "Spearman's ρ of rank and FLID, over the 6 curves"
-        claims.append(Claim(statement, quantity, of_correlations(rhos), above=0.5))
+        claims.append(Claim(statement, quantity, interval_of_correlations(rhos), above=0.5))
     maps = [
         Figure(
             f"tsne-{rank}",
             f"Figure 1. t-SNE of Cora's features at rank {rank}, coloured by class.",
-            functools.partial(_draw, lab.measured(tsne, "cora", rank=rank)),
+            functools.partial(_draw, lab.measure(tsne, "cora", rank=rank)),
         )
-        for rank in lab.few(_DRAWN_RANKS)
+        for rank in lab.subset(_DRAWN_RANKS)
     ]
     return Findings("LID, Figures 1 and 2: FLID and rank", figures, claims, maps)
 
 
+@job("lid.ranks:flid_by_rank")
 def flid_by_rank(dataset: Dataset, ranks: Sequence[int]) -> Row:
     def curves(x: Any, convention: str) -> list[list[Any]]:
         coordinates = leading_coordinates(x, max(ranks))
@@ -65,6 +74,7 @@ def flid_by_rank(dataset: Dataset, ranks: Sequence[int]) -> Row:
     }
 
 
+@job("lid.ranks:tsne")
 def tsne(dataset: Dataset, rank: int) -> Row:
     try:
         from sklearn.manifold import TSNE

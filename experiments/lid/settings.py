@@ -4,7 +4,7 @@ import itertools
 from typing import Any
 
 from lidjax.experiments.lid.common import CATEGORIES, CITATIONS
-from lidjax.experiments.studies.lab import Lab, Runs, best
+from lidjax.experiments.studies.lab import Lab, Runs, best_on_validation
 from lidjax.runs.runner import Config
 
 MODELS = ("gcn", "gat", "gcnii", "splinecnn")
@@ -45,7 +45,7 @@ def tuned(lab: Lab, model: str, graph: str, changes: Config | None = None) -> Ru
     settings = (
         fields_of(lab, model, graph, one) | recorded | {**(changes or {})} for one in searched
     )
-    return best(lab.trained(model, graph, fields) for fields in settings)
+    return best_on_validation(lab.train(model, graph, fields) for fields in settings)
 
 
 def most_epochs(lab: Lab, graph: str) -> int:

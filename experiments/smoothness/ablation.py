@@ -1,7 +1,7 @@
 """What each of CS-GNN's ingredients adds."""
 
 from lidjax.experiments.smoothness import settings
-from lidjax.experiments.studies.cells import OVER_SEEDS, cell, shown
+from lidjax.experiments.studies.cells import OVER_SEEDS, cell, display_name
 from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
 from lidjax.report.document import Table
@@ -28,4 +28,4 @@ def study(lab: Lab) -> Findings:
     fields = list(_WITHOUT)[: 1 if lab.budget["tiny"] else None]
     rows += [[_WITHOUT[field], *(change(graph, field) for graph in graphs)] for field in fields]
     caption = f"Micro-F1 in %, then the points gained on the same seeds. {OVER_SEEDS}"
-    return Findings("CS-GNN: an ablation", [Table(["", *map(shown, graphs)], rows, caption)])
+    return Findings("CS-GNN: an ablation", [Table(["", *map(display_name, graphs)], rows, caption)])

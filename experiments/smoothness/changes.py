@@ -7,8 +7,13 @@ import numpy as np
 
 from lidjax.experiments.smoothness import settings
 from lidjax.experiments.smoothness.statistics import describe
-from lidjax.experiments.studies.cells import OVER_SEEDS, cell, shown
-from lidjax.experiments.studies.claims import Claim, Findings, of_correlations, rank_correlation
+from lidjax.experiments.studies.cells import OVER_SEEDS, cell, display_name
+from lidjax.experiments.studies.claims import (
+    Claim,
+    Findings,
+    interval_of_correlations,
+    rank_correlation,
+)
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.plots import lines
 from lidjax.report.document import Table, number
@@ -52,12 +57,12 @@ _CHANGES = (
 def study(lab: Lab) -> Findings:
     tables, figures, claims = [], [], []
     for change in _CHANGES:
-        amounts = lab.few(change.amounts)
+        amounts = lab.subset(change.amounts)
         sources = [f"computers|{change.name}={amount}" for amount in amounts]
-        smoothness = [lab.measured(describe, source).get(change.measure) for source in sources]
+        smoothness = [lab.measure(describe, source).get(change.measure) for source in sources]
         scores = {
-            shown(method): np.array([settings.trained(lab, method, s).test for s in sources])
-            for method in lab.few(_METHODS)
+            display_name(method): np.array([settings.trained(lab, method, s).test for s in sources])
+            for method in lab.subset(_METHODS)
         }
         rows = [
             [f"{amount:g}", number(float(value)), *map(cell, of_methods)]
@@ -72,7 +77,9 @@ def study(lab: Lab) -> Findings:
         figures.append(lines(change.name, caption, amounts, scores, labels=labels, log=log))
 
         gnns = np.mean([values for name, values in scores.items() if name != "MLP"], axis=0)
-        rhos = of_correlations([rank_correlation(smoothness, of_seed) for of_seed in gnns.T])
+        rhos = interval_of_correlations(
+            [rank_correlation(smoothness, of_seed) for of_seed in gnns.T]
+        )
         quantity = "Spearman's ρ of it and the GNNs' mean score in Figure 1, over the seeds"
         bar = {"above" if change.helps > 0 else "below": 0.0}
         claims.append(Claim(change.statement, quantity, rhos, **bar))

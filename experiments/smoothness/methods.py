@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from lidjax.experiments.smoothness import settings
-from lidjax.experiments.studies.cells import BESIDE, OVER_SEEDS, beside, cell, shown
-from lidjax.experiments.studies.claims import Claim, Findings, of_mean
-from lidjax.experiments.studies.lab import Lab, Runs, best
+from lidjax.experiments.studies.cells import BESIDE, OVER_SEEDS, beside, cell, display_name
+from lidjax.experiments.studies.claims import Claim, Findings, interval_of_mean
+from lidjax.experiments.studies.lab import Lab, Runs, best_on_validation
 from lidjax.report.document import Block, Table
 
 _KINDS = {
@@ -33,18 +33,21 @@ def study(lab: Lab) -> Findings:
 
     def runs_on(graph: str) -> dict[str, Runs]:
         runs = {m: settings.trained(lab, m, graph) for m in (*methods, *sages) if m != "sage"}
-        return runs | {"sage": best(runs[sage] for sage in sages)}
+        return runs | {"sage": best_on_validation(runs[sage] for sage in sages)}
 
     runs = {graph: runs_on(graph) for graph in graphs}
 
     def scores(table: str, names: Iterable[str]) -> list[list[str]]:
-        return [[shown(m), *(beside(runs[g][m].test, table, g, m) for g in graphs)] for m in names]
+        return [
+            [display_name(m), *(beside(runs[g][m].test, table, g, m) for g in graphs)]
+            for m in names
+        ]
 
-    header = ["", *map(shown, graphs)]
+    header = ["", *map(display_name, graphs)]
     leads = {graph: _lead(runs[graph]) for graph in graphs}
     improvements = [
         [
-            f"{_KIND_NAMES.get(new, shown(new))} over {_KIND_NAMES[old]}, %",
+            f"{_KIND_NAMES.get(new, display_name(new))} over {_KIND_NAMES[old]}, %",
             *(
                 beside(_improvement(runs[g], new, old), "cs-gnn 2", g, f"{new} over {old}", 0)
                 for g in graphs
@@ -66,7 +69,7 @@ def study(lab: Lab) -> Findings:
     claim = Claim(
         "CS-GNN beats the baselines",
         "Points over the best other method, as the mean of the graphs but BGP, over the seeds",
-        of_mean(np.mean([leads[g] for g in graphs if g in settings.COMPARABLE], axis=0)),
+        interval_of_mean(np.mean([leads[g] for g in graphs if g in settings.COMPARABLE], axis=0)),
         above=0,
     )
     blocks: list[Block] = [_WORDS, *tables, settings.BGP]
@@ -74,7 +77,10 @@ def study(lab: Lab) -> Findings:
 
 
 def _lead(runs: Mapping[str, Runs]) -> np.ndarray:
-    return runs["csgnn"].test - best(r for method, r in runs.items() if method != "csgnn").test
+    return (
+        runs["csgnn"].test
+        - best_on_validation(r for method, r in runs.items() if method != "csgnn").test
+    )
 
 
 def _improvement(runs: Mapping[str, Runs], new: str, old: str) -> np.ndarray:

@@ -28,12 +28,12 @@ def graphs(lab: Lab) -> list[str]:
 def trained(lab: Lab, method: str, source: str, changes: Config | None = None) -> Runs:
     graph, changed, _ = source.partition("|")
     if method == "label_propagation":
-        return lab.trained(method, source, _SPLIT)
+        return lab.train(method, source, _SPLIT)
     if method in ("graphwave", "struc2vec"):
         options = f"={lab.budget['struc2vec']}" if method == "struc2vec" else ""
         head = {"train.learning_rate": 0.05, "train.stop_on": "loss"}
         head |= {"train.epochs": min(500, lab.budget["epochs"])}
-        return lab.trained("logistic", f"{source}|{method}{options}", _SPLIT | head)
+        return lab.train("logistic", f"{source}|{method}{options}", _SPLIT | head)
 
     hidden, dropout, decay = GRAPHS[graph]
     hidden, batch = min(hidden, lab.budget["hidden"]), lab.budget["batch_size"]
@@ -60,4 +60,4 @@ def trained(lab: Lab, method: str, source: str, changes: Config | None = None) -
         fields["model.residual"] = True
         if changed or graph.startswith("bgp"):
             fields["model.topology_hops"] = lab.budget["topology_hops"]
-    return lab.trained(method, source, fields | {**(changes or {})})
+    return lab.train(method, source, fields | {**(changes or {})})

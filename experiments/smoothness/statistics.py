@@ -5,9 +5,10 @@ import numpy as np
 from lidjax.data.dataset import Dataset
 from lidjax.data.transforms import structural_features
 from lidjax.experiments.smoothness.settings import BGP, GRAPHS
-from lidjax.experiments.studies.cells import BESIDE, beside, shown
+from lidjax.experiments.studies.cells import BESIDE, beside, display_name
 from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
+from lidjax.experiments.studies.registry import job
 from lidjax.experiments.studies.sources import distinct_edges
 from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness
@@ -28,7 +29,7 @@ _BY_EQUATION = {"equation_features": "Î»_f, Definition 3", "equation_labels": "Î
 
 
 def study(lab: Lab) -> Findings:
-    found = {graph: lab.measured(describe, graph) for graph in GRAPHS}
+    found = {graph: lab.measure(describe, graph) for graph in GRAPHS}
     rows = [
         [label, *(beside(v.get(key), "cs-gnn 4", graph, key, digits) for graph, v in found.items())]
         for key, (label, digits) in _ROWS.items()
@@ -38,10 +39,11 @@ def study(lab: Lab) -> Findings:
         for key, label in _BY_EQUATION.items()
     ]
     caption = f"Table 4. {BESIDE} Our edges are undirected, without loops or repeats."
-    table = Table(["", *map(shown, GRAPHS)], rows, caption)
+    table = Table(["", *map(display_name, GRAPHS)], rows, caption)
     return Findings("CS-GNN, Table 4: the six graphs", [table, BGP])
 
 
+@job("smoothness.statistics:describe")
 def describe(dataset: Dataset) -> Row:
     graph, labels, edges = prepare(dataset.graph), dataset.labels, len(distinct_edges(dataset)[0])
     x = structural_features(dataset.graph) if dataset.features is None else dataset.features

@@ -6,16 +6,17 @@ from scipy import sparse
 from lidjax.data.dataset import Dataset
 from lidjax.data.transforms import simple_adjacency
 from lidjax.experiments.smoothness.settings import COMPARABLE
-from lidjax.experiments.studies.cells import cell, shown
+from lidjax.experiments.studies.cells import cell, display_name
 from lidjax.experiments.studies.claims import (
     Claim,
     Findings,
-    of_correlations,
-    of_mean,
+    interval_of_correlations,
+    interval_of_mean,
     rank_correlation,
 )
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.plots import lines
+from lidjax.experiments.studies.registry import job
 from lidjax.experiments.studies.sources import broadcast
 from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness, information_gain
@@ -29,7 +30,7 @@ _DRAWS = 256
 
 
 def study(lab: Lab) -> Findings:
-    noises = {shown(graph): lab.measured(noise, graph) for graph in COMPARABLE}
+    noises = {display_name(graph): lab.measure(noise, graph) for graph in COMPARABLE}
     rows = [
         [label, *(" / ".join(cell(v, 3) for v in found.get(key, 2)) for found in noises.values())]
         for key, label in _AGGREGATORS.items()
@@ -43,7 +44,7 @@ def study(lab: Lab) -> Findings:
     )
     ratios = [np.divide(*found.get(key, 2)) for found in noises.values() for key in _AGGREGATORS]
 
-    gains = {shown(graph): lab.measured(gain, graph) for graph in COMPARABLE}
+    gains = {display_name(graph): lab.measure(gain, graph) for graph in COMPARABLE}
     size, steps = len(_ROUNDS), [1 + rounds for rounds in _ROUNDS]
     curves = {key: {g: v.get(key, size) for g, v in gains.items()} for key in ("lambda", "gain")}
     figures = [
@@ -60,20 +61,21 @@ def study(lab: Lab) -> Findings:
         Claim(
             "Theorem 1: noise power is Σ a² σ²",
             "Simulated over predicted, over graphs and aggregators",
-            of_mean(ratios),
+            interval_of_mean(ratios),
             above=0.95,
             below=1.05,
         ),
         Claim(
             "Theorem 4: information gain grows with λ_f",
             "Spearman's ρ as features are broadcast, over the graphs",
-            of_correlations(rhos),
+            interval_of_correlations(rhos),
             above=0.5,
         ),
     ]
     return Findings("CS-GNN, Theorems 1 and 4", [powers, *figures, words], claims)
 
 
+@job("smoothness.theorems:noise")
 def noise(dataset: Dataset) -> Row:
     adjacency, rng = simple_adjacency(dataset.graph), np.random.default_rng(0)
     degrees, draws = adjacency.sum(axis=1), rng.normal(size=(dataset.num_nodes, _DRAWS))
@@ -91,6 +93,7 @@ def noise(dataset: Dataset) -> Row:
     }
 
 
+@job("smoothness.theorems:gain")
 def gain(dataset: Dataset) -> Row:
     graph, found = prepare(dataset.graph), []
     for more in np.diff([0, *_ROUNDS]):

@@ -40,8 +40,11 @@ _NAMES = {
 }
 
 
-def shown(name: str) -> str:
+def display_name(name: str) -> str:
     return _NAMES.get(name, name.replace("_", " ").capitalize())
+
+
+shown = display_name
 
 
 def cell(values: Any, digits: int = 1) -> str:

@@ -63,7 +63,7 @@ def interval_text(interval: Interval) -> str:
     )
 
 
-def of_mean(values: Any) -> Interval:
+def interval_of_mean(values: Any) -> Interval:
     """Student's t. Unknown if any value is, so that no verdict rests on what happened to run."""
     if not np.isfinite(values).all():
         return _UNKNOWN
@@ -71,18 +71,21 @@ def of_mean(values: Any) -> Interval:
     return mean, mean - half, mean + half
 
 
-def of_ratio(ratios: Any) -> Interval:
+of_mean = interval_of_mean
+
+
+def interval_of_ratio(ratios: Any) -> Interval:
     """Of their geometric mean."""
-    mean, low, high = np.exp(of_mean(np.log(ratios)))
+    mean, low, high = np.exp(interval_of_mean(np.log(ratios)))
     return mean, low, high
 
 
-def of_correlations(correlations: Any) -> Interval:
-    mean, low, high = np.clip(of_mean(correlations), -1, 1)
+def interval_of_correlations(correlations: Any) -> Interval:
+    mean, low, high = np.clip(interval_of_mean(correlations), -1, 1)
     return mean, low, high
 
 
-def of_share(outcomes: Any) -> Interval:
+def interval_of_share(outcomes: Any) -> Interval:
     """Clopper and Pearson's, for outcomes of 0 or 1."""
     if not len(outcomes) or not np.isfinite(outcomes).all():
         return _UNKNOWN
@@ -90,7 +93,7 @@ def of_share(outcomes: Any) -> Interval:
     return float(np.mean(outcomes)), low, high
 
 
-def of_rank_correlation(a: Any, b: Any) -> Interval:
+def interval_of_rank_correlation(a: Any, b: Any) -> Interval:
     """By Fisher's transform, with the variance of Bonett and Wright (2000)."""
     rho = rank_correlation(a, b)
     half = stats.norm.ppf(0.975) * np.sqrt((1 + rho**2 / 2) / np.float64(len(a) - 3))

@@ -1,14 +1,14 @@
 """Runs what the studies asked for: one measurement, or training runs that share a program."""
 
-import pkgutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from lidjax.configs.train import get_config
 from lidjax.errors import InputError
-from lidjax.experiments.studies.sources import dataset_of
+from lidjax.experiments.studies.registry import function_named
+from lidjax.experiments.studies.sources import load_source
 from lidjax.experiments.train import fit_jobs
 from lidjax.runs import recipe
 from lidjax.runs.checkpoints import section
@@ -40,16 +40,16 @@ def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]
 
 
 def _measure(spec: Config) -> Row:
-    dataset = [dataset_of(spec["source"])] if spec["source"] else []
-    found = _function(spec["function"])(*dataset, **spec["arguments"])
+    dataset = [load_source(spec["source"])] if spec["source"] else []
+    found = function_named(spec["function"])(*dataset, **spec["arguments"])
     return {**{name: _plain(value) for name, value in found.items()}, "status": "ok"}
 
 
 def _train(config: Config, jobs: Sequence[Job], context: Context) -> list[Row]:
     shared = _shared_fields(jobs[0])
     fields: Row = flatten(get_config(shared["model.name"])) | {"train.rlid_every": 0} | shared
-    build = _function(fields["build"]) if "build" in fields else recipe.build
-    made = build(dataset_of(fields["source"]), section(fields, "data"), section(fields, "model"))
+    build = function_named(fields["build"]) if "build" in fields else recipe.build
+    made = build(load_source(fields["source"]), section(fields, "data"), section(fields, "model"))
     results = fit_jobs(made, fields, _rates(jobs[0]), jobs, config, context, final_rlid=False)
     score, every = fields["train.score"], fields["train.rlid_every"]
     columns = {"val": results.val[score], "test": results.test[score]}
@@ -71,10 +71,6 @@ def _rates(job: Job) -> list[str]:
 def _shared_fields(job: Job) -> dict[str, Any]:
     """The same for all runs of one program. Any number can hold a traced rate's place."""
     return {**job.spec, **dict.fromkeys(_rates(job), 0.5), "seed": None}
-
-
-def _function(name: str) -> Callable[..., Any]:
-    return pkgutil.resolve_name(f"lidjax.experiments.{name}")
 
 
 def _plain(value: Any) -> Any:

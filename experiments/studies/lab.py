@@ -1,10 +1,11 @@
-"""Where a study asks for its results. What it asks for is what defines its jobs.
+"""The `Lab`, which a study asks for measurements and training runs. Each request is a job.
 
-A study is called once with no results, to list the jobs, and once more for the report. So what it
-asks must not depend on any answer, and a result that is lacking reads as NaN.
+A study is called twice: first without results, to list its jobs, and then with results, to write
+its report. So its requests must not depend on any result, and a missing result reads as NaN.
 """
 
 import dataclasses
+import difflib
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -14,59 +15,120 @@ from jaxtyping import Float
 
 from lidjax.data.cache import content_hash
 from lidjax.experiments.studies import sources
+from lidjax.experiments.studies.registry import name_of
 from lidjax.runs.runner import Config, Job, Row
 
 Item = TypeVar("Item")
 
+# Rough amounts of work that take as long as the smallest job. They only steer the progress bar.
+_MEASUREMENT_WORK_UNIT = 2e4
+_TRAINING_WORK_UNIT = 1e7
+
+
+def is_missing(row: Row) -> bool:
+    """Whether a job has no result, because it has not run or because it failed."""
+    return not row or row.get("status", "").startswith("failed")
+
 
 @dataclasses.dataclass(frozen=True)
 class Values:
+    """The result of one job.
+
+    Attributes:
+        row: The values that the job stored. Empty if it has not run.
+    """
+
     row: Row
 
-    def get(self, name: str, *shape: int) -> Any:
-        return np.broadcast_to(np.array(self.row.get(name), float), shape)
+    def get(self, key: str, *shape: int) -> Any:
+        """The value under `key` as a float array of `shape`, or all NaN if the job is missing.
+
+        Raises:
+            KeyError: If the job has a result, but nothing under `key`.
+        """
+        if is_missing(self.row):
+            return np.full(shape, np.nan)
+        if key not in self.row:
+            similar = difflib.get_close_matches(key, list(self.row), n=1)
+            hint = f" Did you mean {similar[0]!r}?" if similar else ""
+            raise KeyError(f"This result has no {key!r}.{hint} It has: {', '.join(self.row)}.")
+        return np.broadcast_to(np.array(self.row[key], float), shape)
 
 
 @dataclasses.dataclass(frozen=True)
 class Runs:
-    rows: Sequence[Row]  # One for each seed.
+    """The results of training with one setting.
+
+    Attributes:
+        rows: One row for each seed.
+    """
+
+    rows: Sequence[Row]
 
     @property
     def val(self) -> Float[np.ndarray, "seeds"]:
+        """The validation scores, in percent."""
         return 100 * self.get("val")
 
     @property
     def test(self) -> Float[np.ndarray, "seeds"]:
+        """The test scores, in percent."""
         return 100 * self.get("test")
 
-    def get(self, name: str, *shape: int) -> Float[np.ndarray, "seeds ..."]:
-        return np.array([Values(row).get(name, *shape) for row in self.rows])
+    def get(self, key: str, *shape: int) -> Float[np.ndarray, "seeds ..."]:
+        """`Values.get` for each seed."""
+        return np.array([Values(row).get(key, *shape) for row in self.rows])
 
 
-def best(candidates: Iterable[Runs]) -> Runs:
-    """Chosen for each seed on its own validation nodes, since those are others' test nodes."""
-    by_seed = zip(*(runs.rows for runs in candidates), strict=True)
-    # A run that is lacking wins, so that the choice is lacking too.
-    return Runs([max(rows, key=lambda row: row.get("val", np.inf)) for rows in by_seed])
+def best_on_validation(candidates: Iterable[Runs]) -> Runs:
+    """For each seed, the run with the best validation score. If any run is missing, it is NaN.
+
+    Each seed chooses for itself, because one seed's validation nodes are other seeds' test nodes.
+    """
+    chosen: list[Row] = []
+    for rows in zip(*(runs.rows for runs in candidates), strict=True):
+        if any(is_missing(row) for row in rows):
+            chosen.append({})
+        else:
+            chosen.append(max(rows, key=lambda row: row["val"]))
+    return Runs(chosen)
 
 
 @dataclasses.dataclass(frozen=True)
 class Lab:
+    """Answers a study's requests from stored results, and records each request as a job.
+
+    Attributes:
+        budget: The config's `budget` fields, such as the number of seeds.
+        rows: The results so far, by job id.
+        jobs: The jobs requested so far, by id.
+    """
+
     budget: Config
-    rows: Mapping[str, Row]  # By job.
-    asked: dict[str, Job] = dataclasses.field(default_factory=dict)
+    rows: Mapping[str, Row]
+    jobs: dict[str, Job] = dataclasses.field(default_factory=dict)
 
-    def few(self, items: Iterable[Item]) -> list[Item]:
-        """All, or on a tiny budget the first and the last. For whatever needs a compilation."""
-        listed = list(items)
-        return listed[:: max(len(listed) - 1, 1)] if self.budget["tiny"] else listed
+    def subset(self, items: Iterable[Item]) -> list[Item]:
+        """All the items. On the tiny budget only the first and the last, to compile less."""
+        items = list(items)
+        if self.budget["tiny"] and len(items) > 2:
+            return [items[0], items[-1]]
+        return items
 
-    def measured(self, function: Callable[..., Row], source: str = "", **arguments: Any) -> Values:
-        """`function(dataset, **arguments)`, or without a source, `function(**arguments)`."""
-        spec = {"function": name_of(function), "source": self._own(source), "arguments": arguments}
-        return Values(self._ask(spec, {"function": spec["function"]}, sources.size(source) / 2e4))
+    def measure(self, function: Callable[..., Row], source: str = "", **arguments: Any) -> Values:
+        """Requests `function(dataset, **arguments)`, or `function(**arguments)` without a source.
 
-    def trained(
+        Args:
+            function: Decorated with `registry.job`. It returns numbers or arrays by name.
+            source: A dataset, as `sources.load_source` reads it.
+            arguments: Plain values that JSON can hold.
+        """
+        name = name_of(function)
+        spec = {"function": name, "source": self._for_budget(source), "arguments": arguments}
+        cost = sources.layer_work(source) / _MEASUREMENT_WORK_UNIT
+        return Values(self._request(spec, {"function": name}, cost))
+
+    def train(
         self,
         method: str,
         source: str,
@@ -74,28 +136,38 @@ class Lab:
         seeds: Iterable[int] | None = None,
         build: Callable[..., Any] | None = None,
     ) -> Runs:
-        """`fields` are those of the train config. `build` takes the place of `recipe.build`."""
-        spec = {"model.name": method, "source": self._own(source), **fields}
-        spec |= {"build": name_of(build)} if build else {}
-        work = fields.get("train.epochs", 1) * fields.get("model.layers", 2)
-        cost = sources.size(source) * work / 1e7
-        return Runs(
-            [
-                self._ask({**spec, "seed": seed}, {"model": method, "seed": seed, **fields}, cost)
-                for seed in (range(self.budget["seeds"]) if seeds is None else seeds)
-            ]
-        )
+        """Requests one training run for each seed.
 
-    def _own(self, source: str) -> str:
+        Args:
+            method: A variant of the train config, such as "gcn".
+            source: A dataset, as `sources.load_source` reads it.
+            fields: The fields of the train config to change, such as {"model.hidden": 16}.
+            seeds: By default, as many as the budget has.
+            build: Replaces `recipe.build`. It must be decorated with `registry.job`.
+        """
+        spec = {"model.name": method, "source": self._for_budget(source), **fields}
+        if build is not None:
+            spec["build"] = name_of(build)
+        if seeds is None:
+            seeds = range(self.budget["seeds"])
+
+        layer_passes = fields.get("train.epochs", 1) * fields.get("model.layers", 2)
+        cost = sources.layer_work(source) * layer_passes / _TRAINING_WORK_UNIT
+        rows = []
+        for seed in seeds:
+            columns = {"model": method, "seed": seed, **fields}
+            rows.append(self._request({**spec, "seed": seed}, columns, cost))
+        return Runs(rows)
+
+    few, measured, trained = subset, measure, train
+
+    def _for_budget(self, source: str) -> str:
         return sources.TINY + source if source and self.budget["tiny"] else source
 
-    def _ask(self, spec: Config, columns: Row, cost: float) -> Row:
+    def _request(self, spec: Config, columns: Row, cost: float) -> Row:
+        # Users' work folders are keyed by this id, so it must never change for the same request.
         text = json.dumps(spec, sort_keys=True)
         job_id = content_hash(text)
         columns = {"job": job_id, "dataset": spec["source"], **columns}
-        self.asked[job_id] = Job(job_id, json.loads(text), columns, 1 + cost)
+        self.jobs[job_id] = Job(job_id, json.loads(text), columns, 1 + cost)
         return self.rows.get(job_id, {})
-
-
-def name_of(function: Callable[..., Any]) -> str:
-    return f"{function.__module__.removeprefix('lidjax.experiments.')}:{function.__name__}"

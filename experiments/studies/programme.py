@@ -48,7 +48,7 @@ class Programme:
             if type(of_type(f"budget.{name}", value, values[0])) is int:
                 check_count(f"budget.{name}", value, least=min(1, *values), most=_MOST)
         studies = self._conduct(config["studies"], section(config, "budget"), [])
-        asked = {job.id: job for _, lab in studies for job in lab.asked.values()}
+        asked = {job.id: job for _, lab in studies for job in lab.jobs.values()}
         return jobs.grouped(asked.values(), config["run.group_size"])
 
     def report(self, config: Config, rows: Sequence[Row]) -> Page:
@@ -90,13 +90,13 @@ def _gaps(lab: Lab) -> list[Block]:
     """Says which of a study's jobs are not in order."""
     gaps = collections.Counter(
         (job.columns["dataset"], job.columns.get("model") or job.columns["function"], status)
-        for job in lab.asked.values()
+        for job in lab.jobs.values()
         if (status := lab.rows.get(job.id, {}).get("status", "not run")) != "ok"
     )
     if not gaps:
         return []
     text = (
-        f"Not in order: {counted(gaps.total(), 'job')} of {len(lab.asked):,}. A run that diverged "
+        f"Not in order: {counted(gaps.total(), 'job')} of {len(lab.jobs):,}. A run that diverged "
         "counts with its best epoch. The others are left out, and no claim is judged without them."
     )
     rows = [(*gap, str(count)) for gap, count in gaps.items()]

@@ -25,15 +25,15 @@ TINY = "tiny "  # Before a name, it asks for a small synthetic stand-in.
 
 
 @functools.lru_cache(maxsize=2)
-def dataset_of(source: str) -> Dataset:
+def load_source(source: str) -> Dataset:
     name, _, change = source.rpartition("|")
     if not name:
         return _stand_in(source) if source.startswith(TINY) else load(source)
     change, _, numbers = change.partition("=")
-    return _CHANGES[change](dataset_of(name), *json.loads(f"[{numbers}]"))
+    return _CHANGES[change](load_source(name), *json.loads(f"[{numbers}]"))
 
 
-def size(source: str) -> int:
+def layer_work(source: str) -> int:
     """Roughly the work of a layer."""
     entry = CATALOGUE.get(source.partition("|")[0])
     return entry.edges + 5 * entry.nodes if entry else 10_000

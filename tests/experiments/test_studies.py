@@ -16,9 +16,9 @@ from lidjax.data.splits import random_split
 from lidjax.experiments import papers as programme
 from lidjax.experiments.beyond import advice
 from lidjax.experiments.lid import accuracy, geometric, graphs, ranks
-from lidjax.experiments.studies import claims, publish, sources
+from lidjax.experiments.studies import claims, publish, registry, sources
 from lidjax.experiments.studies.cells import beside
-from lidjax.experiments.studies.lab import Lab, Runs, best
+from lidjax.experiments.studies.lab import Lab, Runs, best_on_validation
 from lidjax.report.advice import RULES
 from lidjax.runs.checkpoints import section
 from lidjax.runs.configuration import flatten
@@ -48,11 +48,12 @@ def test_every_study_runs_on_tiny_graphs(config, studies, tmp_path):
 
 def test_a_failed_job_is_shown_and_tried_again(tmp_path, monkeypatch):
     def structure(dataset):
-        if "texas" in broken and dataset is sources.dataset_of("tiny texas"):
+        if "texas" in broken and dataset is sources.load_source("tiny texas"):
             raise MemoryError("no room")
         return dict.fromkeys(("published", "equation"), np.full(len(graphs._STEPS), 0.5))
 
-    structure.__module__, broken = graphs.__name__, ["texas"]
+    broken = ["texas"]
+    monkeypatch.setitem(registry._FUNCTIONS, "lid.graphs:structure", structure)
     monkeypatch.setattr(graphs, "structure", structure)
     command = ["run", "--config=papers:smoke", "--config.studies=lid.powers"]
     assert main([*command, f"--workdir={tmp_path}"]) == 1
@@ -117,19 +118,19 @@ def test_a_verdict_rests_on_the_whole_interval(low, high, verdict):
 
 def test_the_intervals_of_claims():
     values = [1.0, 2.0, 4.0]
-    assert claims.of_mean(values)[1:] == pytest.approx(
+    assert claims.interval_of_mean(values)[1:] == pytest.approx(
         stats.ttest_1samp(values, 0).confidence_interval()
     )
-    assert claims.of_ratio(values)[0] == pytest.approx(2)
-    assert claims.of_share([1] * 9) == pytest.approx((1, 0.025 ** (1 / 9), 1))
-    assert np.isnan(claims.of_mean([1, 2, math.nan])).all()
+    assert claims.interval_of_ratio(values)[0] == pytest.approx(2)
+    assert claims.interval_of_share([1] * 9) == pytest.approx((1, 0.025 ** (1 / 9), 1))
+    assert np.isnan(claims.interval_of_mean([1, 2, math.nan])).all()
 
 
 def test_each_seed_chooses_on_validation_alone():
     first = Runs([{"val": 0.9, "test": 0.1}, {"val": 0.5, "test": 0.9}])
     second = Runs([{"val": 0.8, "test": 0.9}, {"val": 0.6, "test": 0.2}])
-    assert best([first, second]).test == pytest.approx([10, 20])
-    assert np.isnan(best([first, Runs([{}, {}])]).test).all()
+    assert best_on_validation([first, second]).test == pytest.approx([10, 20])
+    assert np.isnan(best_on_validation([first, Runs([{}, {}])]).test).all()
 
 
 def test_a_cell_stands_beside_the_published_one():
@@ -160,14 +161,14 @@ def test_broadcasting_averages_a_node_with_its_neighbours():
 
 
 def test_cutting_drops_only_edges_between_labels():
-    whole, cut = (sources.dataset_of(f"synthetic|cut={share}") for share in (0, 1))
+    whole, cut = (sources.load_source(f"synthetic|cut={share}") for share in (0, 1))
     alike = np.equal(*whole.labels[np.array(sources.distinct_edges(whole))])
     assert np.equal(*cut.labels[np.array(sources.distinct_edges(cut))]).all()
     assert len(sources.distinct_edges(cut)[0]) == alike.sum() < len(alike)
 
 
 def test_wrong_labels_spare_the_test_nodes_of_their_seed():
-    clean, noisy = map(sources.dataset_of, ("synthetic", "synthetic|mislabelled=0.3,4"))
+    clean, noisy = map(sources.load_source, ("synthetic", "synthetic|mislabelled=0.3,4"))
     wrong, tested = clean.labels != noisy.labels, random_split(noisy.labels, 4).test
     assert not wrong[tested].any()
     assert wrong[~tested].mean() == pytest.approx(0.3, abs=0.05)
