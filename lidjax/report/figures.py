@@ -3,6 +3,7 @@
 import functools
 import io
 import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from lidjax.report.document import Figure, display_width, printable, shortened
@@ -17,7 +18,7 @@ GREY = "#6b7480"
 _STYLE: dict[str, Any] = {
     "figure.figsize": (4.2, 3.1),  # Legible on a phone, and in one column of a paper.
     "font.size": 9,
-    "savefig.dpi": 200,  # For the parts that are too dense for vectors.
+    "savefig.dpi": 200,  # For PNG, and for the parts that are too dense for vectors.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -39,47 +40,54 @@ _FALLBACK_FONTS = (
     "Microsoft YaHei",
     "Arial Unicode MS",
 )
+# Without a date, the same results give the same bytes.
+_METADATA: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
-def render(figure: Figure) -> tuple[bytes, bytes]:
-    """The figure as SVG and as PDF, whatever the caller's own matplotlib settings."""
+def render(figure: Figure, formats: Sequence[str] = ("svg", "pdf")) -> tuple[bytes, ...]:
+    """The figure's file in each format, whatever the caller's own matplotlib settings."""
     import matplotlib.figure
     import matplotlib.style
 
     style = _STYLE | {"font.family": _fonts(), "axes.prop_cycle": f"cycler(color={list(COLORS)})"}
-    svg, pdf = io.BytesIO(), io.BytesIO()
+    files = []
     with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         canvas = matplotlib.figure.Figure(layout="constrained")
         figure.draw(canvas.add_subplot())
         for axes in canvas.axes:
-            _plain_log_ticks(axes)
-        canvas.savefig(svg, format="svg", metadata={"Date": None})
-        canvas.set_layout_engine(None)  # Laying out takes as long as drawing, so do it once.
-        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return svg.getvalue(), pdf.getvalue()
+            _use_plain_log_ticks(axes)
+        for name in formats:
+            stream = io.BytesIO()
+            canvas.savefig(stream, format=name, metadata=_METADATA.get(name))
+            canvas.set_layout_engine(None)  # Laying out takes as long as drawing, so do it once.
+            files.append(stream.getvalue())
+    return tuple(files)
 
 
-def plot_label(text: str, most: int = 24) -> str:
-    """A user's text, fit for a tick or a legend. A legend would skip a leading underscore."""
+def plot_label(text: str, max_length: int = 24) -> str:
+    """A user's text, made fit for a tick or a legend."""
     text = printable(text)
-    label = shortened(text, most // 2 if display_width(text) > 1.5 * len(text) else most)
+    has_wide_characters = display_width(text) > 1.5 * len(text)
+    label = shortened(text, max_length // 2 if has_wide_characters else max_length)
+    # A legend skips any label that starts with an underscore.
     return f" {label}" if label.startswith("_") else label
 
 
 def legend_below(axes: "Axes", columns: int = 2) -> None:
-    """Outside the axes, where it can hide no data."""
+    """Puts the legend under the axes, where it can hide no data."""
     axes.figure.legend(loc="outside lower center", ncols=columns)
 
 
-def _plain_log_ticks(axes: "Axes") -> None:
-    """A log axis writes its powers of ten as formulas, and those are switched off."""
+def _use_plain_log_ticks(axes: "Axes") -> None:
+    """Labels log axes with plain numbers. The usual powers of ten need formulas, which are off."""
     from matplotlib import ticker
 
     for axis in (axes.xaxis, axes.yaxis):
         if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
             low, high = sorted(axis.get_view_interval())
-            if axis.get_scale() == "log" and axis.isDefault_majloc and high < 300 * low:
+            spans_few_decades = high < 300 * low
+            if axis.get_scale() == "log" and axis.isDefault_majloc and spans_few_decades:
                 axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
             axis.set_major_formatter("{x:g}")
         if isinstance(axis.get_minor_formatter(), ticker.LogFormatter):

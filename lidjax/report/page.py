@@ -1,4 +1,4 @@
-"""Writes a page as one HTML file that needs nothing else, with its figures beside it as PDF."""
+"""Writes a page as one HTML file that needs nothing else, and its figures as PDF and PNG."""
 
 import base64
 import itertools
@@ -13,16 +13,15 @@ from lidjax.report.figures import render
 
 
 def write_page(page: Page, folder: Path) -> None:
-    """Writes `folder/report.html`, and `folder/figures/<name>.pdf` for each figure."""
+    """Writes `report.html`, and `figures/NAME.pdf` and `figures/NAME.png` for each figure."""
     import jinja2
 
-    figures = [b for section in page.sections for b in section.blocks if isinstance(b, Figure)]
-    images = {}
-    for figure, name in zip(figures, _file_names(figures), strict=True):
-        svg, pdf = render(figure)
-        images[id(figure)] = {"svg": base64.b64encode(svg).decode(), "pdf": f"figures/{name}.pdf"}
-        with write_atomically(folder / "figures" / f"{name}.pdf") as temporary:
-            temporary.write_bytes(pdf)
+    blocks = [block for section in page.sections for block in section.blocks]
+    figures = [block for block in blocks if isinstance(block, Figure)]
+    images = {
+        id(figure): _save_figure(figure, name, folder)
+        for figure, name in zip(figures, _file_names(figures), strict=True)
+    }
 
     environment = jinja2.Environment(
         autoescape=True,
@@ -41,10 +40,21 @@ def write_page(page: Page, folder: Path) -> None:
     write_text(folder / "report.html", html)
 
 
+def _save_figure(figure: Figure, name: str, folder: Path) -> dict[str, str]:
+    """Writes the figure's files. Returns their relative paths, and the SVG to embed, by format."""
+    svg, pdf, png = render(figure, ("svg", "pdf", "png"))
+    image = {"svg": base64.b64encode(svg).decode()}
+    for suffix, content in (("pdf", pdf), ("png", png)):
+        image[suffix] = f"figures/{name}.{suffix}"
+        with write_atomically(folder / image[suffix]) as temporary:
+            temporary.write_bytes(content)
+    return image
+
+
 def _by_kind(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
-    """Runs of blocks of one kind, so that neighbouring figures can share a row."""
-    runs = itertools.groupby(blocks, lambda block: type(block).__name__)
-    return [(kind, list(run)) for kind, run in runs]
+    """Groups consecutive blocks of one kind, so that figures or tables can share a row."""
+    groups = itertools.groupby(blocks, lambda block: type(block).__name__)
+    return [(kind, list(group)) for kind, group in groups]
 
 
 def _file_names(figures: Sequence[Figure]) -> list[str]:

@@ -26,12 +26,14 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 
 
 def write_columns(path: Path, columns: Mapping[str, Iterable[object]]) -> None:
-    """`write_csv` for a table too long to hold as one dict a row."""
+    """Like `write_csv`, but takes columns, for a table too long to hold as a dict for each row."""
     header = [name if _PLAIN_NAME.fullmatch(name) else _quoted(name) for name in columns]
-    body = zip(*(map(_cell, column) for column in columns.values()), strict=True)
-    lines = (",".join(cells) or '""' for cells in itertools.chain([header], body))  # Never blank.
+    formatted_columns = [map(_cell, column) for column in columns.values()]
+    rows = itertools.chain([header], zip(*formatted_columns, strict=True))
+    # Readers skip a blank line, so a row of one empty cell is written as "".
+    lines = (",".join(cells) or '""' for cells in rows)
     text = "\n".join(lines) + "\n"
-    # Excel garbles accents without a byte-order mark. Other readers are spared it where possible.
+    # Excel garbles accents without a byte-order mark. Plain ASCII does not need one.
     encoding = "ascii" if text.isascii() else "utf-8-sig"
     with write_atomically(path) as temporary:
         temporary.write_text(text, encoding, errors="backslashreplace", newline="")
@@ -41,8 +43,9 @@ def _cell(value: object) -> str:
     if isinstance(value, str):
         return _quoted(value)
     if isinstance(value, int | float | np.number | np.bool_):
-        return "" if value != value else str(value)
-    if getattr(value, "shape", None) == ():
+        is_nan = value != value
+        return "" if is_nan else str(value)
+    if getattr(value, "shape", None) == ():  # A scalar array, of NumPy or JAX.
         return _cell(np.asarray(value).item())
     return "" if value is None else _quoted(str(value))
 

@@ -57,4 +57,4 @@ def test_a_report_loads_alone_and_fits_a_laptop_and_a_phone(browser, report, plo
     assert page.locator("script").count() == 0
     assert "<script>" in page.inner_text("main")
     links = [link.get_attribute("href") for link in page.locator("figcaption a").all()]
-    assert [(folder / link).is_file() for link in links] == [True] * plots
+    assert [(folder / link).is_file() for link in links] == [True] * 2 * plots  # PDF and PNG.

@@ -41,5 +41,7 @@ def test_figures_get_distinct_files_inside_the_folder(tmp_path):
     figures = [Figure(name, "", lambda axes: axes.axis("off")) for name in ("../a", "A", "图")]
     write_page(Page("Title", [Section("Section", figures)]), tmp_path / "out")
     written = {path.relative_to(tmp_path / "out").as_posix() for path in tmp_path.rglob("*.*")}
-    assert written == {"report.html", "figures/a.pdf", "figures/a-2.pdf", "figures/figure.pdf"}
+    names = [f"figures/{stem}.{end}" for stem in ("a", "a-2", "figure") for end in ("pdf", "png")]
+    assert written == {"report.html", *names}
+    assert (tmp_path / "out/figures/a.png").read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / "out/figures/a.pdf").read_bytes().startswith(b"%PDF")
