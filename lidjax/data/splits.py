@@ -1,62 +1,115 @@
-"""Seeded splits of the labelled nodes. A node labelled -1 is in no part."""
+"""Seeded splits of the labelled nodes. A node without a label is in no part."""
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int, Shaped
 
 from lidjax.data.dataset import Split
 from lidjax.errors import InputError, check_count
 
-_SURE = 30  # Of a class with so many nodes due in a part, chance leaves none once in 10¹³.
+# If a part should hold this many nodes of a class, chance leaves it none once in 10¹³ draws.
+_EXPECTED_NODES_TO_BE_SURE = 30
 
 
 def random_split(
-    labels: Int[np.ndarray, "nodes"],
+    labels: Shaped[np.ndarray, "nodes ..."],
     seed: int,
     *,
     train: float = 0.6,
     val: float = 0.2,
     test: float = 0.2,
 ) -> Split:
-    """Uniform at random, in these shares."""
+    """Divides the labelled nodes uniformly at random.
+
+    Args:
+        labels: Classes, with -1 for unknown; real targets, [nodes] or [nodes, targets], with NaN
+            for unknown; or [nodes, targets] of 0 and 1, with -1 for unknown. A flat array of
+            whole numbers from -1 up counts as classes, even if it is of floats.
+        seed: The same seed gives the same split.
+        train: The share of the labelled nodes that is for training.
+        val: The share for validation.
+        test: The share for testing.
+
+    >>> from lidjax.training import random_split
+    >>> split = random_split([0, 1] * 5 + [-1], seed=0)
+    >>> [int(mask.sum()) for mask in (split.train, split.val, split.test)]
+    [6, 2, 2]
+    """
     if min(train, val, test) <= 0 or train + val + test > 1 + 1e-9:
         raise InputError(
             f"The shares of a split must be positive and add up to at most 1, "
             f"but train, val and test are {train}, {val} and {test}."
         )
-    nodes = _shuffled(labels, seed)
+    labels = np.asarray(labels)
+    nodes = _shuffle_labelled_nodes(labels, seed)
     ends = np.round(np.cumsum([train, val, test]) * len(nodes)).astype(int)
-    classes = np.unique(np.asarray(labels)[nodes], return_inverse=True)[1]
-    if any(_lacks_a_class(part, np.bincount(classes)) for part in np.split(classes, ends)[:3]):
-        # Labels drawn by NumPy from this very seed mirror the shuffle, as Minesweeper's do at 0.
-        nodes = np.random.default_rng([seed, 2]).permutation(nodes)
+    if _are_classes(labels):
+        classes = np.unique(labels[nodes], return_inverse=True)[1]
+        class_sizes = np.bincount(classes)
+        if any(_lacks_a_large_class(part, class_sizes) for part in np.split(classes, ends)[:3]):
+            # Labels that NumPy drew from this very seed mirror the shuffle, as Minesweeper's do
+            # at seed 0. Shuffle again with another stream.
+            nodes = np.random.default_rng([seed, 2]).permutation(nodes)
     return _as_split(len(labels), *np.split(nodes, ends)[:3])
 
 
 def per_class_split(
     labels: Int[np.ndarray, "nodes"], seed: int, *, train: int = 20, val: int = 30
 ) -> Split:
-    """So many nodes of each class for training and for validation, and the rest for testing.
+    """Draws a fixed number of each class for training and validation, and tests on the rest.
 
     A class that is too small fills the parts in that order.
+
+    Args:
+        labels: A class for each node, or -1 where it is unknown.
+        seed: The same seed gives the same split.
+        train: The number of training nodes in each class.
+        val: The number of validation nodes in each class.
+
+    >>> from lidjax.training import per_class_split
+    >>> split = per_class_split([0, 1] * 5, seed=0, train=2, val=1)
+    >>> [int(mask.sum()) for mask in (split.train, split.val, split.test)]
+    [4, 2, 4]
     """
     check_count("The training nodes per class", train)
     check_count("The validation nodes per class", val)
-    nodes = _shuffled(labels, seed)
-    nodes = nodes[np.argsort(np.asarray(labels)[nodes], kind="stable")]
-    classes = np.asarray(labels)[nodes]
-    rank = np.arange(len(nodes)) - np.searchsorted(classes, classes)
-    part = np.searchsorted([train, train + val], rank, side="right")
+    labels = np.asarray(labels)
+    if not _are_classes(labels):
+        raise InputError(
+            "A split per class needs one class for each node, but these labels are real numbers "
+            "or have several columns. Use a random split."
+        )
+    nodes = _shuffle_labelled_nodes(labels, seed)
+    nodes = nodes[np.argsort(labels[nodes], kind="stable")]
+    classes = labels[nodes]
+    rank_in_class = np.arange(len(nodes)) - np.searchsorted(classes, classes)
+    part = np.searchsorted([train, train + val], rank_in_class, side="right")
     return _as_split(len(labels), *(nodes[part == index] for index in range(3)))
 
 
-def _shuffled(labels: np.ndarray, seed: int) -> np.ndarray:
+def is_labelled(labels: Shaped[np.ndarray, "nodes ..."]) -> Bool[np.ndarray, "nodes"]:
+    """Which nodes have a label, for any kind of labels that `random_split` takes."""
+    labels = np.asarray(labels)
+    are_real_targets = labels.dtype.kind == "f" and not _are_classes(labels)
+    known = ~np.isnan(labels) if are_real_targets else labels >= 0
+    return known.any(axis=tuple(range(1, labels.ndim)))
+
+
+def _are_classes(labels: np.ndarray) -> bool:
+    if labels.ndim != 1 or labels.dtype.kind != "f":
+        return labels.ndim == 1
+    known = labels[~np.isnan(labels)]
+    return bool(np.all((known == np.floor(known)) & (known >= -1)))
+
+
+def _shuffle_labelled_nodes(labels: np.ndarray, seed: int) -> np.ndarray:
     check_count("seed", seed, least=0)
-    return np.random.default_rng(seed).permutation(np.flatnonzero(np.asarray(labels) >= 0))
+    return np.random.default_rng(seed).permutation(np.flatnonzero(is_labelled(labels)))
 
 
-def _lacks_a_class(part: np.ndarray, sizes: np.ndarray) -> bool:
-    absent = np.bincount(part, minlength=len(sizes)) == 0
-    return bool((sizes[absent] * len(part) >= _SURE * sizes.sum()).any())
+def _lacks_a_large_class(classes: np.ndarray, class_sizes: np.ndarray) -> bool:
+    is_absent = np.bincount(classes, minlength=len(class_sizes)) == 0
+    expected_times_total = class_sizes[is_absent] * len(classes)
+    return bool((expected_times_total >= _EXPECTED_NODES_TO_BE_SURE * class_sizes.sum()).any())
 
 
 def _as_split(num_nodes: int, *parts: np.ndarray) -> Split:

@@ -38,3 +38,18 @@ def test_labels_drawn_from_the_splits_own_seed_are_still_spread_evenly(seed):
     split = random_split(labels, seed)
     shares = [labels[part].mean() for part in (split.train, split.val, split.test)]
     assert shares == pytest.approx([0.2] * 3, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([-1.0, -2.5, 0.3, 4.0, 1.0, np.nan]),
+        np.array([[-1.0], [2], [0], [4], [1], [np.nan]]),
+        np.array([[0, 1], [1, -1], [0, 0], [1, 1], [0, 1], [-1, -1]]),
+    ],
+)
+def test_negative_targets_and_partly_known_rows_are_split_too(labels):
+    split = random_split(labels, 0)
+    assert (split.train | split.val | split.test).tolist() == [True] * 5 + [False]
+    with pytest.raises(InputError, match="random split"):
+        per_class_split(labels, 0)
