@@ -12,10 +12,16 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.neighbors import knn
-from lidjax.measures import estimators
+from lidjax.kernels.neighbors import Neighbors, knn
 from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean, masked_mean
-from lidjax.measures.estimators import ESTIMATORS, reciprocal
+from lidjax.measures.estimators import (
+    ESTIMATORS,
+    checked_estimator,
+    estimate_whole_cloud,
+    geometry_of_rows,
+    neighborhoods,
+    reciprocal,
+)
 from lidjax.measures.sampling import draw_nodes, redrawing_interval, sampling_interval
 
 
@@ -46,53 +52,86 @@ def lid(
 
     Args:
         k: Several values cost one search, and give every field a leading axis.
-        estimator: "mle"; "mle_unbiased", which is (k - 1) / k of it; "mom", the method of moments
-            (Amsaleg et al., 2018); "tle", which also reads the distances among the k + 1 neighbours
-            (Amsaleg et al., 2019); "twonn", from r_2 / r_1 whatever k is (Facco et al., 2017); or
-            "gride", from r_2k / r_k (Denti et al., 2022).
+        estimator: A name from the manual's table of estimators, such as "mle", "twonn" or "tle".
         aggregate: "mean" averages the valid rows, and with "mle" overstates a dimension by
             k / (k - 1). "harmonic" is 1 / mean(m), with ties as m = 0: read this as a dimension.
-            "twonn" and "gride" fit all rows at once instead.
+            Some estimators, such as "twonn" and "gride", fit all rows at once instead.
         convention: "equation", or "published" for what gives the LID paper's tables: 1 / S with
             S = sum_{j<k} log(r_k / r_j), and over the graph 1 / mean(S clipped to ± 3σ).
         sample: Measure only so many random rows, each against all. The `interval` then tells
             where the value of all rows lies.
         key: Draws the sample. By default it is always the same.
     """
+    record = checked_estimator(estimator, metric)
     _check_options(estimator, aggregate, convention)
-    if estimator == "tle" and metric not in ("euclidean", "cosine"):
-        raise InputError(f"tle mirrors points, which {metric} distances do not allow. Use mle.")
     several = isinstance(k, list | tuple | range) or (isinstance(k, np.ndarray) and k.ndim > 0)
     ks: Any = list(k) if several else [k]  # type: ignore[arg-type]
     check_count("The number of values of k", len(ks))
     counts = [neighbors_needed(one, convention, estimator) for one in ks]
     check_enough_rows(x, max(ks), max(counts), mask, own_row=queries is None)
 
-    nodes = population = None
+    def at_each_k(found: Neighbors | None, **rows_asked: Any) -> Estimate:
+        options: Any = {"estimator": estimator, "aggregate": aggregate, "convention": convention}
+        estimates = [
+            estimate_from_neighbors(x, found, k, mask=mask, metric=metric, **options, **rows_asked)
+            for k in ks
+        ]
+        return jax.tree.map(lambda *a: jnp.stack(a), *estimates) if several else estimates[0]
+
+    if record.whole_cloud is not None:
+        if queries is not None or sample is not None:
+            raise InputError(
+                f"{estimator} has one value for all rows. Leave out `queries` and `sample`."
+            )
+        return at_each_k(None)
+
+    nodes = None
     if sample is not None:
         if queries is not None:
             raise InputError("`sample` draws the queries itself. Give one or the other.")
         x = rows.checked_rows(x, mask=mask)
         mask = rows.checked_mask(mask, x.shape[0])
-        nodes, population = draw_nodes(key, mask, sample), mask.sum()
+        nodes = draw_nodes(key, mask, sample)
         queries = rows.rows_at(x, nodes)
     options: Any = {"metric": metric, "skip_copies": True, "memory_gb": memory_gb}
     found = knn(x, max(counts), queries=queries, mask=mask, **options)
-    distances = found.distances
     if nodes is not None:  # A traced mask may hold fewer rows than were drawn.
-        distances = jnp.where(jnp.asarray(mask)[nodes, None], distances, jnp.inf)
+        in_mask = jnp.asarray(mask)[nodes, None]
+        found = Neighbors(found.indices, jnp.where(in_mask, found.distances, jnp.inf))
+    return at_each_k(found, queries=queries, nodes=nodes)
 
-    def at(count: int) -> Estimate:
-        indices, tight = _first(found.indices, count), None
-        if estimator == "tle":
-            tight = _tight_inverses(x, queries, mask, indices, metric == "cosine")
-        linked = indices if queries is None else None
-        nearest = _first(distances, count)
-        return estimate_lid(
-            nearest, aggregate, convention, nodes, population, estimator, linked, tight
-        )
 
-    return jax.tree.map(lambda *a: jnp.stack(a), *map(at, counts)) if several else at(counts[0])
+def estimate_from_neighbors(
+    x: Any,
+    found: Neighbors | None,
+    k: int,
+    *,
+    queries: Any = None,
+    mask: Any = None,
+    metric: str = "euclidean",
+    estimator: str = "mle",
+    aggregate: str = "mean",
+    convention: str = "equation",
+    nodes: Int[Array, "queries"] | None = None,
+) -> Estimate:
+    """`lid` after its search, so that one search can serve many estimates.
+
+    `found` is what `knn` gave for these arguments with `skip_copies=True`, and has at least
+    `neighbors_needed` columns. An estimator of the whole cloud does not read it. If the queries
+    are a random sample of the rows, `nodes` says which.
+    """
+    record = checked_estimator(estimator, metric)
+    if record.whole_cloud is not None:
+        return estimate_whole_cloud(record, x, k, mask=mask, metric=metric)
+    assert found is not None
+    count = neighbors_needed(k, convention, estimator)
+    indices, distances = _first(found.indices, count), _first(found.distances, count)
+    geometry = geometry_of_rows(record, x, indices, queries=queries, mask=mask, metric=metric)
+    population = np.shape(x)[0] if mask is None else rows.checked_mask(mask, len(mask)).sum()
+    linked = indices if queries is None else None
+    return estimate_lid(
+        distances, aggregate, convention, nodes, population, estimator, linked, geometry
+    )
 
 
 def lid_from_distances(
@@ -108,11 +147,14 @@ def lid_from_distances(
     copies. A row with a 0 or an inf (a missing neighbour) is not valid. The order within a row does
     not matter.
     """
+    record = checked_estimator(estimator)
     _check_options(estimator, aggregate, convention)
-    if estimator == "tle":
-        raise InputError("tle needs the rows themselves. Call lid, or use another estimator.")
+    if record.reads_coordinates:
+        raise InputError(
+            f"{estimator} needs the rows themselves. Call lid, or use another estimator."
+        )
     distances = distances if is_traced(distances) else np.asarray(distances)
-    least = 3 if estimator == "mle_unbiased" else 2
+    least = record.neighbors(record.least_k)
     if distances.ndim != 2 or distances.shape[1] < least:
         raise InputError(
             f"distances must be [rows, neighbours] with at least {least} neighbours, "
@@ -125,17 +167,20 @@ def lid_from_distances(
         if (distances == 0).any(axis=1).all():
             raise InputError("Every row of distances holds a 0. Leave out each row's own column.")
     dtype = jnp.promote_types(jnp.result_type(distances), jnp.float32)
-    count = {"twonn": 2, "gride": distances.shape[1] // 2 * 2}.get(estimator, distances.shape[1])
+    available = distances.shape[1]
+    count = max(n for n in map(record.neighbors, range(1, available + 1)) if n <= available)
     nearest = _first(jnp.sort(jnp.asarray(distances, dtype), axis=1), count)
     return estimate_lid(nearest, aggregate, convention, estimator=estimator)
 
 
 def neighbors_needed(k: int, convention: str, estimator: str = "mle") -> int:
+    """How many neighbours of each row this estimator reads. Refuses a k that it cannot use."""
     if convention == "published":
         check_count("k in the published form", k, least=2)
         return k
-    check_count("k", k, least=2 if estimator == "mle_unbiased" else 1)
-    return {"twonn": 2, "gride": 2 * k}.get(estimator, k + 1)
+    record = ESTIMATORS[estimator]
+    check_count("k", k, least=record.least_k)
+    return record.neighbors(k)
 
 
 def check_enough_rows(x: Any, k: int, count: int, mask: Any, own_row: bool = True) -> None:
@@ -156,41 +201,45 @@ def estimate_lid(
     aggregate: str,
     convention: str,
     nodes: Int[Array, "rows"] | None = None,
-    population: int | None = None,
+    population: Array | int | None = None,
     estimator: str = "mle",
     linked: Int[Array, "rows neighbors"] | None = None,
-    tight: Float[Array, "rows"] | None = None,
+    geometry: Float[Array, "rows ..."] | None = None,
 ) -> Estimate:
     """From ascending distances: those of all rows, or of `nodes`, drawn from a population.
 
-    `linked` names the neighbours by their place among these rows, and `tight` is for "tle".
+    `linked` names the neighbours by their place among these rows, and `geometry` comes from
+    `geometry_of_rows`. A row of infinite distances is padding, and counts for nothing.
     """
-    m, complete = estimators.inverse_dimensions(distances, estimator)
-    valid = m > 0
-    if tight is not None:
-        m = jnp.where(valid, tight, 0)
+    record = ESTIMATORS[estimator]
+    near = neighborhoods(distances, geometry, population)
+    inverses = record.inverses(near)
+    valid = inverses > 0
     if convention == "published":
-        m *= distances.shape[1] - 1
+        inverses *= distances.shape[1] - 1
 
-    def average(weights: Array) -> Float[Array, ""]:
+    def average(weights: Float[Array, "rows"]) -> Float[Array, ""]:
+        weights *= near.complete
         if convention == "published":
-            return reciprocal(clipped_mean(m, weights * complete), jnp.nan)
-        if estimator == "twonn":
-            return estimators.twonn(m, weights * complete)
-        if estimator == "gride":
-            return estimators.gride(m, weights * complete, distances.shape[1] // 2)
+            return reciprocal(clipped_mean(inverses, weights), jnp.nan)
+        if record.fit is not None:
+            return record.fit(near, weights)
         if aggregate == "harmonic":
-            return reciprocal(masked_mean(m, weights * complete), jnp.nan)
-        return jnp.where(valid.any(), masked_mean(reciprocal(m, 0), weights * valid), jnp.nan)
+            return reciprocal(masked_mean(inverses, weights), jnp.nan)
+        mean = masked_mean(reciprocal(inverses, 0), weights * valid)
+        return jnp.where(valid.any(), mean, jnp.nan)
 
-    interval = None if linked is None else redrawing_interval(average, linked)
+    interval = None
     if nodes is not None:
-        interval = sampling_interval(average, len(m), population)
-    return Estimate(average(jnp.bool(True)), reciprocal(m, jnp.nan), valid, nodes, interval)
+        measured = jnp.isfinite(distances[:, 0]).sum()
+        interval = sampling_interval(average, len(distances), population, measured)
+    elif linked is not None:
+        interval = redrawing_interval(average, linked)
+    value = average(jnp.ones(len(distances), jnp.float32))
+    return Estimate(value, reciprocal(inverses, jnp.nan), valid, nodes, interval)
 
 
 def _check_options(estimator: str, aggregate: str, convention: str) -> None:
-    check_choice("estimator", estimator, ESTIMATORS)
     check_choice("aggregate", aggregate, ("mean", "harmonic"))
     check_choice("convention", convention, CONVENTIONS)
     if convention == "published" and (estimator, aggregate) != ("mle", "mean"):
@@ -201,10 +250,3 @@ def _check_options(estimator: str, aggregate: str, convention: str) -> None:
 
 def _first(columns: Array, count: int) -> Array:
     return columns if columns.shape[1] == count else columns[:, :count]
-
-
-def _tight_inverses(x: Any, queries: Any, mask: Any, indices: Array, cosine: bool) -> Array:
-    both = [rows.checked_rows(x, mask=mask)]
-    both.append(both[0] if queries is None else rows.checked_rows(queries))
-    moved = both if cosine else rows.shifted_to_origin(*both, mask=mask)
-    return estimators.tight_inverses(*map(rows.as_rows, moved), indices, cosine=cosine)

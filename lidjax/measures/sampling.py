@@ -34,10 +34,16 @@ def _draw(key: PRNGKeyArray | None, mask: Bool[Array, "nodes"], size: int) -> In
     return jnp.sort(jax.lax.top_k(jnp.where(mask, priority, -1), size)[1])
 
 
-def sampling_interval(average: Average, sample: int, population: Any) -> Float[Array, "2"]:
-    """Where the average of a sample would lie if all nodes were measured."""
+def sampling_interval(
+    average: Average, sample: int, population: Any, measured: Any = None
+) -> Float[Array, "2"]:
+    """Where the average of a sample would lie if all nodes were measured.
+
+    `sample` is the number of weights. If some of them are padding, `measured` counts the others.
+    """
     value, influence = jax.value_and_grad(average)(jnp.ones(sample, jnp.float32))
-    unmeasured = jnp.sqrt(jnp.maximum(1 - sample / population, 0))
+    measured = sample if measured is None else measured
+    unmeasured = jnp.sqrt(jnp.maximum(1 - measured / population, 0))
     return _interval(value, unmeasured * jnp.linalg.norm(influence), unmeasured * _skew(influence))
 
 

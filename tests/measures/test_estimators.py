@@ -8,6 +8,7 @@ import lidjax
 from lidjax.experiments.beyond.manifolds import points_on
 from lidjax.measures.dimension import recommended_dimension
 from lidjax.measures.estimators import ESTIMATORS
+from lidjax.measures.lid import estimate_lid
 
 X = points_on("nonlinear", 3, 300, seed=0)
 K = 6
@@ -48,6 +49,23 @@ def test_the_gradient_is_the_slope_and_stays_finite_on_ties(estimator):
     assert rise == pytest.approx(2 * np.vdot(grad, step), rel=0.05)
     for tied in (rng.integers(3, size=x.shape), np.zeros_like(x)):
         assert np.isfinite(value_and_grad(np.float32(tied))[1]).all()
+
+
+@pytest.mark.parametrize("estimator", ["mle", "twonn", "gride"])
+@pytest.mark.parametrize("sampled", [False, True])
+def test_rows_of_infinite_distances_count_for_nothing(estimator, sampled):
+    found = lidjax.knn(X, ESTIMATORS[estimator].neighbors(K))
+
+    def estimate(padding):
+        widths = ((0, padding), (0, 0))
+        distances = np.pad(found.distances, widths, constant_values=np.inf)
+        linked = None if sampled else np.pad(found.indices, widths)
+        nodes = np.arange(len(distances)) if sampled else None
+        return estimate_lid(distances, "mean", "equation", nodes, 1000, estimator, linked)
+
+    plain, padded = estimate(0), estimate(212)
+    assert padded.value == pytest.approx(float(plain.value), rel=1e-5)
+    np.testing.assert_allclose(padded.interval, plain.interval, rtol=1e-5)
 
 
 def test_tle_on_sparse_rows_under_the_cosine_is_tle_on_unit_rows():
@@ -105,7 +123,7 @@ def test_a_noisy_line_never_levels_off():
     [
         (lambda: lidjax.lid(X, 1, estimator="mle_unbiased"), "at least 2"),
         (lambda: lidjax.lid(X, []), "values of k"),
-        (lambda: lidjax.lid(X, estimator="tle", metric="jaccard"), "mirrors"),
+        (lambda: lidjax.lid(X, estimator="tle", metric="jaccard"), "coordinates"),
         (lambda: lidjax.lid(X, estimator="mom", convention="published"), "its own"),
         (lambda: lidjax.lid(X, 200, estimator="gride"), "401 rows"),
         (lambda: lidjax.lid_from_distances(abs(X), estimator="tle"), "rows themselves"),
