@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jraph
@@ -52,6 +52,8 @@ class Dataset:
         notes: What a reader of any result should know about the data.
         edge_weights: A weight for each edge of `graph`, if the source has weights.
         feature_names: The name of each column of `features`. Empty if the source names none.
+        feature_coding: The categories of the one-hot columns and the medians that fill gaps, as
+            plain values. Pass it to `load` to code new files in the same way.
         readings: A sentence for each file or table, which says how it was read.
         files: The absolute path of every file that was read.
 
@@ -71,6 +73,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     edge_weights: Float[np.ndarray, "edges"] | None = None
     feature_names: tuple[str, ...] = ()
+    feature_coding: dict[str, Any] = dataclasses.field(default_factory=dict)
     readings: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
 

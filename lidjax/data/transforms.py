@@ -51,7 +51,12 @@ def simple_adjacency(graph: jraph.GraphsTuple) -> sparse.csr_array:
 
 
 def structural_features(graph: jraph.GraphsTuple) -> Features:
-    """Stand-ins for missing features: log degrees, and summaries of the neighbours' log degrees."""
+    """Stand-ins for missing features: the standardised `degree_statistics`."""
+    return standardized(degree_statistics(graph))
+
+
+def degree_statistics(graph: jraph.GraphsTuple) -> np.ndarray:
+    """For each node its log degrees, and summaries of its neighbours' log degrees."""
     adjacency = simple_adjacency(graph)
     degree = adjacency.sum(axis=1)
     log_degree = np.log1p(degree)
@@ -65,4 +70,4 @@ def structural_features(graph: jraph.GraphsTuple) -> Features:
     least = of_neighbors.min(axis=1, explicit=True).toarray()
     greatest = of_neighbors.max(axis=1).toarray()
     columns = [log_degree, log_out_degree, log_in_degree, mean, spread, least, greatest]
-    return standardized(np.stack(columns, axis=1))
+    return np.stack(columns, axis=1)
