@@ -1,11 +1,16 @@
 import csv
 import json
+import subprocess
+import sys
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import spatial, stats
 
 import lidjax
 from lidjax.cli import main
+from lidjax.cli import measure as measure_command
 
 
 def printed_json(capsys, *arguments):
@@ -51,6 +56,17 @@ def test_features_alone_that_tie(tmp_path, capsys):
     assert "distances tie" in output.err
 
 
+def test_the_flags_reach_the_measures(tmp_path, capsys):
+    x = np.random.default_rng(0).normal(3, [1, 2, 3, 4, 5, 6], (24, 6)).astype(np.float32)
+    np.save(tmp_path / "x.npy", x)
+    flags = ["--scaling", "standard", "--metric", "cosine", "--estimator", "mle_unbiased", "-k", 6]
+    found = printed_json(capsys, "--features", tmp_path / "x.npy", *flags)
+    chords = np.sqrt(2 * spatial.distance.cdist(stats.zscore(x), stats.zscore(x), "cosine"))
+    nearest = np.sort(chords, axis=1)[:, 1:8]
+    expected = np.mean(5 / np.log(nearest[:, -1:] / nearest[:, :-1]).sum(axis=1))
+    assert found["flid"] == pytest.approx(expected, rel=1e-3)
+
+
 def test_the_embedded_graph_shows_its_true_dimension(capsys):
     assert printed_json(capsys)["flid_harmonic"] == pytest.approx(6, rel=0.1)
 
@@ -64,6 +80,9 @@ def test_the_embedded_graph_shows_its_true_dimension(capsys):
         (["measure", "-k", "5000"], "Lower k"),
         (["measure", "-r", "1"], "at least 2"),
         (["measure", "-r", "1000000000000"], "at most"),
+        (["measure", "--estimator", "mel"], "'mle'"),
+        (["measure", "--convention", "published", "--scaling", "rows"], "own scaling"),
+        (["measure", "--metric", "jaccard", "--scaling", "standard"], "Leave out the scaling"),
         (["list", "model"], "'models'"),
     ],
 )
@@ -77,3 +96,29 @@ def test_bad_input_ends_with_status_2_and_a_message(capsys, arguments, message):
 def test_list_names_datasets_models_and_configs(capsys):
     assert main(["list"]) == 0
     assert {"minesweeper", "sage_lstm", "quickstart"} < set(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize("library", [np, jnp], ids=["numpy", "xla"])
+def test_running_out_of_memory_ends_with_a_remedy(library, monkeypatch, capsys):
+    def allocate_petabytes(*arguments, **options):
+        np.asarray(library.zeros((10**8, 10**7), np.float32))
+
+    monkeypatch.setattr(measure_command, "load", allocate_petabytes)
+    assert main(["measure"]) == 1
+    assert "not enough memory" in capsys.readouterr().err
+
+
+def test_a_bug_keeps_its_traceback(monkeypatch):
+    monkeypatch.setattr(measure_command, "load", lambda *arguments, **options: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        main(["measure"])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
+def test_a_limit_on_file_size_ends_with_a_remedy_and_no_partial_file(tmp_path):
+    (tmp_path / "path.txt").write_text("".join(f"{i} {i + 1}\n" for i in range(200)))
+    script = 'ulimit -f 2; exec "$0" -B -m lidjax measure "$1/path.txt" --out "$1/out"'
+    ended = subprocess.run(["sh", "-c", script, sys.executable, tmp_path], capture_output=True)
+    assert ended.returncode == 1
+    assert b"ulimit -f" in ended.stderr and b"Traceback" not in ended.stderr
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["summary.json"]

@@ -12,6 +12,7 @@ from lidjax.cli import listing, measure, run
 from lidjax.cli.command import tell
 from lidjax.cli.failures import explain_failure
 from lidjax.errors import InputError
+from lidjax.runs.compilation_cache import cached_compilation
 from lidjax.version import __version__
 
 COMMANDS = (measure.COMMAND, run.COMMAND, listing.COMMAND)
@@ -40,7 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _execute(options: argparse.Namespace) -> int:
     """Runs the chosen command, and turns the failures that a user can fix into messages."""
     try:
-        status = options.command.execute(options)
+        with cached_compilation():
+            status = options.command.execute(options)
         sys.stdout.flush()  # A failure to write shows here, and not while Python exits.
     except InputError as error:
         tell(f"error: {error}")

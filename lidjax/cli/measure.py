@@ -1,18 +1,21 @@
 """`lidjax measure`: measures a graph, its features and its labels."""
 
 import argparse
+import dataclasses
 import json
-import sys
 from pathlib import Path
+from typing import Any
 
 from lidjax.cli.command import Command, tell
-from lidjax.cli.compilation_cache import enable_compilation_cache
 from lidjax.data.load import load
+from lidjax.data.options import OPTIONS as READING_OPTIONS
+from lidjax.data.transforms import SCALINGS
 from lidjax.errors import InputError
 from lidjax.kernels.sharding import every_device
 from lidjax.measures.estimate import CONVENTIONS
-from lidjax.measures.summary import MOST_EXACT, SAMPLE, measure
-from lidjax.report.document import as_text
+from lidjax.measures.summary import LOCAL_ESTIMATORS, METRICS, SAMPLE, Options
+from lidjax.report.measurement import measure
+from lidjax.report.measurement_folder import check_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,53 +23,65 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("source", nargs="?", help="a dataset's name or a graph file (default: synthetic)")
     add("--features", metavar="FILE", help="a table of id and numbers, or a matrix")
     add("--labels", metavar="FILE", help="a table of id and label")
-    add("-k", type=int, default=4, help="neighbours for FLID (default: 4)")
-    add("-r", type=int, default=3, help="hops for SLID (default: 3)")
-    add("--directed", action="store_true", help="for SLID, follow edges one way only")
-    add(
-        "--convention",
-        choices=CONVENTIONS,
-        default="equation",
-        help="the papers' equations or tables",
-    )
     add("--json", action="store_true", help="print one JSON object")
     add("--out", type=Path, metavar="DIR", help="write nodes.csv, summary.json and report.html")
-    add = parser.add_mutually_exclusive_group().add_argument
-    add(
-        "--sample",
-        type=int,
-        metavar="N",
-        help=f"nodes for FLID and SLID (default: all, or {SAMPLE:,} of over {MOST_EXACT:,})",
-    )
-    add("--exact", dest="sample", action="store_const", const=sys.maxsize, help="take all nodes")
+    _add_measuring_arguments(parser.add_argument_group("how to measure"))
+    _add_reading_arguments(parser.add_argument_group("how to read the files"))
 
 
-def execute(options: argparse.Namespace) -> int:
-    from lidjax.report import measurement as report
+def _add_measuring_arguments(group: Any) -> None:
+    """A flag for each field of `Options`."""
+    group.set_defaults(**dataclasses.asdict(Options()))
+    add = group.add_argument
+    add("-k", type=int, help="neighbours for FLID (default: %(default)s)")
+    add("-r", type=int, help="hops for SLID (default: %(default)s)")
+    add("--directed", action="store_true", help="for SLID, follow edges one way only")
+    add("--convention", choices=CONVENTIONS, help="the papers' equations (default) or their tables")
+    add("--scaling", choices=SCALINGS, help="none (default), rows sum to 1, or standard columns")
+    add("--metric", choices=METRICS, help="the distance between rows (default: %(default)s)")
+    estimators = ", ".join(LOCAL_ESTIMATORS)
+    add("--estimator", metavar="NAME", help=f"for FLID: {estimators} (default: %(default)s)")
 
-    source = options.source or (None if options.features else "synthetic")
-    if options.labels and not (options.source or options.features):
+    add = group.add_mutually_exclusive_group().add_argument
+    sample_help = f"nodes for FLID and SLID (default: all, or {SAMPLE:,} if that is too slow)"
+    add("--sample", type=int, metavar="N", help=sample_help)
+    add("--exact", action="store_true", help="measure all nodes, however many there are")
+
+
+def _add_reading_arguments(group: Any) -> None:
+    """A flag for each keyword argument of `load`."""
+    for option in READING_OPTIONS:
+        details: dict[str, Any] = {"metavar": option.metavar}
+        if option.type is bool:
+            details = {"action": "store_true"}
+        elif option.bare is not None:
+            details |= {"nargs": "?", "const": option.bare}
+        group.add_argument(option.flag, help=option.help, **details)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    given = vars(arguments)
+    options = Options(**{field.name: given[field.name] for field in dataclasses.fields(Options)})
+    reading = {option.name: given[option.name] for option in READING_OPTIONS}
+    if arguments.labels and not (arguments.source or arguments.features):
         raise InputError("--labels needs a graph or --features to go with it.")
-    if options.out and options.out.exists() and not options.out.is_dir():
-        raise InputError(f"--out needs a folder, but {options.out} is a file.")
-    enable_compilation_cache()
+    if arguments.out:
+        inputs = (arguments.source, arguments.features, arguments.labels, arguments.ids)
+        check_folder(arguments.out, inputs, "--out")
+
+    source = arguments.source or (None if arguments.features else "synthetic")
+    dataset = load(source, features=arguments.features, labels=arguments.labels, **reading)
+    for sentence in dataset.readings:  # Before the search, so that a wrong reading costs no time.
+        tell(f"read {sentence}")
+
     with every_device():
-        measurement = measure(
-            load(source, features=options.features, labels=options.labels),
-            k=options.k,
-            r=options.r,
-            directed=options.directed,
-            convention=options.convention,
-            most_neighbors=report.MOST_NEIGHBORS if options.out else 0,
-            sample=options.sample,
-        )
-    for warning in report.data_warnings(measurement):
-        tell(f"note: {warning}")
-    tables = [report.summary_table(measurement), *report.advice_tables(measurement)]
-    print(json.dumps(measurement.summary) if options.json else "\n\n".join(map(as_text, tables)))
-    if options.out:
-        report.write_measurement(measurement, options.out)
-        tell(f"wrote {options.out / 'report.html'}")
+        measurement = measure(dataset, **dataclasses.asdict(options))
+    for note in measurement.notes:
+        tell(f"note: {note}")
+    print(json.dumps(measurement.summary) if arguments.json else measurement, flush=True)
+    if arguments.out:
+        measurement.write(arguments.out)
+        tell(f"wrote {arguments.out / 'report.html'}")
     return 0
 
 
@@ -76,7 +91,7 @@ COMMAND = Command(
     examples=(
         "lidjax measure cora",
         "lidjax measure edges.csv --features features.csv --labels labels.csv --out report",
-        "lidjax measure --features embeddings.npy --json",
+        "lidjax measure --features embeddings.npy --metric cosine --json",
     ),
     add_arguments=add_arguments,
     execute=execute,

@@ -5,7 +5,6 @@ import logging
 from pathlib import Path
 
 from lidjax.cli.command import Command, tell
-from lidjax.cli.compilation_cache import enable_compilation_cache
 from lidjax.errors import InputError
 from lidjax.kernels.sharding import is_leader
 from lidjax.report.document import as_text
@@ -26,7 +25,6 @@ def execute(options: argparse.Namespace) -> int:
     from lidjax.runs import cluster, configuration, runner
 
     overrides = _overrides(options.extra_arguments)
-    enable_compilation_cache()
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
     shard = cluster.share_of("--shard", options.shard)
     cluster.join(options.coordinator, options.process)

@@ -1,138 +1,38 @@
-"""Every measure that applies to a dataset."""
+"""Computes every measure that applies to a dataset. `lidjax.measure` presents the result."""
 
 import dataclasses
 import math
+from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lidjax.data import transforms
 from lidjax.data.dataset import Dataset, Features
-from lidjax.errors import InputError
+from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.neighbors import knn
 from lidjax.kernels.prepared import PreparedGraph, prepare, undirected_adjacency
 from lidjax.kernels.reach.balls import balls
 from lidjax.kernels.rows import rows_at
 from lidjax.measures.dimension import Dimension, recommended_dimension
 from lidjax.measures.estimate import Estimate
+from lidjax.measures.estimators import ESTIMATORS, checked_estimator
 from lidjax.measures.features import feature_smoothness
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
-from lidjax.measures.lid import check_enough_rows, estimate_lid, neighbors_needed
+from lidjax.measures.lid import check_enough_rows, estimate_from_neighbors, neighbors_needed
 from lidjax.measures.sampling import draw_nodes
 from lidjax.measures.slid import slid_from_balls, slid_radii
 
-MOST_EXACT = 100_000  # Nodes. The exact measures are quadratic, so a larger graph is sampled.
+Summary: TypeAlias = dict[str, int | float | None]
+
+MOST_EXACT = 100_000  # Exact SLID is quadratic, so a graph with more nodes than this is sampled.
 SAMPLE = 4096
 
-# How the LID paper's tables treat some graphs by name.
-_PUBLISHED_AS_BINARY = ("pubmed",)
-PUBLISHED_AS_DIRECTED = ("photo", "computers")
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Measurement:
-    """A measure that does not apply, for want of edges, features or labels, is None."""
-
-    dataset: Dataset
-    graph: PreparedGraph | None
-    k: int
-    r: int
-    directed: bool
-    convention: str
-    nodes: Int[np.ndarray, "measured"]  # Those that FLID and SLID describe: all, or a sample.
-    distances: Float[Array, "measured neighbors"] | None  # To the nearest rows, but for copies.
-    flid: Estimate | None
-    slid: Estimate | None
-    dimension: Dimension | None  # Not in the published convention, which has no dimensions.
-    summary: dict[str, int | float | None]  # Plain numbers, as `lidjax measure --json` prints.
-
-
-def measure(
-    dataset: Dataset,
-    *,
-    k: int = 4,
-    r: int = 3,
-    directed: bool = False,
-    convention: str = "equation",
-    most_neighbors: int = 0,
-    sample: int | None = None,
-) -> Measurement:
-    """FLID and SLID are those of `sample` nodes: by default all, unless the graph is large.
-
-    `most_neighbors` keeps that many distances a node, where there are enough, for other k.
-    """
-    count, total = neighbors_needed(k, convention), dataset.num_nodes
-    radii = slid_radii(r, 1, convention)  # Refuses a bad r before any long search.
-    published = convention == "published"
-    directed = directed or (published and dataset.name in PUBLISHED_AS_DIRECTED)
-    x, labels = dataset.features, dataset.labels
-    if x is None and dataset.graph is None:
-        raise InputError("There is nothing to measure. Give a graph, features, or both.")
-    if sample is None:
-        sample = total if total <= MOST_EXACT else SAMPLE
-    nodes = draw_nodes(None, np.ones(total, bool), sample) if sample < total else None
-
-    values: dict[str, object] = {"nodes": total}
-    estimates: dict[str, Estimate] = {}
-    graph = distances = dimension = None
-    if x is not None:
-        check_enough_rows(x, k, count, None)
-        rows = published_features(dataset.name, x) if published else x
-        queries = None if nodes is None else rows_at(rows, nodes)
-        kept = max(count, min(most_neighbors, total - 1))
-        distances = knn(rows, kept, queries=queries, skip_copies=True).distances
-        nearest = np.asarray(distances)[:, :count]
-        estimates["flid"] = estimate_lid(nearest, "mean", convention, nodes, total)
-        if not published:
-            estimates["flid_harmonic"] = estimate_lid(nearest, "harmonic", convention, nodes, total)
-            dimension = recommended_dimension(x)
-    if dataset.graph is not None:
-        graph = prepare(dataset.graph)
-        sizes = balls(graph, radii, nodes=nodes, edge_mask=None, directed=directed)
-        estimates["slid"] = slid_from_balls(sizes, convention, nodes, total)
-        values["edges"] = np.count_nonzero(undirected_adjacency(graph).matrix.values) // 2
-        if x is not None:
-            values["feature_smoothness"] = feature_smoothness(graph, x, convention=convention)
-        if labels is not None:
-            values["label_smoothness"] = label_smoothness(graph, labels, convention=convention)
-            values["adjusted_homophily"] = adjusted_homophily(graph, labels)
-            values["label_informativeness"] = label_informativeness(graph, labels)
-    for name, estimate in estimates.items():
-        valid = round(total * np.count_nonzero(estimate.valid) / len(estimate.valid))
-        values |= {name: estimate.value, f"{name}_valid": valid}
-    summary = {name: _plain(values.get(name)) for name in COLUMNS} | _dimension_columns(dimension)
-    return Measurement(
-        dataset=dataset,
-        graph=graph,
-        k=k,
-        r=r,
-        directed=directed,
-        convention=convention,
-        nodes=np.arange(total) if nodes is None else np.asarray(nodes),
-        distances=distances,
-        flid=estimates.get("flid"),
-        slid=estimates.get("slid"),
-        dimension=dimension,
-        summary=summary if nodes is None else {**summary, "sample": sample, **_bounds(estimates)},
-    )
-
-
-def _dimension_columns(found: Dimension | None) -> dict[str, float | None]:
-    names = [f"dimension{end}" for end in ("", "_low", "_high", "_k", "_level")]
-    if found is None:
-        return dict.fromkeys(names)
-    return dict(zip(names, (found.value, *found.interval, found.k, found.level), strict=True))
-
-
-def _bounds(estimates: dict[str, Estimate]) -> dict[str, float | None]:
-    return {
-        f"{name}_{end}": _plain(bound)
-        for name, estimate in estimates.items()
-        for end, bound in zip(("low", "high"), np.asarray(estimate.interval), strict=True)
-    }
-
-
-COLUMNS = (
+METRICS = ("euclidean", "cosine", "jaccard")
+# FLID needs a value for each row, which an estimator of the whole cloud does not give.
+LOCAL_ESTIMATORS = tuple(name for name, record in ESTIMATORS.items() if record.whole_cloud is None)
+# The keys that every summary has, in order.
+SUMMARY_KEYS = (
     "nodes",
     "edges",
     "flid",
@@ -144,16 +44,234 @@ COLUMNS = (
     "label_smoothness",
     "adjusted_homophily",
     "label_informativeness",
+    "dimension",
+    "dimension_low",
+    "dimension_high",
+    "dimension_k",
+    "dimension_level",
 )
+
+# The LID paper's tables treat these graphs differently from the rest.
+_PUBLISHED_AS_BINARY = ("pubmed",)
+PUBLISHED_AS_DIRECTED = ("photo", "computers")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """How a dataset is measured. `lidjax.measure` describes each field."""
+
+    k: int = 4
+    r: int = 3
+    directed: bool = False
+    convention: str = "equation"
+    metric: str = "euclidean"
+    estimator: str = "mle"
+    scaling: str = "none"
+    sample: int | None = None
+    exact: bool = False
+
+    def __post_init__(self) -> None:
+        """Refuses a bad option now, and not after a long search."""
+        slid_radii(self.r, 1, self.convention)
+        check_choice("metric", self.metric, METRICS)
+        checked_estimator(self.estimator, self.metric)
+        if self.estimator not in LOCAL_ESTIMATORS:
+            raise InputError(
+                f"{self.estimator} gives one value for all rows, but FLID needs one for each. Call "
+                f"lidjax.lid for it, or choose from: {', '.join(LOCAL_ESTIMATORS)}."
+            )
+        neighbors_needed(self.k, self.convention, self.estimator)
+        check_choice("scaling", self.scaling, transforms.SCALINGS)
+        if self.sample is not None:
+            check_count("sample", self.sample, least=2)
+        if self.sample is not None and self.exact:
+            raise InputError("`exact` measures every node, so leave out `sample`.")
+        if self.is_published and (self.scaling, self.estimator) != ("none", "mle"):
+            raise InputError(
+                "The published convention has its own scaling and estimator. Leave both out."
+            )
+        if self.metric == "jaccard" and self.scaling == "standard":
+            raise InputError(
+                "The jaccard metric compares which columns are zero, and standard scaling leaves "
+                "none at zero. Leave out the scaling."
+            )
+
+    @property
+    def is_published(self) -> bool:
+        return self.convention == "published"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Measures:
+    """The numbers behind a `lidjax.Measurement`, which describes each field."""
+
+    dataset: Dataset
+    options: Options
+    graph: PreparedGraph | None
+    nodes: Int[np.ndarray, "measured"]
+    distances: Float[Array, "measured neighbors"] | None
+    dimension: Dimension | None
+    flid: Estimate | None
+    slid: Estimate | None
+    summary: Summary
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether FLID and SLID describe a random sample of the nodes, and not all of them."""
+        return len(self.nodes) < self.dataset.num_nodes
+
+
+def compute_measures(dataset: Dataset, options: Options) -> Measures:
+    """Takes each measure for which the dataset has the edges, features or labels."""
+    if dataset.features is None and dataset.graph is None:
+        raise InputError("There is nothing to measure. Give a graph, features, or both.")
+    if dataset.features is not None:
+        scaled = transforms.SCALINGS[options.scaling](dataset.features)
+        dataset = dataclasses.replace(dataset, features=scaled)
+    if options.is_published and dataset.name in PUBLISHED_AS_DIRECTED:
+        options = dataclasses.replace(options, directed=True)
+    sample = _draw_sample(dataset, options)
+
+    values: dict[str, object] = {"nodes": dataset.num_nodes}
+    estimates: dict[str, Estimate] = {}
+    graph = distances = dimension = None
+    if dataset.features is not None:
+        distances, estimates = _measure_flid(dataset, sample, options)
+        if not options.is_published:
+            dimension = recommended_dimension(dataset.features)
+            values |= _dimension_values(dimension)
+    if dataset.graph is not None:
+        graph = prepare(dataset.graph)
+        estimates["slid"] = _measure_slid(graph, sample, dataset.num_nodes, options)
+        values |= _edge_values(graph, dataset, options.convention)
+
+    return Measures(
+        dataset=dataset,
+        options=options,
+        graph=graph,
+        nodes=np.arange(dataset.num_nodes) if sample is None else np.asarray(sample),
+        distances=distances,
+        dimension=dimension,
+        flid=estimates.get("flid"),
+        slid=estimates.get("slid"),
+        summary=_summarize(values, estimates, dataset.num_nodes, sample),
+    )
+
+
+def flid_rows(dataset: Dataset, options: Options) -> Features:
+    """The rows among which FLID looks for neighbours."""
+    assert dataset.features is not None
+    if options.is_published:
+        return published_features(dataset.name, dataset.features)
+    return dataset.features
 
 
 def published_features(name: str, x: Features) -> Features:
     """The rows on which the LID paper measured FLID."""
-    return transforms.rows_summing_to_one(
-        transforms.binarized(x) if name in _PUBLISHED_AS_BINARY else x
-    )
+    if name in _PUBLISHED_AS_BINARY:
+        x = transforms.binarized(x)
+    return transforms.rows_summing_to_one(x)
 
 
-def _plain(value: object) -> int | float | None:
+def _draw_sample(dataset: Dataset, options: Options) -> Int[Array, "sample"] | None:
+    """The nodes to measure, or None for all of them."""
+    size = options.sample
+    if size is None and not options.exact and dataset.num_nodes > MOST_EXACT:
+        size = SAMPLE
+    if size is None or size >= dataset.num_nodes:
+        return None
+    return draw_nodes(None, np.ones(dataset.num_nodes, bool), size)
+
+
+def _measure_flid(
+    dataset: Dataset, sample: Int[Array, "sample"] | None, options: Options
+) -> tuple[Float[Array, "measured neighbors"], dict[str, Estimate]]:
+    """The distances to the nearest rows, and both averages of FLID, from one search."""
+    rows = flid_rows(dataset, options)
+    num_neighbors = neighbors_needed(options.k, options.convention, options.estimator)
+    check_enough_rows(rows, options.k, num_neighbors, None)
+    queries = None if sample is None else rows_at(rows, sample)
+    neighbors = knn(rows, num_neighbors, queries=queries, metric=options.metric, skip_copies=True)
+
+    def estimate(aggregate: str) -> Estimate:
+        return estimate_from_neighbors(
+            rows,
+            neighbors,
+            options.k,
+            queries=queries,
+            metric=options.metric,
+            estimator=options.estimator,
+            aggregate=aggregate,
+            convention=options.convention,
+            nodes=sample,
+        )
+
+    estimates = {"flid": estimate("mean")}
+    if not options.is_published:
+        estimates["flid_harmonic"] = estimate("harmonic")
+    return neighbors.distances, estimates
+
+
+def _measure_slid(
+    graph: PreparedGraph, sample: Int[Array, "sample"] | None, num_nodes: int, options: Options
+) -> Estimate:
+    radii = slid_radii(options.r, 1, options.convention)
+    sizes = balls(graph, radii, nodes=sample, edge_mask=None, directed=options.directed)
+    return slid_from_balls(sizes, options.convention, sample, num_nodes)
+
+
+def _dimension_values(dimension: Dimension | None) -> dict[str, object]:
+    if dimension is None:
+        return {}
+    low, high = dimension.interval
+    return {
+        "dimension": dimension.value,
+        "dimension_low": low,
+        "dimension_high": high,
+        "dimension_k": dimension.k,
+        "dimension_level": dimension.level,
+    }
+
+
+def _edge_values(graph: PreparedGraph, dataset: Dataset, convention: str) -> dict[str, object]:
+    """The number of edges, and the measures that compare the two ends of each edge."""
+    x, labels = dataset.features, dataset.labels
+    num_edge_ends = np.count_nonzero(undirected_adjacency(graph).matrix.values)
+    values: dict[str, object] = {"edges": num_edge_ends // 2}
+    if x is not None:
+        values["feature_smoothness"] = feature_smoothness(graph, x, convention=convention)
+    if labels is not None:
+        values["label_smoothness"] = label_smoothness(graph, labels, convention=convention)
+        values["adjusted_homophily"] = adjusted_homophily(graph, labels)
+        values["label_informativeness"] = label_informativeness(graph, labels)
+    return values
+
+
+def _summarize(
+    values: dict[str, object],
+    estimates: dict[str, Estimate],
+    num_nodes: int,
+    sample: Int[Array, "sample"] | None,
+) -> Summary:
+    """All results as plain numbers. A sample adds its size, and an interval for each estimate."""
+    summary = dict.fromkeys(SUMMARY_KEYS) | values
+    for name, estimate in estimates.items():
+        summary[name] = estimate.value
+        if f"{name}_valid" in summary:  # Of a sample, this is scaled up to the whole graph.
+            summary[f"{name}_valid"] = round(num_nodes * np.asarray(estimate.valid).mean())
+    if sample is not None:
+        summary["sample"] = len(sample)
+        for name, estimate in estimates.items():
+            summary[f"{name}_low"], summary[f"{name}_high"] = np.asarray(estimate.interval)
+    return {key: _json_number(value) for key, value in summary.items()}
+
+
+def _json_number(value: object) -> int | float | None:
+    """A Python number, with None for NaN and infinity, which JSON cannot hold."""
     number = np.asarray(value).item()
     return None if isinstance(number, float) and not math.isfinite(number) else number
+
+
+def measure(dataset: Dataset, **options: object) -> Measures:
+    """The former name of `compute_measures`."""
+    return compute_measures(dataset, Options(**options))  # type: ignore[arg-type]

@@ -4,8 +4,6 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from lidjax.measures.summary import Measurement
-from lidjax.report.document import Table
 from lidjax.report.overview import TERMS
 
 
@@ -35,27 +33,3 @@ RULES = {
     "helps": Rule("adjusted_homophily", True, 0.009, graphs=15, right=11, right_by_yes=10),
     "apart": Rule("adjusted_homophily", False, 0.0057, graphs=15, right=11, right_by_yes=9),
 }
-
-_CAPTION = (
-    "A weak guess. The record counts right answers on real graphs left out of the fit, and in "
-    "brackets those of always saying yes. GraphSAGE keeps a node's own features apart, and GCN "
-    "does not. Try GraphSAGE in any case: always choosing it lost less accuracy than following "
-    "the answers."
-)
-
-
-def advice_tables(measurement: Measurement) -> list[Table]:
-    """None unless the dataset has edges, features and labels."""
-    summary = measurement.summary
-    if measurement.dataset.features is None or summary["adjusted_homophily"] is None:
-        return []
-    rows = [
-        [
-            QUESTIONS[question],
-            "yes" if rule.says(summary) else "no",
-            rule.in_words(),
-            f"{rule.right} of {rule.graphs} ({rule.right_by_yes})",
-        ]
-        for question, rule in RULES.items()
-    ]
-    return [Table(["Advice", "Answer", "Rule", "Record"], rows, _CAPTION)]

@@ -1,4 +1,4 @@
-"""What is odd about a dataset, and how that bears on its measures."""
+"""Warnings about what is odd in a dataset, and how that affects its measures."""
 
 import itertools
 from collections.abc import Iterator
@@ -9,124 +9,185 @@ from scipy import sparse
 
 from lidjax.data.dataset import Features
 from lidjax.kernels.prepared import PreparedGraph, undirected_adjacency
-from lidjax.measures.lid import neighbors_needed
-from lidjax.measures.summary import Measurement
-from lidjax.report.document import counted, number, printable, share
+from lidjax.measures.summary import Measures
+from lidjax.report.document import counted, number, printable, share, shortened
+from lidjax.report.overview import item_noun
+
+# One column decides the neighbours if it holds this share of the total variance, and its
+# standard deviation is so many times that of the median column.
+_DOMINANT_VARIANCE_SHARE = 0.5
+_DOMINANT_DEVIATION_RATIO = 20
+_ROWS_FOR_VARIANCE = 2000
 
 
-def data_warnings(measurement: Measurement) -> list[str]:
-    """Sentences that are safe to print, found in about one pass over the data."""
-    found = itertools.chain(
-        measurement.dataset.notes,
-        _about_sample(measurement),
-        _about_features(measurement),
-        _about_dimension(measurement),
-        _about_edges(measurement),
-        _about_labels(measurement),
+def data_warnings(measures: Measures) -> list[str]:
+    """Sentences that are safe to print. Finding them takes a few passes over the data."""
+    warnings = itertools.chain(
+        measures.dataset.notes,
+        _about_sample(measures),
+        _about_column_scales(measures),
+        _about_dimension(measures),
+        _about_invalid_flid(measures),
+        _about_rows(measures),
+        _about_edges(measures),
+        _about_labels(measures),
     )
-    return [printable(warning) for warning in found]
+    return [printable(warning) for warning in warnings]
 
 
 def degrees(graph: PreparedGraph) -> Int[np.ndarray, "nodes"]:
-    """How many other nodes each is joined to, in either direction."""
+    """How many other nodes each node is joined to, in either direction."""
     matrix = undirected_adjacency(graph).matrix
-    ends = np.asarray(matrix.rows)[np.asarray(matrix.values) > 0]
-    return np.bincount(ends, minlength=matrix.shape[0])
+    is_edge = np.asarray(matrix.values) > 0
+    return np.bincount(np.asarray(matrix.rows)[is_edge], minlength=matrix.shape[0])
 
 
 def count_copies(x: Features) -> int:
     """How many rows equal some other row. Only a 64-bit hash of each is held in memory."""
-    if sparse.issparse(x):
-        csr = sparse.csr_array(x, copy=True)
-        csr.sum_duplicates()
-        csr.eliminate_zeros()
-        spans = itertools.starmap(slice, itertools.pairwise(csr.indptr))
-        rows = (csr.indices[span].tobytes() + csr.data[span].tobytes() for span in spans)
-    else:
-        rows = ((row + 0).tobytes() for row in np.asarray(x))  # Adding 0 turns -0.0 into 0.0.
-    _, counts = np.unique(np.fromiter(map(hash, rows), np.int64), return_counts=True)
+    hashes = np.fromiter(map(hash, _rows_as_bytes(x)), np.int64)
+    _, counts = np.unique(hashes, return_counts=True)
     return int(counts[counts > 1].sum())
 
 
-def _about_dimension(measurement: Measurement) -> Iterator[str]:
-    if (found := measurement.dimension) and not found.level:
-        curve = ", ".join(f"{number(value)} at k = {k}" for k, value in found.curve.items())
-        reason = "never levels off" if len(found.curve) > 2 else "has too few rows to level off"
-        yield f"The dimension depends on the scale, since the estimate {reason}: {curve}."
-
-
-def _about_sample(measurement: Measurement) -> Iterator[str]:
-    if "sample" in measurement.summary:
-        yield (
-            f"FLID and SLID are those of {_some(len(measurement.nodes), measurement)}, drawn at "
-            "random and each measured exactly against the whole graph. --sample N narrows their "
-            "intervals, and --exact measures every node."
-        )
-
-
-def _about_features(measurement: Measurement) -> Iterator[str]:
-    x, flid, k = measurement.dataset.features, measurement.flid, measurement.k
-    if x is None or flid is None:
+def _rows_as_bytes(x: Features) -> Iterator[bytes]:
+    """Each row in a form that is the same for equal rows, however they are stored."""
+    if not sparse.issparse(x):
+        for row in np.asarray(x):
+            yield (row + 0).tobytes()  # Adding 0 turns -0.0 into 0.0.
         return
-    needed = neighbors_needed(k, measurement.convention)
-    complete = np.isfinite(np.asarray(measurement.distances)[:, needed - 1])
-    if tied := np.count_nonzero(complete & ~np.asarray(flid.valid)):
-        effect = (
-            "They raise the published average, which counts them as infinite"
-            if measurement.convention == "published"
-            else "The mean leaves them out, and the harmonic mean counts them as infinite"
-        )
+    csr = sparse.csr_array(x, copy=True)
+    csr.sum_duplicates()
+    csr.eliminate_zeros()
+    for start, stop in itertools.pairwise(csr.indptr):
+        yield csr.indices[start:stop].tobytes() + csr.data[start:stop].tobytes()
+
+
+def _about_sample(measures: Measures) -> Iterator[str]:
+    if not measures.is_sampled:
+        return
+    estimates = {"FLID": measures.flid, "SLID": measures.slid}
+    names = " and ".join(name for name, estimate in estimates.items() if estimate is not None)
+    yield (
+        f"For {names}, {_of_all(len(measures.nodes), measures)} were drawn at random, and each "
+        "was measured against the whole dataset. A larger --sample narrows the intervals, and "
+        f"--exact measures every {item_noun(measures.dataset)}."
+    )
+
+
+def _about_column_scales(measures: Measures) -> Iterator[str]:
+    x, options = measures.dataset.features, measures.options
+    if x is None or options.metric == "jaccard" or options.is_published:
+        return
+    variances = _column_variances(x)
+    varying = np.sort(variances[variances > 0])
+    if len(varying) < 2:
+        return
+    largest, median = varying[-1], varying[(len(varying) - 1) // 2]
+    ratio = np.sqrt(largest / median)
+    if ratio > _DOMINANT_DEVIATION_RATIO and largest > _DOMINANT_VARIANCE_SHARE * varying.sum():
+        names, column = measures.dataset.feature_names, variances.argmax()
+        which = repr(shortened(names[column])) if names else f"{column + 1} (counting from 1)"
         yield (
-            f"No FLID for {_measured(tied, measurement)}: their {needed} nearest distances tie, "
-            f"as is common with counts or 0/1 features. {effect}. A larger k leaves fewer ties."
+            f"The feature column {which} decides the "
+            f"neighbours: it holds {share(largest, varying.sum())} of the variance, and its "
+            f"spread is {number(ratio)} times that of the median column. If the columns have "
+            "different units, use --scaling standard."
         )
-    if lacking := np.count_nonzero(~complete):
+
+
+def _column_variances(x: Features) -> np.ndarray:
+    """Estimated from evenly spaced rows, so that a large file is hardly read."""
+    step = max(x.shape[0] // _ROWS_FOR_VARIANCE, 1)
+    if not sparse.issparse(x):
+        return np.asarray(x[::step], np.float64).var(axis=0)
+    rows = sparse.csr_array(x)[::step].astype(np.float64)
+    mean_squares = rows.power(2).mean(axis=0)
+    variances = mean_squares - rows.mean(axis=0) ** 2
+    return np.where(variances > 1e-12 * mean_squares, variances, 0)  # A constant leaves rounding.
+
+
+def _about_dimension(measures: Measures) -> Iterator[str]:
+    if (found := measures.dimension) and not found.level:
+        yield "The dimension depends on the scale."
+
+
+def _about_invalid_flid(measures: Measures) -> Iterator[str]:
+    if measures.flid is None:
+        return
+    distances = np.asarray(measures.distances)
+    num_neighbors = distances.shape[1]
+    has_all_neighbors = np.isfinite(distances[:, -1])
+    is_valid = np.asarray(measures.flid.valid)
+
+    if num_tied := np.count_nonzero(has_all_neighbors & ~is_valid):
+        if measures.options.is_published:
+            effect = "They raise the published average, which counts them as infinite."
+        else:
+            effect = "The mean leaves them out."
         yield (
-            f"No FLID for {_measured(lacking, measurement)}: fewer than {needed} rows differ from "
-            "theirs. Lower k, or check that the features are the ones you meant."
+            f"No FLID for {_of_measured(num_tied, measures)}: their {num_neighbors} nearest "
+            f"distances tie, as is common with counts or 0/1 features. {effect} A larger k leaves "
+            "fewer ties."
         )
-    if copies := count_copies(x):
+    if num_short := np.count_nonzero(~has_all_neighbors):
         yield (
-            f"The features of {_some(copies, measurement)} are exact copies of another node's. "
-            "FLID skips a node's own copies, but those of a neighbour each count, and cause ties."
+            f"No FLID for {_of_measured(num_short, measures)}: fewer than {num_neighbors} rows "
+            "differ from theirs. Lower k, or check that the features are the ones you meant."
         )
-    if blank := np.count_nonzero((x != 0).sum(axis=1) == 0):
+
+
+def _about_rows(measures: Measures) -> Iterator[str]:
+    x = measures.dataset.features
+    if x is None:
+        return
+    if num_copies := count_copies(x):
         yield (
-            f"The features of {_some(blank, measurement)} are all zero, which may mean missing. "
+            f"The features of {_of_all(num_copies, measures)} are exact copies of another's. FLID "
+            "skips a row's own copies, but counts each copy of a neighbour, which causes ties."
+        )
+    has_values = (x != 0).sum(axis=1) > 0 if sparse.issparse(x) else np.any(x, axis=1)
+    if num_blank := np.count_nonzero(~has_values):
+        yield (
+            f"The features of {_of_all(num_blank, measures)} are all zero, which may mean missing. "
             "In sparse data such rows are the nearest to many others, and can cause most ties."
         )
 
 
-def _about_edges(measurement: Measurement) -> Iterator[str]:
-    if measurement.graph is None or measurement.slid is None:
+def _about_edges(measures: Measures) -> Iterator[str]:
+    if measures.graph is None or measures.slid is None:
         return
-    isolated = degrees(measurement.graph) == 0
-    if count := np.count_nonzero(isolated):
-        effect = (
-            "The published SLID of such a node is 1/r, and the average includes it."
-            if measurement.convention == "published"
-            else "Such a node has no SLID, and the mean leaves it out."
-        )
-        yield f"{_some(count, measurement)} {'is' if count == 1 else 'are'} isolated. {effect}"
-    if sinks := np.count_nonzero(
-        ~isolated[measurement.nodes] & ~np.asarray(measurement.slid.valid)
-    ):
-        yield f"No SLID for {_measured(sinks, measurement)}: edges lead in, but none leads away."
+    is_isolated = degrees(measures.graph) == 0
+    if num_isolated := np.count_nonzero(is_isolated):
+        if measures.options.is_published:
+            effect = "The published SLID of such a node is 1/r, and the average includes it."
+        else:
+            effect = "Such a node has no SLID, and the mean leaves it out."
+        verb = "is" if num_isolated == 1 else "are"
+        yield f"{_of_all(num_isolated, measures)} {verb} isolated. {effect}"
+
+    is_sink = ~is_isolated[measures.nodes] & ~np.asarray(measures.slid.valid)
+    if num_sinks := np.count_nonzero(is_sink):
+        yield f"No SLID for {_of_measured(num_sinks, measures)}: edges lead in, but none leads out."
 
 
-def _about_labels(measurement: Measurement) -> Iterator[str]:
-    labels = measurement.dataset.labels
-    if labels is not None and (missing := np.count_nonzero(labels < 0)):
+def _about_labels(measures: Measures) -> Iterator[str]:
+    labels = measures.dataset.labels
+    if labels is not None and (num_missing := np.count_nonzero(labels < 0)):
         yield (
-            f"Labels are missing for {_some(missing, measurement)}. Whatever uses the classes "
-            "leaves out those nodes and their edges."
+            f"Labels are missing for {_of_all(num_missing, measures)}. Everything that uses the "
+            "classes leaves them out."
         )
 
 
-def _measured(count: int | np.integer, measurement: Measurement) -> str:
-    noun = "sampled node" if "sample" in measurement.summary else "node"
-    return f"{counted(int(count), noun)} ({share(int(count), len(measurement.nodes))})"
+def _of_all(count: int | np.integer, measures: Measures) -> str:
+    """A count with its share of the dataset, as in "27 nodes (1.0%)"."""
+    noun, total = item_noun(measures.dataset), measures.dataset.num_nodes
+    return f"{counted(int(count), noun)} ({share(int(count), total)})"
 
 
-def _some(count: int | np.integer, measurement: Measurement) -> str:
-    return f"{counted(int(count), 'node')} ({share(int(count), measurement.dataset.num_nodes)})"
+def _of_measured(count: int | np.integer, measures: Measures) -> str:
+    """A count with its share of the nodes that were measured, which may be a sample."""
+    noun = item_noun(measures.dataset)
+    if measures.is_sampled:
+        noun = f"sampled {noun}"
+    return f"{counted(int(count), noun)} ({share(int(count), len(measures.nodes))})"

@@ -1,126 +1,161 @@
-"""What `lidjax measure` prints, and the files that it writes."""
+"""`lidjax.measure`: everything that the command of the same name prints and writes."""
 
-import json
-from collections.abc import Iterable, Mapping
+import functools
+import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from lidjax.data.atomic import write_text
-from lidjax.data.dataset import Dataset
-from lidjax.measures.summary import Measurement
-from lidjax.report.advice import advice_tables
-from lidjax.report.diagnostics import data_warnings, degrees
-from lidjax.report.document import Block, Caution, Page, Section, Table, number, shortened
-from lidjax.report.overview import TERMS, applicable, summary_table
-from lidjax.report.page import write_page
-from lidjax.report.scales import MOST_NEIGHBORS, scale_blocks
-from lidjax.report.spread import class_name, extremes, spread_blocks
-from lidjax.report.spreadsheet import write_columns
-from lidjax.report.standing import standing_blocks
-
-__all__ = [
-    "MOST_NEIGHBORS",
-    "advice_tables",
-    "data_warnings",
-    "measurement_sections",
-    "summary_table",
-    "write_measurement",
-]
-
-_PUBLISHED = (
-    "These values follow the papers' tables, not their equations. Published FLID is taken on rows "
-    "scaled to sum 1 and is about 1/(k−1) of a dimension, published SLID doubles its reach at "
-    "each step, and smoothness counts self-loops. Compare them only with other published values."
-)
-_DIMENSION = (
-    "The dimension is harmonic FLID at the least k at which distances hardly tie and the estimate "
-    "has levelled off. Its interval covers chance alone. Borders and curvature add a bias, which "
-    "on test shapes of up to ten dimensions stays within 15%."
-)
-_SCALES = {
-    "FLID": "k is how many nearest rows FLID looks at. A small k is more local and more noisy. "
-    "Where the curve is flat, the choice hardly matters.",
-    "SLID": "r is how many steps SLID takes from a node. SLID falls once neighbourhoods have "
-    "filled their part of the graph, so compare graphs at the same r.",
-}
-_EXTREMES = {
-    "FLID": "A very high FLID marks a node whose nearest rows are all about equally far, as for an "
-    "outlier. A very low one marks a node with a near copy.",
-    "SLID": "A very high SLID marks a node on the fringe of a dense region. A very low one marks a "
-    "hub, or a member of a small component.",
-}
+from lidjax.data.load import load
+from lidjax.errors import InputError
+from lidjax.measures.summary import Measures, Options, compute_measures
+from lidjax.report import scales
+from lidjax.report.diagnostics import data_warnings
+from lidjax.report.document import as_text, printable
+from lidjax.report.measurement_folder import check_folder, write_folder
+from lidjax.report.measurement_page import measurement_page
+from lidjax.report.overview import summary_table
+from lidjax.report.spread import measured_nodes
 
 
-def write_measurement(measurement: Measurement, folder: Path) -> None:
-    """Writes summary.json, nodes.csv, report.html and its figures."""
-    write_text(folder / "summary.json", json.dumps(measurement.summary, indent=2) + "\n")
-    write_columns(folder / "nodes.csv", _node_columns(measurement))
-    title = f"Measures of {shortened(measurement.dataset.name)}"
-    write_page(Page(title, measurement_sections(measurement)), folder)
+class Measurement(Measures):
+    """What `measure` returns. `print` shows it as the command's table.
+
+    A measure that does not apply, because edges, features or labels are missing, is None.
+
+    Attributes:
+        summary: Every value as a plain number, as `lidjax measure --json` prints it.
+        dimension: The intrinsic dimension of the features, as `lidjax.dimension` gives it. None in
+            the published convention.
+        flid: An `Estimate`, with the mean and a value for each measured node.
+        slid: The same for SLID.
+        nodes: The indices of the measured nodes: all of them, or a random sample.
+        distances: From each measured node to the nearest rows that are not copies of it.
+        dataset: What was measured, with its features as scaled.
+        graph: The dataset's graph, as `prepare` gives it.
+        options: The keyword arguments of `measure` that were used, such as `options.k`.
+
+    >>> import lidjax
+    >>> result = lidjax.measure(([0, 1, 2, 3], [1, 2, 3, 4]))  # A path of five nodes.
+    >>> result.summary["edges"], result.per_node["degree"].tolist()
+    (4, [1, 2, 2, 2, 1])
+    """
+
+    @functools.cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Warnings about the data, and how they affect the values."""
+        return tuple(data_warnings(self))
+
+    @property
+    def readings(self) -> tuple[str, ...]:
+        """A sentence for each file, which says how it was read."""
+        return tuple(map(printable, self.dataset.readings))
+
+    @functools.cached_property
+    def per_node(self) -> dict[str, np.ndarray]:
+        """The columns of nodes.csv: id, and label, degree, flid and slid where they apply.
+
+        `pandas.DataFrame` takes them as they are. An unknown label is None, and a value that is
+        not valid is NaN.
+        """
+        nodes = measured_nodes(self)
+        columns = {"id": nodes.ids}
+        if nodes.labels is not None:
+            class_names = [nodes.class_name(label) for label in nodes.labels.tolist()]
+            columns["label"] = np.array(class_names, object)
+        if nodes.degrees is not None:
+            columns["degree"] = nodes.degrees
+        for name, estimate in (("flid", self.flid), ("slid", self.slid)):
+            if estimate is not None:
+                columns[name] = np.asarray(estimate.per_node)
+        return columns
+
+    @functools.cached_property
+    def flid_by_k(self) -> scales.Curve | None:
+        """FLID's `values` at the `sizes` k = 2 to 20. The first use costs another search."""
+        return None if self.flid is None else scales.flid_against_k(self)
+
+    @functools.cached_property
+    def slid_by_r(self) -> scales.Curve | None:
+        """SLID's `values` at the `sizes` r = 2 to 6. The first use costs another traversal."""
+        return None if self.slid is None else scales.slid_against_r(self)
+
+    def write(self, folder: str | os.PathLike[str]) -> None:
+        """Writes summary.json, nodes.csv, report.html and figures/, as `--out` does.
+
+        An earlier measurement in the folder is replaced. If any other file would be overwritten,
+        this raises `InputError` and writes nothing.
+        """
+        folder = Path(folder)
+        check_folder(folder, self.dataset.files, "the folder")
+        page = measurement_page(self, self.notes, self.flid_by_k, self.slid_by_r)
+        write_folder(folder, self.summary, self.per_node, page)
+
+    def __repr__(self) -> str:
+        return as_text(summary_table(self))
 
 
-def measurement_sections(measurement: Measurement) -> list[Section]:
-    """The page's sections. One with nothing to show is left out."""
-    dataset, values = _measured_part(measurement), _per_node(measurement)
-    meanings = {key: TERMS[key].meaning for key in applicable(measurement)}
-    convention = [Caution(_PUBLISHED)] if measurement.convention == "published" else []
-    warnings = [Caution(shortened(warning, 1000)) for warning in data_warnings(measurement)]
-    degree = None if measurement.graph is None else degrees(measurement.graph)[measurement.nodes]
-    unusual = [extremes(name, per_node, dataset, degree) for name, per_node in values.items()]
+def measure(
+    source: Any = None,
+    *,
+    features: Any = None,
+    labels: Any = None,
+    k: int = 4,
+    r: int = 3,
+    directed: bool = False,
+    convention: str = "equation",
+    metric: str = "euclidean",
+    estimator: str = "mle",
+    scaling: str = "none",
+    sample: int | None = None,
+    exact: bool = False,
+    **reading: Any,
+) -> Measurement:
+    """Takes every measure that applies to a graph, its features and its labels.
 
-    def about(name: str) -> list[Block]:
-        words = [meaning for key, meaning in meanings.items() if key.startswith(name.lower())]
-        return [*words, *spread_blocks(name, values[name], dataset)] if name in values else []
+    This is `lidjax measure` as a function. It reads files and runs on the host, so it cannot be
+    traced. Inside `jit`, call `lid`, `slid` and the other measures themselves.
 
-    def introduced(words: Mapping[str, str], blocks: list[Block]) -> list[Block]:
-        return [*(words[name] for name in values), *blocks] if blocks else []
+    Args:
+        source: A dataset's name, a graph's file, or anything else that `load` takes. Leave it
+            out to measure features alone.
+        features: A row for each node, as a file or an array.
+        labels: A class for each node, as a file or an array.
+        k: The number of neighbours for FLID.
+        r: The number of hops for SLID.
+        directed: For SLID, follow edges from sender to receiver only.
+        convention: "equation" for the papers' equations, or "published" for their tables.
+        metric: The distance for FLID and the dimension: "euclidean", "cosine" or "jaccard".
+        estimator: The estimator of FLID, as in `lid`. It must give each row a value of its own.
+        scaling: Applied to the features first: "none", "rows" to make each row sum to 1, or
+            "standard" to give each column a mean of 0 and a variance of 1.
+        sample: Take FLID and SLID from this many random nodes, and give intervals. By default
+            every node is measured, unless that would take too long.
+        exact: Measure every node, however many there are.
+        **reading: The keyword arguments of `load` that settle how files are read.
 
-    sections = [
-        Section("Summary", [summary_table(measurement), *convention]),
-        Section("Advice", advice_tables(measurement)),
-        Section("Warnings", warnings or ["There are none."]),
-        Section("Features: FLID", about("FLID")),
-        Section("The dimension", _dimension_blocks(measurement)),
-        Section("Structure: SLID", about("SLID")),
-        Section("What the edges add", [m for k, m in meanings.items() if len(TERMS[k].needs) > 1]),
-        Section("Neighbourhood size", introduced(_SCALES, scale_blocks(measurement))),
-        Section("Unusual nodes", introduced(_EXTREMES, [t for t in unusual if t.rows])),
-        Section("Among the benchmarks", standing_blocks(measurement)),
-    ]
-    return [section for section in sections if section.blocks]
-
-
-def _dimension_blocks(measurement: Measurement) -> list[Block]:
-    if (found := measurement.dimension) is None:
-        return []
-    rows = [(f"{k}{' (chosen)' * (k == found.k)}", number(v)) for k, v in found.curve.items()]
-    return [_DIMENSION, Table(("k", "Harmonic FLID"), rows)]
-
-
-def _measured_part(measurement: Measurement) -> Dataset:
-    """The ids and the labels of the nodes that have values."""
-    whole, nodes = measurement.dataset, measurement.nodes
-    labels = None if whole.labels is None else whole.labels[nodes]
-    return Dataset(
-        name=whole.name,
-        node_ids=whole.node_ids[nodes],
-        labels=labels,
-        class_names=whole.class_names,
+    >>> import lidjax
+    >>> edges = [0, 1, 2, 3], [1, 2, 3, 4]
+    >>> result = lidjax.measure(edges, labels=["a", "a", "a", "b", "b"])
+    >>> result.summary["label_smoothness"]  # One edge of four joins two classes.
+    0.25
+    """
+    options = Options(
+        k=k,
+        r=r,
+        directed=directed,
+        convention=convention,
+        metric=metric,
+        estimator=estimator,
+        scaling=scaling,
+        sample=sample,
+        exact=exact,
     )
-
-
-def _per_node(measurement: Measurement) -> dict[str, np.ndarray]:
-    estimates = {"FLID": measurement.flid, "SLID": measurement.slid}
-    return {name: np.asarray(e.per_node) for name, e in estimates.items() if e is not None}
-
-
-def _node_columns(measurement: Measurement) -> dict[str, Iterable[object]]:
-    """A value is empty where the node is not valid."""
-    dataset = _measured_part(measurement)
-    columns: dict[str, Iterable[object]] = {"id": dataset.node_ids.tolist()}
-    if dataset.labels is not None:
-        columns["label"] = (class_name(dataset, label) for label in dataset.labels.tolist())
-    if measurement.graph is not None:
-        columns["degree"] = degrees(measurement.graph)[measurement.nodes].tolist()
-    return columns | {name.lower(): values for name, values in _per_node(measurement).items()}
+    dataset = load(source, features=features, labels=labels, **reading)
+    if dataset.labels is not None and dataset.labels.ndim != 1:
+        raise InputError(
+            "The measures of labels need one class for each node, but these labels are "
+            "quantities or sets. Leave them out."
+        )
+    return Measurement(**vars(compute_measures(dataset, options)))

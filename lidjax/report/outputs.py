@@ -16,17 +16,11 @@ def refuse_overwriting_inputs(outputs: Iterable[Path], inputs: Iterable[object],
         inputs: What the command reads. Anything that is not the path of a file is skipped.
         flag: The option that the user should change, such as "--out".
     """
-    input_files = existing_paths(inputs)
+    paths = [Path(source) for source in inputs if isinstance(source, str | os.PathLike)]
+    input_files = [path.expanduser() for path in paths if _exists(path)]
     for output in outputs:
         if output.exists() and any(output.samefile(path) for path in input_files):
             raise InputError(f"{output} is an input, and would be overwritten. Change {flag}.")
-
-
-def existing_paths(sources: Iterable[object]) -> list[Path]:
-    """The absolute paths of the sources that are files or folders, not names or arrays."""
-    paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
-    expanded = [os.path.expanduser(path) for path in paths]  # noqa: PTH111 (never raises)
-    return [Path(path).absolute() for path in expanded if os.path.exists(path)]  # noqa: PTH110
 
 
 def check_writable_folder(folder: Path, flag: str) -> None:
@@ -36,3 +30,10 @@ def check_writable_folder(folder: Path, flag: str) -> None:
         raise InputError(f"{flag} needs a folder, but {existing} is a file.")
     if not os.access(existing, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(existing))
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.expanduser().exists()
+    except (OSError, RuntimeError):  # The name is too long, or starts with an unknown ~user.
+        return False

@@ -2,41 +2,54 @@
 
 import dataclasses
 
-from lidjax.measures.summary import Measurement
+from lidjax.data.dataset import Dataset
+from lidjax.measures.summary import Measures
 from lidjax.report.document import Table, number, share
 
 
 @dataclasses.dataclass(frozen=True)
 class Term:
+    """How reports speak of one measure. In both texts, "{item}" stands for "node" or "row".
+
+    Attributes:
+        name: The measure's name in tables and figures.
+        needs: The parts of a dataset that it is computed from.
+        short_meaning: A phrase that fits on a line of a terminal.
+        explanation: A paragraph for the page.
+    """
+
     name: str
-    needs: set[str]  # Parts of a dataset.
-    gist: str  # Fits on a line of a terminal.
-    meaning: str
+    needs: set[str]
+    short_meaning: str
+    explanation: str
 
 
+# By their keys in the summary, and in the order of the table.
 TERMS = {
+    "dimension": Term(
+        "Dimension",
+        {"features"},
+        "the intrinsic dimension of the features",
+        "The intrinsic dimension is how many numbers it takes to describe a {item}'s features, "
+        "however many columns they are stored in. It is the one value on this page to quote as "
+        "the dimension of the data. It chooses its own neighbourhoods, so k does not change it.",
+    ),
     "flid": Term(
         "FLID",
         {"features"},
-        "how many ways the features vary near a node",
-        "FLID is the local intrinsic dimension of the features: in how many directions they vary "
-        "around a node, judged by the distances to its k nearest rows. Where it is high, the "
-        "nearest rows are hardly nearer than the rest, and the features are harder to learn from.",
-    ),
-    "flid_harmonic": Term(
-        "Harmonic FLID",
-        {"features"},
-        "the average that is on the scale of a dimension",
-        "Harmonic FLID is the average to read as a dimension. The plain mean runs high, by "
-        "k/(k−1) even on ideal data, and a few nodes with nearly equal distances can sway it.",
+        "higher when the nearest rows are all about equally far",
+        "FLID, the local intrinsic dimensionality of the features, is a score for each {item}, "
+        "from the distances to its k nearest rows. Where it is high, those rows are all about "
+        "equally far. Use it to compare {item}s, classes or datasets at the same k. Its mean "
+        "usually lies well above the dimension of the data, since a few high scores pull it up.",
     ),
     "slid": Term(
         "SLID",
         {"edges"},
         "how fast a neighbourhood grows with each hop",
-        "SLID is the local dimension of the structure: how fast a node's neighbourhood grows over "
-        "r hops. It is low in chains and closed groups, and high where a few hops lead to a "
-        "hub and from there to much of the graph.",
+        "SLID, the local intrinsic dimensionality of the structure, tells how fast a node's "
+        "neighbourhood grows over r hops. It is low in chains and closed groups, and high where a "
+        "few hops lead to a hub and from there to much of the graph.",
     ),
     "feature_smoothness": Term(
         "Feature smoothness",
@@ -55,84 +68,115 @@ TERMS = {
     "adjusted_homophily": Term(
         "Adjusted homophily",
         {"edges", "labels"},
-        "1 if edges keep to a class, 0 if by chance",
+        "1 if edges stay within classes, 0 if they are random",
         "Adjusted homophily corrects for the number and sizes of the classes. It is 1 if edges "
-        "always keep to a class, 0 if they ignore the classes, and negative if they tend to cross.",
+        "always stay within a class, 0 if they ignore the classes, and negative if they tend to "
+        "join different ones.",
     ),
     "label_informativeness": Term(
         "Label informativeness",
         {"edges", "labels"},
-        "what a neighbour's class tells, from 0 to 1",
+        "how much a neighbour's class tells, from 0 to 1",
         "Label informativeness is how much a neighbour's class tells about a node's own, from 0 "
         "(nothing) to 1 (everything). It can be high even where edges join different classes.",
     ),
 }
-_PUBLISHED_FLID = "as in the LID paper's tables; not a dimension"
 
 
-def summary_table(measurement: Measurement) -> Table:
-    """The sizes, then every measure that applies, with the share of nodes that have a value."""
-    summary, nodes = measurement.summary, measurement.dataset.num_nodes
-    rows = [["Nodes", f"{nodes:,}", "", ""]]
-    if summary["edges"] is not None:
+def item_noun(dataset: Dataset) -> str:
+    """What to call one data point: a graph has nodes, and a table of embeddings has rows."""
+    return "row" if dataset.graph is None else "node"
+
+
+def summary_table(measures: Measures) -> Table:
+    """The dataset's sizes, then every measure that applies to it."""
+    dataset, summary = measures.dataset, measures.summary
+    rows = [[f"{item_noun(dataset).capitalize()}s", f"{dataset.num_nodes:,}", "", ""]]
+    if dataset.graph is not None:
         rows.append(["Edges", f"{summary['edges']:,}", "", "undirected, without loops or repeats"])
-    for key in applicable(measurement):
-        valid = summary.get(f"{key.removesuffix('_harmonic')}_valid")
-        valid_share = "" if valid is None else share(valid, nodes)
-        rows.append(
-            [TERMS[key].name, _value(measurement, key), valid_share, _gist(measurement, key)]
-        )
-        if key == "flid_harmonic" and (found := measurement.dimension):
-            gist = "where the estimate levels off," if found.level else "it never levels off; read"
-            rows.append(
-                ["Dimension", _value(measurement, "dimension"), "", f"{gist} at k = {found.k}"]
-            )
-    return Table(["Measure", "Value", "Valid", "Meaning"], rows, _caption(measurement))
+    if dataset.features is not None:
+        rows.append(["Feature columns", f"{dataset.features.shape[1]:,}", "", ""])
+
+    for key in applicable_keys(measures):
+        num_valid = summary.get(f"{key}_valid")
+        valid_share = "" if num_valid is None else share(num_valid, dataset.num_nodes)
+        value = _value_with_interval(measures, key)
+        rows.append([_name(measures, key), value, valid_share, _short_meaning(measures, key)])
+    return Table(["Measure", "Value", "Valid", "Meaning"], rows, _caption(measures))
 
 
-def applicable(measurement: Measurement) -> list[str]:
+def applicable_keys(measures: Measures) -> list[str]:
     """The measures for which the dataset has the parts, even if they came out undefined."""
-    parts = _parts(measurement)
-    keys = [key for key, term in TERMS.items() if all(parts[part] for part in term.needs)]
-    return [key for key in keys if key != "flid_harmonic" or measurement.convention == "equation"]
+    parts = _parts(measures.dataset)
+    keys = [key for key, term in TERMS.items() if term.needs <= parts]
+    if measures.options.is_published:  # The papers' tables have no dimension.
+        return [key for key in keys if key != "dimension"]
+    return keys
 
 
-def _value(measurement: Measurement, key: str) -> str:
-    value, low, high = (measurement.summary.get(key + end) for end in ("", "_low", "_high"))
-    return number(value) + ("" if low is None else f" ({number(low)} to {number(high)})")
-
-
-def _parts(measurement: Measurement) -> dict[str, bool]:
-    dataset = measurement.dataset
+def _parts(dataset: Dataset) -> set[str]:
     parts = {"edges": dataset.graph, "features": dataset.features, "labels": dataset.labels}
-    return {name: part is not None for name, part in parts.items()}
+    return {name for name, part in parts.items() if part is not None}
 
 
-def _gist(measurement: Measurement, key: str) -> str:
-    if measurement.summary[key] is None:
-        if key in ("flid", "flid_harmonic", "slid"):
-            return "undefined: no node is valid"
-        if not measurement.summary["edges"]:
-            return "undefined: there are no edges"
-        if measurement.summary["label_smoothness"] is None:
-            return "undefined: no edge has a label at both ends"
-        return "undefined: the edges touch only one class"
-    if key == "flid" and measurement.convention == "published":
-        return _PUBLISHED_FLID
-    return TERMS[key].gist
+def _name(measures: Measures, key: str) -> str:
+    """The measure's name, with the size of neighbourhood that its value depends on."""
+    options = measures.options
+    sizes = {"flid": f" (k = {options.k})", "slid": f" (r = {options.r})"}
+    return TERMS[key].name + sizes.get(key, "")
 
 
-def _caption(measurement: Measurement) -> str:
-    parts = _parts(measurement)
-    settings = [f"{measurement.convention.capitalize()} convention"]
-    if parts["features"]:
-        settings.append(f"k = {measurement.k}")
-    if parts["edges"]:
-        settings.append(f"r = {measurement.r}" + (" along edges" if measurement.directed else ""))
-    absent = " or ".join(name for name, present in parts.items() if not present)
-    caption = f"{', '.join(settings)}. Valid is the share of nodes that have a value."
-    if sample := measurement.summary.get("sample"):
-        caption += f" FLID and SLID are from a sample of {sample:,} nodes."
-    if sample or measurement.dimension:
-        caption += " Brackets hold 95% intervals."
-    return f"{caption} No {absent} were given." if absent else caption
+def _value_with_interval(measures: Measures, key: str) -> str:
+    summary = measures.summary
+    low, high = summary.get(f"{key}_low"), summary.get(f"{key}_high")
+    if low is None:
+        return number(summary[key])
+    return f"{number(summary[key])} ({number(low)} to {number(high)})"
+
+
+def _short_meaning(measures: Measures, key: str) -> str:
+    if measures.summary[key] is None:
+        return f"undefined: {_why_undefined(measures, key)}"
+    if key == "flid" and measures.options.is_published:
+        return "on the scale of the LID paper's tables"
+    return TERMS[key].short_meaning
+
+
+def _why_undefined(measures: Measures, key: str) -> str:
+    if key == "dimension":
+        return "too few distinct rows, or all distances tie"
+    if key in ("flid", "slid"):
+        return f"no {item_noun(measures.dataset)} is valid"
+    if not measures.summary["edges"]:
+        return "there are no edges"
+    if measures.summary["label_smoothness"] is None:
+        return "no edge has a label at both ends"
+    return "the edges touch only one class"
+
+
+def _caption(measures: Measures) -> str:
+    noun = item_noun(measures.dataset)
+    sentences = [f"Valid is the share of {noun}s that have a value."]
+    if measures.is_sampled or measures.summary["dimension"] is not None:
+        sentences.append("Brackets hold 95% intervals.")
+    if measures.is_sampled:
+        sentences.append(f"A sample of {len(measures.nodes):,} {noun}s was measured.")
+    if changed := _changed_options(measures):
+        sentences.append(f"Measured with {', '.join(changed)}.")
+    if measures.dataset.graph is not None:
+        parts = _parts(measures.dataset)
+        if absent := [name for name in ("features", "labels") if name not in parts]:
+            sentences.append(f"No {' or '.join(absent)} were given.")
+    return " ".join(sentences)
+
+
+def _changed_options(measures: Measures) -> list[str]:
+    """The options that differ from their defaults, apart from those that the table shows."""
+    options = measures.options
+    changed = []
+    for field in dataclasses.fields(options):
+        value = getattr(options, field.name)
+        if field.name in ("k", "r", "sample", "exact") or value == field.default:
+            continue
+        changed.append("directed edges" if field.name == "directed" else f"{field.name} = {value}")
+    return changed

@@ -2,128 +2,143 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Int
 
 from lidjax.kernels.prepared import prepare
 from lidjax.kernels.reach.balls import balls
-from lidjax.measures.lid import lid_from_distances, neighbors_needed
+from lidjax.measures.lid import lid, neighbors_needed
+from lidjax.measures.sampling import draw_nodes
 from lidjax.measures.slid import slid_from_balls, slid_radii
-from lidjax.measures.summary import Measurement
+from lidjax.measures.summary import SAMPLE, Measures, flid_rows
 from lidjax.report.document import Block, Figure, Table, number, share
-from lidjax.report.figures import GREY, legend_below
+from lidjax.report.figures import GREY
+from lidjax.report.overview import item_noun
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _KS = (2, 4, 8, 12, 20)
 _RS = (2, 3, 4, 5, 6)
-MOST_NEIGHBORS = max(_KS) + 1  # What `measure` must keep for the whole curve.
-
-# Following every node for more hops would cost several times the measurement itself.
-_MOST_FOLLOWED = 10_000
-_SAMPLE = 4096
+# With more nodes the curves come from a sample, or they would cost more than the measurement.
+_MAX_NODES_UNSAMPLED = 10_000
 
 
 @dataclasses.dataclass(frozen=True)
-class Trend:
-    steps: Sequence[int]  # Values of k or of r.
-    lines: Mapping[str, Sequence[float]]
-    valid: Sequence[int]  # At each step, out of `nodes`.
-    nodes: int
+class Curve:
+    """A measure at several sizes of neighbourhood.
+
+    Attributes:
+        sizes: The values of k or of r.
+        values: The measure at each size.
+        num_valid: How many nodes have a value at each size.
+        num_measured: How many nodes were measured: all of them, or a sample.
+    """
+
+    sizes: list[int]
+    values: list[float]
+    num_valid: list[int]
+    num_measured: int
 
 
-def scale_blocks(measurement: Measurement) -> list[Block]:
-    """A figure and a table for each measure that has a value at two steps or more."""
-    shown = []
-    if measurement.flid is not None:
-        shown.append(("FLID", "k", measurement.k, flid_against_k(measurement)))
-    if measurement.slid is not None:
-        shown.append(("SLID", "r", measurement.r, slid_against_r(measurement)))
-    figures, tables = [], []
-    for name, step, used, trend in shown:
-        if np.count_nonzero(trend.valid) < 2:
-            continue
-        title = f"{name} against {step}"
-        if trend.nodes < measurement.dataset.num_nodes:
-            title += f", on a random sample of {trend.nodes:,} nodes"
-        caption = f"{title}. The summary uses {step} = {used}, dotted."
-        draw = functools.partial(_draw, name, step, used, trend)
-        figures.append(Figure(f"{name}-against-{step}", caption, draw))
-        tables.append(_table(step, trend, f"{title}."))
-    return [*figures, *tables]
+def flid_against_k(measures: Measures) -> Curve:
+    """FLID at each k for which there are enough rows, from one more search."""
+    options = measures.options
+    ks = [
+        k
+        for k in sorted({*_KS, options.k})
+        if neighbors_needed(k, options.convention, options.estimator) < measures.dataset.num_nodes
+    ]
+    estimate = lid(
+        flid_rows(measures.dataset, options),
+        ks,
+        metric=options.metric,
+        estimator=options.estimator,
+        convention=options.convention,
+        sample=_sample_size(measures),
+    )
+    valid = np.asarray(estimate.valid)
+    values = np.asarray(estimate.value).tolist()
+    return Curve(ks, values, valid.sum(axis=1).tolist(), num_measured=valid.shape[1])
 
 
-def flid_against_k(measurement: Measurement) -> Trend:
-    """At each k for which the measurement kept enough distances."""
-    distances, convention = np.asarray(measurement.distances), measurement.convention
-    nodes, kept = distances.shape
-    ks = [k for k in sorted({*_KS, measurement.k}) if neighbors_needed(k, convention) <= kept]
-    lines, valid = jax.device_get(_flids(distances, tuple(ks), convention))
-    return Trend(ks, lines, valid, nodes)
-
-
-def slid_against_r(measurement: Measurement) -> Trend:
-    """Exact on a small graph, and on a fixed sample of the nodes of a large one."""
-    r, directed, total = measurement.r, measurement.directed, measurement.dataset.num_nodes
-    graph = prepare(measurement.graph, directed=directed)
-    rs = sorted({*_RS, r})
-    if len(measurement.nodes) < total:
-        nodes, batch = measurement.nodes, max(rs)
-    elif total > _MOST_FOLLOWED:
-        nodes, batch = np.random.default_rng(0).choice(total, _SAMPLE, replace=False), max(rs)
+def slid_against_r(measures: Measures) -> Curve:
+    """SLID at each r, from one more traversal of the graph."""
+    options = measures.options
+    graph = prepare(measures.graph, directed=options.directed)
+    rs = sorted({*_RS, options.r})
+    if (sample_size := _sample_size(measures)) is None:
+        # Taking r radii at a time reuses the program that the measurement compiled.
+        nodes, batch_size = None, options.r
     else:
-        nodes, batch = None, r  # With r radii at a time, the search is compiled already.
-    radii = slid_radii(-(-max(rs) // batch) * batch, 1, measurement.convention)
-    search = functools.partial(balls, graph, nodes=nodes, edge_mask=None, directed=directed)
-    sizes = np.hstack([search(radii[i : i + batch]) for i in range(0, len(radii), batch)])
-    values, valid = jax.device_get(_slids(sizes, tuple(rs), measurement.convention))
-    return Trend(rs, {"SLID": values}, valid, len(sizes))
+        nodes = draw_nodes(None, np.ones(measures.dataset.num_nodes, bool), sample_size)
+        batch_size = max(rs)
+
+    num_radii = math.ceil(max(rs) / batch_size) * batch_size
+    radii = slid_radii(num_radii, 1, options.convention)
+    batches = [radii[start : start + batch_size] for start in range(0, num_radii, batch_size)]
+    count = functools.partial(balls, graph, nodes=nodes, edge_mask=None, directed=options.directed)
+    sizes = np.hstack([count(batch) for batch in batches])
+    values, num_valid = _slid_at_each_r(sizes, tuple(rs), options.convention)
+    return Curve(rs, list(map(float, values)), list(map(int, num_valid)), num_measured=len(sizes))
 
 
-# Each curve is one program, since compiling a program a step would take seconds.
+def curve_blocks(
+    name: str, size_name: str, chosen_size: int, curve: Curve, measures: Measures
+) -> list[Block]:
+    """A figure and a table of a curve, or nothing if it has values at fewer than two sizes.
+
+    Args:
+        name: "FLID" or "SLID".
+        size_name: "k" or "r".
+        chosen_size: The size that the summary uses.
+        curve: The measure at each size.
+        measures: What the curve belongs to.
+    """
+    if np.count_nonzero(curve.num_valid) < 2:
+        return []
+    noun = item_noun(measures.dataset)
+    title = f"{name} against {size_name}"
+    if curve.num_measured < measures.dataset.num_nodes:
+        title += f", on a random sample of {curve.num_measured:,} {noun}s"
+    caption = f"{title}. The dotted line marks {size_name} = {chosen_size}, as in the summary."
+    draw = functools.partial(_draw, name, size_name, chosen_size, curve)
+    rows = [
+        [str(size), number(value), share(num_valid, curve.num_measured)]
+        for size, value, num_valid in zip(curve.sizes, curve.values, curve.num_valid, strict=True)
+    ]
+    return [
+        Figure(f"{name}-against-{size_name}", caption, draw),
+        Table([size_name, name, "Valid"], rows, f"{title}."),
+    ]
+
+
+def _sample_size(measures: Measures) -> int | None:
+    """How many nodes a curve is computed from, or None for all."""
+    if len(measures.nodes) > _MAX_NODES_UNSAMPLED:
+        return SAMPLE
+    return len(measures.nodes) if measures.is_sampled else None
+
+
+# One program for the whole curve, since compiling one for each r would take seconds.
 @functools.partial(jax.jit, static_argnums=(1, 2))
-def _flids(
-    distances: Float[Array, "nodes neighbors"], ks: Sequence[int], convention: str
-) -> tuple[dict[str, list[Array]], list[Array]]:
-    nearest = [distances[:, : neighbors_needed(k, convention)] for k in ks]
-    estimates = [lid_from_distances(d, convention=convention) for d in nearest]
-    lines = {"FLID": [estimate.value for estimate in estimates]}
-    if convention == "equation":
-        lines["Harmonic FLID"] = [
-            lid_from_distances(d, aggregate="harmonic").value for d in nearest
-        ]
-    return lines, [estimate.valid.sum() for estimate in estimates]
-
-
-@functools.partial(jax.jit, static_argnums=(1, 2))
-def _slids(
+def _slid_at_each_r(
     sizes: Int[Array, "nodes radii"], rs: Sequence[int], convention: str
 ) -> tuple[list[Array], list[Array]]:
     estimates = [slid_from_balls(sizes[:, :r], convention) for r in rs]
-    return [e.value for e in estimates], [e.valid.sum() for e in estimates]
+    values = [estimate.value for estimate in estimates]
+    return values, [estimate.valid.sum() for estimate in estimates]
 
 
-def _table(step: str, trend: Trend, caption: str) -> Table:
-    rows = [
-        [str(at), *map(number, values), share(valid, trend.nodes)]
-        for at, valid, *values in zip(trend.steps, trend.valid, *trend.lines.values(), strict=True)
-    ]
-    return Table([step, *trend.lines, "Valid"], rows, caption)
-
-
-def _draw(name: str, step: str, used: int, trend: Trend, axes: "Axes") -> None:
-    places = range(len(trend.steps))  # Evenly spaced, so that a far step crowds no labels.
-    for (label, values), marker in zip(trend.lines.items(), "os", strict=False):
-        axes.plot(places, values, marker=marker, markersize=4, label=label)
-    axes.axvline(trend.steps.index(used), color=GREY, linestyle=":")
-    shares = [share(valid, trend.nodes) for valid in trend.valid]
-    axes.set_xticks(places, [f"{at}\n{s}" for at, s in zip(trend.steps, shares, strict=True)])
-    axes.set(xlabel=f"{step} (below it, the share of valid nodes)", ylabel=name)
-    axes.set_ylim(0, 1.1 * np.nanmax(list(trend.lines.values())))
-    if len(trend.lines) > 1:
-        legend_below(axes)
+def _draw(name: str, size_name: str, chosen_size: int, curve: Curve, axes: "Axes") -> None:
+    positions = range(len(curve.sizes))  # Evenly spaced, so that a large size crowds no labels.
+    axes.plot(positions, curve.values, marker="o", markersize=4)
+    axes.axvline(curve.sizes.index(chosen_size), color=GREY, linestyle=":")
+    axes.set_xticks(positions, [str(size) for size in curve.sizes])
+    axes.set(xlabel=size_name, ylabel=name)
+    axes.set_ylim(0, 1.1 * np.nanmax(curve.values))

@@ -7,7 +7,7 @@ import pytest
 
 import lidjax
 from lidjax.experiments.lid.common import GRAPHS
-from lidjax.measures.summary import measure
+from lidjax.report.measurement import measure
 
 PAPER_GRAPHS = [pytest.param(g, marks=() if g == "cora" else pytest.mark.slow) for g in GRAPHS]
 
@@ -30,14 +30,16 @@ def published_row(shared, table, name):
 
 @pytest.mark.parametrize("name", PAPER_GRAPHS)
 def test_tables_5_and_6(shared, benchmark_data, name):
-    measurement = measure(lidjax.load(name), convention="published", most_neighbors=8)
+    measurement = measure(lidjax.load(name), convention="published", k=8)
     distances, options = np.asarray(measurement.distances), {"convention": "published"}
     flids = [lidjax.lid_from_distances(distances[:, :k], **options).value for k in range(2, 9)]
-    graph, directed = measurement.graph, measurement.directed
+    graph, directed = measurement.graph, measurement.options.directed
     slids = [lidjax.slid(graph, r, directed=directed, **options).value for r in range(2, 6)]
     for found, table in ((flids, 5), (slids, 6)):
         assert np.array(found) == pytest.approx(published_row(shared, table, name), 5e-4, 0.01)
-    assert (measurement.summary["flid"], measurement.summary["slid"]) == (flids[2], slids[1])
+    assert (measurement.summary["flid"], measurement.summary["slid"]) == pytest.approx(
+        (flids[-1], slids[1]), rel=1e-6
+    )
 
 
 def test_the_published_smoothness_of_cora(benchmark_data):

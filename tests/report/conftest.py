@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import lidjax
-from lidjax.measures.summary import measure
-from lidjax.report.measurement import MOST_NEIGHBORS, write_measurement
+from lidjax.report.measurement import measure
 
 MARKUP = "<script>console.error('ran')</script><img src=x.png>"
 
@@ -39,7 +38,7 @@ def measured(dataset):
 
     def measured(convention="equation", **parts):
         changed = dataclasses.replace(dataset, **parts)
-        return measure(changed, convention=convention, most_neighbors=MOST_NEIGHBORS)
+        return measure(changed, convention=convention)
 
     return measured
 
@@ -52,5 +51,5 @@ def measurement(measured):
 @pytest.fixture(scope="session")
 def measurement_folder(measurement, tmp_path_factory):
     folder = tmp_path_factory.mktemp("measurement")
-    write_measurement(measurement, folder)
+    measurement.write(folder)
     return folder
