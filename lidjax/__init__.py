@@ -17,11 +17,13 @@ from lidjax.measures.lid import lid, lid_from_distances
 from lidjax.measures.noise import noise_power
 from lidjax.measures.penalty import rlid_penalty
 from lidjax.measures.slid import slid
+from lidjax.report.measurement import Measurement, measure
 
 __all__ = [
     "Dataset",
     "Estimate",
     "InputError",
+    "Measurement",
     "Neighbors",
     "PreparedGraph",
     "Split",
@@ -36,6 +38,7 @@ __all__ = [
     "lid",
     "lid_from_distances",
     "load",
+    "measure",
     "noise_power",
     "prepare",
     "rlid_penalty",

@@ -6,10 +6,11 @@ import jax
 import numpy as np
 
 import lidjax
+from lidjax import measure
 from lidjax.data.synthetic import manifold_graph
 from lidjax.errors import check_choice
 from lidjax.experiments.benchmarks.epochs import Call
-from lidjax.measures.summary import SAMPLE, measure
+from lidjax.measures.summary import SAMPLE
 
 
 def work_on(divisor: int, work: str, nodes: str) -> Call:
