@@ -4,40 +4,88 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
+from lidjax.kernels import products
 from lidjax.kernels import sparse as kernels
 from lidjax.kernels.random import uniform_at
 
 
-@pytest.mark.parametrize("transpose", [False, True])
-def test_products_and_their_gradients_match_dense_ones_under_vmap(transpose):
+def sparse_and_dense_losses(transpose):
+    """One function of all three products, computed both ways, and a batch of two inputs."""
     rng = np.random.default_rng(0)
-    matrix = kernels.from_scipy(
-        sparse.random_array((9, 7), density=0.3, rng=rng), transpose=transpose
-    )
-    values, left, right = (
-        rng.normal(size=(2, *shape)).astype("f") for shape in [matrix.values.shape, (9, 3), (7, 3)]
-    )
+    stored = sparse.random_array((9, 7), density=0.3, rng=rng)
+    matrix = kernels.from_scipy(stored, transpose=transpose)
+    shapes = [matrix.values.shape, (9, 3), (7, 3)]
+    inputs = [rng.normal(size=(2, *shape)).astype("f") / 2 for shape in shapes]
 
-    def fast(values, left, right):
+    def sparse_loss(values, left, right):
         weighted = matrix.with_values(values * matrix.inner_products(left, right))
         return jnp.sin(weighted @ right).sum()
 
-    def dense(values, left, right):
+    def dense_loss(values, left, right):
         full = jnp.zeros(matrix.shape).at[matrix.rows, matrix.columns].set(values)
         return jnp.sin((full * (left @ right.T)) @ right).sum()
 
-    found, expected = (
-        jax.jit(jax.vmap(jax.value_and_grad(f, (0, 1, 2))))(values, left, right)
-        for f in (fast, dense)
-    )
+    return sparse_loss, dense_loss, inputs
+
+
+def assert_trees_close(found, expected):
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), found, expected)
 
 
-def test_the_product_for_accelerators_matches_scipy():
-    matrix = sparse.random_array((9, 7), density=0.3, rng=0)
-    dense = np.random.default_rng(0).normal(size=(7, 3)).astype("f")
-    found = jax.jit(kernels._scatter_product)(kernels.from_scipy(matrix), dense)
-    np.testing.assert_allclose(found, matrix @ dense, atol=1e-5)
+@pytest.mark.parametrize("transpose", [False, True])
+def test_products_and_their_gradients_match_dense_ones_under_vmap(transpose):
+    *losses, inputs = sparse_and_dense_losses(transpose)
+    assert_trees_close(
+        *(jax.jit(jax.vmap(jax.value_and_grad(loss, (0, 1, 2))))(*inputs) for loss in losses)
+    )
+
+
+def forward_over_reverse(loss):
+    return jax.hessian(loss, (0, 2))
+
+
+def reverse_over_reverse(loss):
+    def squared_gradient(*inputs):
+        return sum(jnp.square(part).sum() for part in jax.grad(loss, (0, 1, 2))(*inputs))
+
+    return jax.grad(squared_gradient, (0, 1, 2))
+
+
+def gradient_of_nested_batches(loss):
+    def total(values, left, right):
+        over_values = jax.vmap(loss, (1, None, None))
+        over_both = jax.vmap(over_values, (None, None, 0))
+        rights = jnp.stack([right, 2 * right, -right])
+        return over_both(jnp.stack([values, values**2], axis=1), left, rights).sum()
+
+    return jax.grad(total, (0, 1, 2))
+
+
+@pytest.mark.parametrize(
+    "derivative",
+    [jax.jacfwd, forward_over_reverse, reverse_over_reverse, gradient_of_nested_batches],
+)
+def test_derivatives_of_any_mode_and_order_match_dense_ones(derivative):
+    *losses, inputs = sparse_and_dense_losses(transpose=True)
+    first = [batch[0] for batch in inputs]
+    assert_trees_close(*(jax.jit(derivative(loss))(*first) for loss in losses))
+
+
+def test_the_plain_product_and_the_one_for_accelerators_match_scipy():
+    stored = sparse.random_array((9, 7), density=0.3, rng=0)
+    matrix, dense = kernels.from_scipy(stored), np.random.default_rng(0).normal(size=(7, 3))
+    scattered = jax.jit(products._scatter_matmul)(matrix.pattern, matrix.values, dense)
+    np.testing.assert_allclose(scattered, stored @ dense, atol=1e-5)
+    np.testing.assert_allclose(matrix @ dense, stored @ dense, atol=1e-5)
+
+
+def test_the_transposed_matrix_multiplies_like_scipy_s_and_has_its_gradient():
+    stored = sparse.random_array((9, 7), density=0.3, rng=0)
+    transposed = kernels.from_scipy(stored, transpose=True).transposed()
+    rng = np.random.default_rng(0)
+    left, right = rng.normal(size=(9, 3)).astype("f"), rng.normal(size=(7, 3)).astype("f")
+    product, pull_back = jax.vjp(transposed.__matmul__, left)
+    assert_trees_close((product, *pull_back(right)), (stored.T @ left, stored @ right))
 
 
 def test_dropout_noise_is_uniform_and_uncorrelated():
