@@ -59,10 +59,15 @@ def prepare(graph: Any, *, directed: bool = False) -> PreparedGraph:
     return PreparedGraph(graph, adjacency, from_senders, from_receivers, directed)
 
 
-def undirected_adjacency(graph: Any) -> Adjacency:
-    if isinstance(graph, PreparedGraph) and not graph.directed:
+def adjacency_for(graph: Any, directed: bool) -> Adjacency:
+    """The adjacency of any graph. One that was prepared with the same `directed` has it ready."""
+    if isinstance(graph, PreparedGraph) and graph.directed == directed:
         return graph._adjacency
-    return adjacency_of(as_graph(graph), directed=False)
+    return adjacency_of(as_graph(graph), directed)
+
+
+def undirected_adjacency(graph: Any) -> Adjacency:
+    return adjacency_for(graph, directed=False)
 
 
 def layouts(graph: PreparedGraph, *, along_edges: bool) -> tuple[Adjacency, FanIn | None]:

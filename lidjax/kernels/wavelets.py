@@ -18,7 +18,8 @@ Block = Float[Array, "nodes sources"]
 Operator = Callable[[Block], Block]
 
 _LANCZOS_STEPS = 20
-_HEADROOM = 1.05  # Lanczos approaches λmax from below, and the series diverges past its interval.
+# Lanczos' method underestimates λmax, and the series diverges outside its interval.
+_EIGENVALUE_MARGIN = 1.05
 
 
 def heat_coefficients(time: float, tolerance: float) -> Float[np.ndarray, "terms"]:
@@ -31,46 +32,49 @@ def heat_coefficients(time: float, tolerance: float) -> Float[np.ndarray, "terms
     """
     orders = np.arange(int(10 * np.sqrt(time)) + 20)
     coefficients = np.where(orders > 0, 2, 1) * special.ive(orders, time)
-    tails = np.cumsum(coefficients[::-1])[::-1]
-    return coefficients[tails > tolerance].astype(np.float32)
+    error_if_cut = np.cumsum(coefficients[::-1])[::-1]
+    return coefficients[error_if_cut > tolerance].astype(np.float32)
 
 
 def chebyshev(operator: Operator, coefficients: Float[np.ndarray, "terms"], z: Block) -> Block:
     """Σ_k c_k T_k(X) z for an operator X with its spectrum in [−1, 1], by Clenshaw's recurrence."""
 
     def step(sums: tuple[Block, Block], c: ArrayLike) -> tuple[tuple[Block, Block], None]:
-        last, before = sums
-        return (c * z + 2 * operator(last) - before, last), None
+        current, previous = sums
+        return (c * z + 2 * operator(current) - previous, current), None
 
-    nothing = jnp.zeros_like(z)
-    # In pairs of steps the two sums return to their own buffers, and nothing is copied.
-    (last, before), _ = jax.lax.scan(step, (nothing, nothing), coefficients[:0:-1], unroll=2)
-    return coefficients[0] * z + operator(last) - before
+    zeros = jnp.zeros_like(z)
+    # After two steps both sums are back in their own buffers, so unrolling saves a copy.
+    (current, previous), _ = jax.lax.scan(step, (zeros, zeros), coefficients[:0:-1], unroll=2)
+    return coefficients[0] * z + operator(current) - previous
 
 
 def largest_eigenvalues(operator: Operator, start: Block) -> Float[Array, "sources"]:
-    """Of each column's symmetric operator, by Lanczos' method. A column of zeros gives 0."""
+    """The largest eigenvalue of each column's symmetric operator, by Lanczos' method.
 
-    def unit(z: Block) -> tuple[Block, Array]:
+    A column of `start` that is all zeros gives 0.
+    """
+
+    def normalized(z: Block) -> tuple[Block, Array]:
         length = jnp.linalg.norm(z, axis=0, keepdims=True)
         return z / jnp.where(length > 0, length, 1), length
 
     def step(state: tuple[Block, Block], _: None) -> tuple[tuple[Block, Block], tuple[Array, ...]]:
         residual, previous = state
-        q, beta = unit(residual)
+        q, beta = normalized(residual)
         z = operator(q) - beta * previous
         alpha = (q * z).sum(axis=0, keepdims=True)
         return (z - alpha * q, q), (alpha[0], beta[0])
 
-    def top(alphas: Array, betas: Array) -> Array:
-        # By bisection: batched LAPACK calls from several threads can deadlock XLA's pool.
+    def largest_of_tridiagonal(alphas: Array, betas: Array) -> Array:
+        # This uses bisection. Batched LAPACK calls from several threads can deadlock XLA's pool.
         last = (_LANCZOS_STEPS - 1,) * 2
         return eigh_tridiagonal(
             alphas, betas[1:], eigvals_only=True, select="i", select_range=last
         )[0]
 
     _, tridiagonals = jax.lax.scan(step, (start, jnp.zeros_like(start)), length=_LANCZOS_STEPS)
-    return jax.vmap(top, in_axes=1)(*tridiagonals)
+    return jax.vmap(largest_of_tridiagonal, in_axes=1)(*tridiagonals)
 
 
 def subgraph_wavelets(
@@ -89,13 +93,13 @@ def subgraph_wavelets(
     def laplacian(z: Block) -> Block:
         return degrees * z - jnp.where(inside, adjacency @ z, 0)
 
-    # The top eigenvector sits on the hubs. The noise breaks any symmetry that would hide it.
+    # The top eigenvector is concentrated on the hubs. Noise breaks any symmetry that would hide it.
     noise = jax.random.uniform(jax.random.key(0), (len(mask), 1), mask.dtype, -1, 1)
     start = degrees**2 * (noise + jnp.sign(noise))
     largest = jnp.maximum(largest_eigenvalues(laplacian, start), 1)[None]  # L = 0 without edges.
-    shrink = 2 / (_HEADROOM * largest)
-    coefficients = heat_coefficients(scale * _HEADROOM / 2, tolerance=1e-4)
-    heat = chebyshev(lambda z: z - shrink * laplacian(z), coefficients, impulses)
+    to_unit_interval = 2 / (_EIGENVALUE_MARGIN * largest)
+    coefficients = heat_coefficients(scale * _EIGENVALUE_MARGIN / 2, tolerance=1e-4)
+    heat = chebyshev(lambda z: z - to_unit_interval * laplacian(z), coefficients, impulses)
     # Diffusion conserves heat, so what truncation and rounding lost can be put back.
     lost = (impulses - heat).sum(axis=0, keepdims=True)
     return heat + mask * lost / jnp.maximum(mask.sum(axis=0, keepdims=True), 1)
@@ -108,17 +112,20 @@ def characteristic(
 
         φ(s) = 1 + Σ_u (exp(i s ψ_u) − 1) / size
 
-    This is the mean of exp(i s ψ_u) over `size` nodes, among which are all with ψ_u ≠ 0. Leaving
-    the ones out of the sum keeps the digits of small ψ_u, and makes padding harmless. Each
+    This is the mean of exp(i s ψ_u) over `size` nodes, which must include all those with ψ_u ≠ 0.
+    Subtracting 1 inside the sum keeps the digits of small ψ_u, and makes padding harmless. Each
     point follows from the one before by a rotation, which is cheaper than a sine.
     """
     angles = spacing * wavelets
-    a, b = -2 * jnp.sin(angles / 2) ** 2, jnp.sin(angles)  # exp(i angles) = 1 + a + ib
+    # exp(i angles) = 1 + a + ib, and exp(i s ψ) = 1 + x + iy.
+    a = -2 * jnp.sin(angles / 2) ** 2
+    b = jnp.sin(angles)
 
     def rotate(term: tuple[Block, Block], _: None) -> tuple[tuple[Block, Block], tuple[Array, ...]]:
         x, y = term
-        return (x + a + x * a - y * b, y + b + x * b + y * a), (x.sum(axis=0), y.sum(axis=0))
+        rotated = (x + a + x * a - y * b, y + b + x * b + y * a)
+        return rotated, (x.sum(axis=0), y.sum(axis=0))
 
-    nothing = jnp.zeros_like(angles)
-    _, (real, imaginary) = jax.lax.scan(rotate, (nothing, nothing), length=points, unroll=2)
+    zeros = jnp.zeros_like(angles)
+    _, (real, imaginary) = jax.lax.scan(rotate, (zeros, zeros), length=points, unroll=2)
     return jnp.hstack([1 + real.T / sizes[:, None], imaginary.T / sizes[:, None]])
