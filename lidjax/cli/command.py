@@ -1,10 +1,12 @@
-"""What every command is made of, and how it talks to the user."""
+"""What every command is made of, and what the commands share."""
 
 import argparse
 import dataclasses
 import sys
 from collections.abc import Callable
+from typing import Any
 
+from lidjax.data.options import OPTIONS as READING_OPTIONS
 from lidjax.report.document import printable
 
 
@@ -29,6 +31,23 @@ class Command:
     add_arguments: Callable[[argparse.ArgumentParser], None]
     execute: Callable[[argparse.Namespace], int]
     takes_extra_arguments: bool = False
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds a flag for each option of `load` that settles how a file is read."""
+    group = parser.add_argument_group("how to read the files")
+    for option in READING_OPTIONS:
+        details: dict[str, Any] = {"metavar": option.metavar}
+        if option.type is bool:
+            details = {"action": "store_true"}
+        elif option.bare is not None:
+            details |= {"nargs": "?", "const": option.bare}
+        group.add_argument(option.flag, help=option.help, **details)
+
+
+def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The values of those flags, as keyword arguments for `load`."""
+    return {option.name: getattr(arguments, option.name) for option in READING_OPTIONS}
 
 
 def tell(message: str) -> None:

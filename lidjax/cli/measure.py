@@ -6,9 +6,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from lidjax.cli.command import Command, tell
+from lidjax.cli.command import Command, add_reading_arguments, reading_options, tell
 from lidjax.data.load import load
-from lidjax.data.options import OPTIONS as READING_OPTIONS
 from lidjax.data.transforms import SCALINGS
 from lidjax.errors import InputError
 from lidjax.kernels.sharding import every_device
@@ -26,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object")
     add("--out", type=Path, metavar="DIR", help="write nodes.csv, summary.json and report.html")
     _add_measuring_arguments(parser.add_argument_group("how to measure"))
-    _add_reading_arguments(parser.add_argument_group("how to read the files"))
+    add_reading_arguments(parser)
 
 
 def _add_measuring_arguments(group: Any) -> None:
@@ -48,21 +47,10 @@ def _add_measuring_arguments(group: Any) -> None:
     add("--exact", action="store_true", help="measure all nodes, however many there are")
 
 
-def _add_reading_arguments(group: Any) -> None:
-    """A flag for each keyword argument of `load`."""
-    for option in READING_OPTIONS:
-        details: dict[str, Any] = {"metavar": option.metavar}
-        if option.type is bool:
-            details = {"action": "store_true"}
-        elif option.bare is not None:
-            details |= {"nargs": "?", "const": option.bare}
-        group.add_argument(option.flag, help=option.help, **details)
-
-
 def execute(arguments: argparse.Namespace) -> int:
     given = vars(arguments)
     options = Options(**{field.name: given[field.name] for field in dataclasses.fields(Options)})
-    reading = {option.name: given[option.name] for option in READING_OPTIONS}
+    reading = reading_options(arguments)
     if arguments.labels and not (arguments.source or arguments.features):
         raise InputError("--labels needs a graph or --features to go with it.")
     if arguments.out:
