@@ -40,8 +40,8 @@ TERMS = {
         "higher when the nearest rows are all about equally far",
         "FLID, the local intrinsic dimensionality of the features, is a score for each {item}, "
         "from the distances to its k nearest rows. Where it is high, those rows are all about "
-        "equally far. Use it to compare {item}s, classes or datasets at the same k. Its mean "
-        "usually lies well above the dimension of the data, since a few high scores pull it up.",
+        "equally far. Use it to compare {item}s, classes or datasets at the same k. At a "
+        "small k, a few high scores pull its mean well above the dimension of the data.",
     ),
     "slid": Term(
         "SLID",

@@ -21,7 +21,7 @@ _MAX_CLASSES = 12
 _NUM_EXTREMES = 5  # At each end.
 _NUM_BINS = 40
 _BOX_PERCENTILES = {"whislo": 5, "q1": 25, "med": 50, "q3": 75, "whishi": 95}
-_MAX_LINEAR_COUNT_RATIO = 200  # A bar this many times lower than the tallest is under a pixel.
+_MAX_LINEAR_COUNT_RATIO = 200  # A bar this many times lower than the tallest is hard to see.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -150,7 +150,8 @@ def _draw_histogram(name: str, values: np.ndarray, noun: str, axes: "Axes") -> N
     _set_value_axis(name, values, axes)
 
     count_label = f"{noun.capitalize()}s"
-    if counts.max() > _MAX_LINEAR_COUNT_RATIO * counts[counts > 0].min():
+    has_invisible_bars = counts.max() > _MAX_LINEAR_COUNT_RATIO * counts[counts > 0].min()
+    if has_invisible_bars and _needs_log_axis(values):
         axes.set(yscale="log", ylabel=f"{count_label} (log scale)", ylim=(0.7, 1.5 * counts.max()))
     else:
         axes.set_ylabel(count_label)
