@@ -9,17 +9,18 @@ from lidjax.configs import base
 
 VARIANTS = base.BUDGETS
 
-# A field's value in smoke, cpu and full, and what it means.
+# Each field's value in the smoke, cpu and full budgets, and its meaning.
 BUDGET: base.BudgetTable = {
-    "tiny": (True, False, False, "Tiny synthetic graphs and a few methods stand in for all"),
-    "seeds": (2, 3, 10, "Seeds. Each draws its own split or points"),
-    "paired_seeds": (2, 10, 20, "Seeds of the regularisers' comparison"),
-    "epochs": (10, 100, 500, "Of every run"),
-    "hidden": (8, 32, 64, "The width of every model"),
-    "repeats": (5, 200, 2000, "Draws from which the coverage of an interval is measured"),
-    "hashes": (2, 40, 200, "Keys of the sketch"),
+    "tiny": (True, False, False, "Test on tiny synthetic graphs, with only a few methods"),
+    "seeds": (2, 3, 10, "Seeds, each with its own split or points"),
+    "paired_seeds": (2, 10, 20, "Seeds for comparing the regularisers"),
+    "epochs": (10, 100, 500, "Epochs of every run"),
+    "hidden": (8, 32, 64, "Width of every model"),
+    "repeats": (5, 200, 2000, "Random draws for measuring how often an interval is right"),
+    "hashes": (2, 40, 200, "Random keys for the sketch"),
 }
 
 
 def get_config(variant: str = "cpu") -> ConfigDict:
+    """`variant` is the budget: "smoke", "cpu" or "full"."""
     return base.for_studies("beyond", BUDGET, variant)

@@ -1,1 +1,1 @@
-"""The questions that lidjax asks, and the runner that answers them."""
+"""The experiments: both papers, the studies that go beyond them, and the benchmarks."""

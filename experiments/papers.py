@@ -1,4 +1,4 @@
-"""Both papers, as a programme of studies."""
+"""The studies of both papers: every table and figure, and a verdict on each claim."""
 
 from lidjax.configs.papers import BUDGET
 from lidjax.experiments.lid import (

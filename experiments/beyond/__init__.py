@@ -1,4 +1,4 @@
-"""The studies that go past the papers, as a programme."""
+"""The studies that go beyond the two papers."""
 
 from lidjax.configs.beyond import BUDGET
 from lidjax.experiments.beyond import (
@@ -12,7 +12,7 @@ from lidjax.experiments.beyond import (
 from lidjax.experiments.studies.programme import Programme
 
 PROGRAMME = Programme(
-    "Past the papers",
+    "Beyond the papers",
     BUDGET,
     {
         "approximations": approximations.study,

@@ -1,8 +1,9 @@
-"""How near the paths for large graphs come to the exact ones."""
+"""How close samples, the sketch and mini-batches come to the exact results."""
 
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from lidjax.data.dataset import Dataset
@@ -18,93 +19,127 @@ from lidjax.measures.estimate import Estimate
 from lidjax.measures.lid import estimate_lid
 from lidjax.measures.sampling import draw_nodes
 from lidjax.measures.slid import slid, slid_from_balls
-from lidjax.measures.summary import SAMPLE
 from lidjax.report.document import Table
 from lidjax.runs.runner import Row
 
-_SAMPLED = ("pubmed", "cs", "physics", "photo", "computers")
+_LARGE_GRAPHS = ("pubmed", "cs", "physics", "photo", "computers")
 _MEASURES = {"flid": "FLID", "harmonic": "Harmonic FLID", "slid": "SLID"}
+_SAMPLE_SIZES = [512, 4096]
+_TOLERATED_ERROR = 2  # In percent.
+_BATCH_SIZE = 512
 
 
 def study(lab: Lab) -> Findings:
-    draws, hashes = 5 * lab.budget["repeats"], lab.budget["hashes"]
-    samples = [20] if lab.budget["tiny"] else [512, SAMPLE]
-    rows = []
-    for graph in _SAMPLED:
-        found = lab.measure(coverage, graph, samples=samples, draws=draws)
-        shares = (100 * found.get(key, len(samples)) for key in _MEASURES)
-        rows.append([display_name(graph), *(" / ".join(map(cell, share)) for share in shares)])
-    sizes = " / ".join(f"{sample:,}" for sample in samples)
-    caption = f"Of {draws:,} samples of {sizes} nodes, the % whose interval holds the exact value."
-    covered = Table(["Graph", *_MEASURES.values()], rows, caption)
+    """Measures the error of each approximation where the exact result is known."""
+    tables = {
+        "samples": _samples_table(lab),
+        "sketch": _sketch_table(lab),
+        "batches": _batches_table(lab),
+    }
+    return Findings("Samples, the sketch and mini-batches", list(tables.values()), exhibits=tables)
 
+
+def _samples_table(lab: Lab) -> Table:
+    draws = 5 * lab.budget["repeats"]
+    sizes = [20] if lab.budget["tiny"] else _SAMPLE_SIZES
+    rows = []
+    for graph in _LARGE_GRAPHS:
+        result = lab.measure(interval_coverage, graph, samples=sizes, draws=draws)
+        row = [display_name(graph)]
+        for key in _MEASURES:
+            row.append(" / ".join(cell(100 * share) for share in result.get(key, len(sizes))))
+        rows.append(row)
+    listed_sizes = " / ".join(f"{size:,}" for size in sizes)
+    caption = (
+        f"The share in % of {draws:,} samples of {listed_sizes} nodes whose 95% interval contains "
+        "the exact value."
+    )
+    return Table(["Graph", *_MEASURES.values()], rows, caption)
+
+
+def _sketch_table(lab: Lab) -> Table:
+    num_keys = lab.budget["hashes"]
     rows = []
     for graph in GRAPHS:
-        found = lab.measure(sketch_errors, graph, hashes=hashes)
-        by_node, whole = (100 * abs(found.get(key, hashes)) for key in ("by_node", "whole"))
-        numbers = (by_node.mean(), by_node.max(), np.quantile(whole, 0.95))
-        within = 100 * np.heaviside(2 - whole, 1).mean()
+        result = lab.measure(sketch_errors, graph, hashes=num_keys)
+        node_errors = 100 * abs(result.get("by_node", num_keys))
+        graph_errors = 100 * abs(result.get("whole", num_keys))
+        # Unlike a comparison, the step function keeps a missing result NaN.
+        is_tolerated = np.heaviside(_TOLERATED_ERROR - graph_errors, 1)
         rows.append(
-            [display_name(graph), *(cell(number, 2) for number in numbers), cell(within, 0)]
+            [
+                display_name(graph),
+                cell(node_errors.mean(), 2),
+                cell(node_errors.max(), 2),
+                cell(np.quantile(graph_errors, 0.95), 2),
+                cell(100 * is_tolerated.mean(), 0),
+            ]
         )
-    sketched = Table(
-        [
-            "Graph",
-            "Node, mean key",
-            "Node, worst key",
-            "Graph, 95th percentile",
-            "Keys within 2%, %",
-        ],
-        rows,
-        f"The sketch's error in % of the exact SLID, over {hashes} keys: the median over the nodes "
-        "at 1,024 registers, and the graph's value at 4,096. With a register for each node it is "
-        "exact.",
+    header = [
+        "Graph",
+        "Node error, mean over keys",
+        "Node error, worst key",
+        "Graph error, 95th percentile",
+        f"Share of random keys with a graph error below {_TOLERATED_ERROR}%",
+    ]
+    caption = (
+        f"The sketch's error in % of the exact SLID, over {num_keys} random keys. The node error "
+        "is the median over the nodes, with 1,024 registers. The graph error is that of the graph's "
+        "value, with 4,096. The sketch is exact if it has a register for each node."
     )
+    return Table(header, rows, caption)
 
-    epochs = lab.budget["epochs"]
-    ways = {
-        f"The whole graph, {2 * epochs} epochs": {"train.epochs": 2 * epochs},
-        f"Batches of 512, {epochs // 10} epochs": {
-            "train.epochs": epochs // 10,
-            "train.batch_size": 512,
-        },
-    }
-    hidden = {"model.hidden": lab.budget["hidden"]}
-    scores = {way: lab.train("sage_mean", "pubmed", hidden | f).test for way, f in ways.items()}
-    scores["Batches minus the whole"] = np.diff([*scores.values()], axis=0)[0]
-    rows = [[way, cell(score)] for way, score in scores.items()]
-    batched = Table(["GraphSAGE on PubMed", "Accuracy, %"], rows, f"Mini-batches. {OVER_SEEDS}")
-    return Findings("Samples, the sketch and mini-batches", [covered, sketched, batched])
+
+def _batches_table(lab: Lab) -> Table:
+    def accuracy(fields: Row) -> np.ndarray:
+        fields = {"model.hidden": lab.budget["hidden"], **fields}
+        return lab.train("sage_mean", "pubmed", fields).test
+
+    # An epoch in batches takes about 20 steps on PubMed, so both take about as many steps.
+    full_epochs, batched_epochs = 2 * lab.budget["epochs"], lab.budget["epochs"] // 10
+    full = accuracy({"train.epochs": full_epochs})
+    batched = accuracy({"train.epochs": batched_epochs, "train.batch_size": _BATCH_SIZE})
+    rows = [
+        [f"The whole graph, {full_epochs} epochs", cell(full)],
+        [f"Batches of {_BATCH_SIZE}, {batched_epochs} epochs", cell(batched)],
+        ["Batches minus the whole graph", cell(batched - full)],
+    ]
+    return Table(["GraphSAGE on PubMed", "Test accuracy, %"], rows, OVER_SEEDS)
 
 
 @job("beyond.approximations:coverage")
-def coverage(dataset: Dataset, samples: list[int], draws: int) -> Row:
-    """A sampled node's value is exact, so one pass over all nodes serves every sample."""
+def interval_coverage(dataset: Dataset, samples: list[int], draws: int) -> Row:
+    """For each measure and sample size, the share of intervals that contain the exact value."""
+    # A sampled node's own value is exact, so one pass over all nodes serves every sample.
     distances = knn(dataset.features, 5, skip_copies=True).distances
-    sizes, n = ball_sizes(dataset.graph, 3), dataset.num_nodes
-    measures: dict[str, Callable[[jax.Array], Estimate]] = {
+    balls = ball_sizes(dataset.graph, 3)
+    n = dataset.num_nodes
+    estimators: dict[str, Callable[[jax.Array], Estimate]] = {
         "flid": lambda nodes: estimate_lid(distances[nodes], "mean", "equation", nodes, n),
         "harmonic": lambda nodes: estimate_lid(distances[nodes], "harmonic", "equation", nodes, n),
-        "slid": lambda nodes: slid_from_balls(sizes[nodes], "equation", nodes, n),
+        "slid": lambda nodes: slid_from_balls(balls[nodes], "equation", nodes, n),
     }
     keys = jax.random.split(jax.random.key(0), draws)
-    drawn = [[draw_nodes(key, np.ones(n, bool), sample) for key in keys] for sample in samples]
 
-    def share(measure: Callable[[jax.Array], Estimate], some: list[jax.Array]) -> float:
-        exact = float(measure(jax.numpy.arange(n)).value)
-        low, high = np.transpose([measure(nodes).interval for nodes in some])
-        return np.mean((low <= exact) & (exact <= high))
-
-    return {name: [share(measure, some) for some in drawn] for name, measure in measures.items()}
+    coverage: Row = {name: [] for name in estimators}
+    for size in samples:
+        drawn = [draw_nodes(key, np.ones(n, bool), size) for key in keys]
+        for name, estimate in estimators.items():
+            exact = float(estimate(jnp.arange(n)).value)
+            low, high = np.transpose([estimate(nodes).interval for nodes in drawn])
+            coverage[name].append(np.mean((low <= exact) & (exact <= high)))
+    return coverage
 
 
 @job("beyond.approximations:sketch_errors")
 def sketch_errors(dataset: Dataset, hashes: int) -> Row:
-    graph, keys = prepare(dataset.graph), jax.random.split(jax.random.key(0), hashes)
+    """For each of `hashes` random keys, the relative error for the median node and the graph."""
+    graph = prepare(dataset.graph)
     exact = slid(graph)
-    usual = (slid(graph, method="sketch", key=key).per_node / exact.per_node for key in keys)
-    fine = (slid(graph, method="sketch", key=key, registers=4096).value for key in keys)
-    return {
-        "by_node": [np.nanmedian(abs(ratios - 1)) for ratios in usual],
-        "whole": [value / exact.value - 1 for value in fine],
-    }
+    node_errors, graph_errors = [], []
+    for key in jax.random.split(jax.random.key(0), hashes):
+        coarse = slid(graph, method="sketch", key=key, registers=1024)
+        fine = slid(graph, method="sketch", key=key, registers=4096)
+        node_errors.append(np.nanmedian(abs(coarse.per_node / exact.per_node - 1)))
+        graph_errors.append(fine.value / exact.value - 1)
+    return {"by_node": node_errors, "whole": graph_errors}

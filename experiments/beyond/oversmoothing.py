@@ -1,138 +1,207 @@
-"""Four measures inside ever deeper models. Does any warn before accuracy falls?"""
+"""Four measures inside ever deeper models. Does any of them warn before accuracy falls?"""
 
 import dataclasses
 import functools
 import itertools
+from collections.abc import Mapping, Sequence
 
 import jax
 import numpy as np
+from jaxtyping import Bool, Float
 
 from lidjax.data.dataset import Dataset
 from lidjax.data.splits import random_split
-from lidjax.experiments.studies.cells import cell, display_name
+from lidjax.experiments.studies.cells import display_name
 from lidjax.experiments.studies.claims import Claim, Findings, interval_of_rank_correlation
-from lidjax.experiments.studies.lab import Lab
-from lidjax.experiments.studies.plots import lines
+from lidjax.experiments.studies.lab import Lab, Values
+from lidjax.experiments.studies.plots import line_figure
 from lidjax.experiments.studies.registry import job
-from lidjax.report.document import Table
+from lidjax.report.document import Block, Figure, Table
 from lidjax.runs import recipe
 from lidjax.runs.runner import Row
-from lidjax.training import Settings, look_inside, loop
-from lidjax.training.batches import predict
+from lidjax.training import Settings, look_inside, loop, predict
 from lidjax.training.scores import accuracy
 
-_MODELS: dict[str, Row] = {"gcn": {"head": True}, "gat": {"head": True, "heads": 2}, "gcnii": {}}
+# With a dense head, every graph layer is a hidden one. GCNII always has such a head.
+_MODEL_FIELDS: dict[str, Row] = {
+    "gcn": {"head": True},
+    "gat": {"head": True, "heads": 2},
+    "gcnii": {},
+}
 _DEPTHS = (2, 4, 8, 16, 32)
 _MEASURES = {"rlid": "RLID", "energy": "Dirichlet energy", "rank": "Effective rank", "slid": "SLID"}
-_LOOKS = (0, 0.1, 0.3, 1)  # Shares of the epochs.
-_FALL, _ALARM = 3, 2  # In points of accuracy, and as a factor on a measure.
+_MEASURED_AT = (0, 0.1, 0.3, 1)  # As shares of the epochs.
+_FALL_IN_POINTS = 3
+_WARNING_FACTOR = 2
+_DESCRIPTION = "Each model has the stated number of hidden graph layers, and then a dense layer."
+
+
+@dataclasses.dataclass(frozen=True)
+class _Results:
+    """The results of `train_and_look_inside` for each model and depth."""
+
+    by_model_and_depth: Mapping[tuple[str, int], Values]
+    models: Sequence[str]
+    depths: Sequence[int]
+    epochs: Sequence[int]
+    seeds: int
+
+    def accuracy(self) -> dict[str, Float[np.ndarray, "depths seeds"]]:
+        return {model: 100 * values for model, values in self._by_depth("test").items()}
+
+    def last_layer(self, measure: str) -> dict[str, Float[np.ndarray, "depths epochs seeds"]]:
+        return self._by_depth(measure, len(self.epochs))
+
+    def deepest_by_layer(self, measure: str) -> dict[str, Float[np.ndarray, "layers seeds"]]:
+        depth, key = self.depths[-1], f"{measure}_by_layer"
+        return {
+            display_name(model): self.by_model_and_depth[model, depth].get(key, depth, self.seeds)
+            for model in self.models
+        }
+
+    def _by_depth(self, key: str, *shape: int) -> dict[str, np.ndarray]:
+        arrays = {}
+        for model in self.models:
+            results = [self.by_model_and_depth[model, depth] for depth in self.depths]
+            values = [result.get(key, *shape, self.seeds) for result in results]
+            arrays[display_name(model)] = np.array(values)
+        return arrays
 
 
 def study(lab: Lab) -> Findings:
-    tiny, seeds = lab.budget["tiny"], lab.budget["seeds"]
-    models, depths = (("gcnii",), _DEPTHS[:1]) if tiny else (tuple(_MODELS), _DEPTHS)
-    epochs = [round(share * lab.budget["epochs"]) for share in _LOOKS]
-    options = {"hidden": lab.budget["hidden"], "epochs": epochs, "seeds": seeds}
-    found = {
-        (model, depth): lab.measure(watch, "cora", model=model, depth=depth, **options)
+    """Trains three models at five depths on Cora, and measures their hidden layers."""
+    models, depths = list(_MODEL_FIELDS), list(_DEPTHS)
+    if lab.budget["tiny"]:
+        models, depths = ["gcnii"], [2]
+    epochs = [round(share * lab.budget["epochs"]) for share in _MEASURED_AT]
+    options = {"hidden": lab.budget["hidden"], "epochs": epochs, "seeds": lab.budget["seeds"]}
+    by_model_and_depth = {
+        (model, depth): lab.measure(
+            train_and_look_inside, "cora", model=model, depth=depth, **options
+        )
         for model, depth in itertools.product(models, depths)
     }
+    results = _Results(by_model_and_depth, models, depths, epochs, lab.budget["seeds"])
 
-    def by_depth(model: str, key: str, *shape: int) -> np.ndarray:
-        return np.array([found[model, depth].get(key, *shape, seeds) for depth in depths])
-
-    scores = {model: 100 * by_depth(model, "test") for model in models}
-    labels = ("Layers", "Test accuracy (%)")
-    curves = {display_name(model): values for model, values in scores.items()}
-    figures = [lines("depth-accuracy", "Accuracy on Cora.", depths, curves, labels=labels, log="x")]
-    rows = [["Accuracy falls", *(_first(depths, _fallen(scores[model])) for model in models)]]
-    claims, appendix = [], []
-    for key, name in _MEASURES.items():
-        last = {model: by_depth(model, key, len(epochs)) for model in models}
-        log = "y" * (key == "energy")
-        curves = {display_name(model): values[:, -1] for model, values in last.items()}
-        caption = f"{name} of the last hidden layer, after {epochs[-1]} epochs."
-        figures.append(
-            lines(f"depth-{key}", caption, depths, curves, labels=("Layers", name), log="x" + log)
-        )
-        for look, when in ((0, "untrained"), (-1, "trained")):
-            alarms = (_first(depths, _moved(last[model][:, look])) for model in models)
-            rows.append([f"{name}, {when}", *alarms])
-        untrained = np.concatenate([values[:, 0].mean(axis=1) for values in last.values()])
-        rho = interval_of_rank_correlation(
-            untrained, np.concatenate([s.mean(1) for s in scores.values()])
-        )
-        quantity = "Spearman's ρ with the later accuracy, over models and depths"
-        claims.append(Claim(f"{name} before training foretells accuracy", quantity, rho, above=0))
-
-        deepest = depths[-1]
-        inside = {
-            display_name(m): found[m, deepest].get(f"{key}_by_layer", deepest, seeds)
-            for m in models
-        }
-        in_time = {display_name(model): values[-1] for model, values in last.items()}
-        caption = f"{name} in the trained models of {deepest} layers."
-        layers = range(1, deepest + 1)
-        by_layer = lines(f"layer-{key}", caption, layers, inside, labels=("Layer", name), log=log)
-        caption = f"{name} of the last of {deepest} layers, in training."
-        appendix += [
-            by_layer,
-            lines(f"epoch-{key}", caption, epochs, in_time, labels=("Epoch", name), log=log),
-        ]
-    alarms_table = Table(
-        ["The least depth at which", *map(display_name, models)],
-        rows,
-        f"Accuracy falls when it is {_FALL} points below its best at a lesser depth. A measure "
-        f"warns when, in the last hidden layer, it has moved by a factor of {_ALARM} from its "
-        f"value at {depths[0]} layers. A useful warning comes before the fall, and never without "
-        "one.",
+    warnings_table = _warnings_table(results)
+    accuracy_figure = line_figure(
+        "depth-accuracy",
+        "Accuracy on Cora.",
+        depths,
+        results.accuracy(),
+        x_label="Layers",
+        y_label="Test accuracy (%)",
+        log_x=True,
     )
-    words = "Each model has the stated number of graph layers, all hidden, and then a dense one."
-    return Findings("Over-smoothing", [words, alarms_table, *figures], claims, appendix)
+    blocks: list[Block] = [_DESCRIPTION, warnings_table, accuracy_figure]
+    for measure in _MEASURES:
+        blocks += _figures(results, measure)
+    claims = [_prediction_claim(results, measure) for measure in _MEASURES]
+    return Findings("Over-smoothing", blocks, claims, {"warnings": warnings_table})
 
 
 @job("beyond.oversmoothing:watch")
-def watch(
+def train_and_look_inside(
     dataset: Dataset, model: str, depth: int, hidden: int, epochs: list[int], seeds: int
 ) -> Row:
+    """Test accuracy, each measure of the last layer at `epochs`, and of every layer at the end.
+
+    The last axis of every value is the seed.
+    """
     fields = {"name": model, "layers": depth, "hidden": hidden, "dropout": 0.2}
-    made = recipe.build(dataset, {"scaling": "none"}, fields | _MODELS[model])
+    built = recipe.build(dataset, {"scaling": "none"}, fields | _MODEL_FIELDS[model])
+    module, task = built.model, built.task
     settings = Settings(epochs=epochs[-1], patience=0)
-    start, advance = (
-        jax.jit(functools.partial(f, made.model, settings=settings))
-        for f in (loop.start, loop.advance)
-    )
-    outputs = jax.jit(functools.partial(predict, made.model))
+    start = jax.jit(functools.partial(loop.start, module, settings=settings))
+    advance = jax.jit(functools.partial(loop.advance, module, settings=settings))
+    jitted_predict = jax.jit(functools.partial(predict, module))
 
-    def one_seed(seed: int) -> Row:
-        split, views = random_split(np.asarray(dataset.labels), seed), []
-        progress = start(made.task, split, jax.random.key(seed))
+    def run(seed: int) -> Row:
+        split = random_split(np.asarray(dataset.labels), seed)
+        progress = start(task, split, jax.random.key(seed))
+        views = []
         for epoch in epochs:
-            progress = advance(made.task, split, progress, until=epoch)
-            views.append(
-                dataclasses.asdict(
-                    look_inside(made.model, progress.state.variables, made.task, split)
-                )
-            )
-        logits = outputs(progress.best_variables, made.task, split).logits
-        return {
-            "test": accuracy(logits, made.task.labels, split.test),
-            **{key: [view[key][-1] for view in views] for key in _MEASURES},
-            **{f"{key}_by_layer": views[-1][key] for key in _MEASURES},
-        }
+            progress = advance(task, split, progress, until=epoch)
+            views.append(look_inside(module, progress.state.variables, task, split))
 
-    rows = [one_seed(seed) for seed in range(seeds)]
+        logits = jitted_predict(progress.best_variables, task, split).logits
+        row: Row = {"test": accuracy(logits, task.labels, split.test)}
+        for measure in _MEASURES:
+            row[measure] = [getattr(view, measure)[-1] for view in views]
+            row[f"{measure}_by_layer"] = getattr(views[-1], measure)
+        return row
+
+    rows = [run(seed) for seed in range(seeds)]
     return {key: np.stack([row[key] for row in rows], axis=-1) for key in rows[0]}
 
 
-def _fallen(scores: np.ndarray) -> np.ndarray:
-    return np.maximum.accumulate(scores.mean(axis=1)) - scores.mean(axis=1) > _FALL
+def _figures(results: _Results, measure: str) -> list[Figure]:
+    """The measure against the model's depth, against the layer, and against the epoch."""
+    label, last_layer = _MEASURES[measure], results.last_layer(measure)
+    deepest = results.depths[-1]
+    figure = functools.partial(line_figure, y_label=label, log_y=measure == "energy")
+    by_depth = figure(
+        f"depth-{measure}",
+        f"{label} of the last hidden layer, after {results.epochs[-1]} epochs.",
+        results.depths,
+        {model: values[:, -1] for model, values in last_layer.items()},
+        x_label="Layers",
+        log_x=True,
+    )
+    by_layer = figure(
+        f"layer-{measure}",
+        f"{label} of each layer, in the trained models of {deepest} layers.",
+        range(1, deepest + 1),
+        results.deepest_by_layer(measure),
+        x_label="Layer",
+    )
+    by_epoch = figure(
+        f"epoch-{measure}",
+        f"{label} of the last of {deepest} layers, during training.",
+        results.epochs,
+        {model: values[-1] for model, values in last_layer.items()},
+        x_label="Epoch",
+    )
+    return [by_depth, by_layer, by_epoch]
 
 
-def _moved(values: np.ndarray) -> np.ndarray:
-    """A layer that has collapsed has no value, which is a warning too."""
-    return ~(abs(np.log(values.mean(axis=1) / values[0].mean())) < np.log(_ALARM))
+def _prediction_claim(results: _Results, measure: str) -> Claim:
+    untrained = [values[:, 0].mean(axis=1) for values in results.last_layer(measure).values()]
+    accuracies = [scores.mean(axis=1) for scores in results.accuracy().values()]
+    return Claim(
+        f"{_MEASURES[measure]} before training predicts accuracy",
+        "Spearman's ρ with the accuracy after training, over models and depths",
+        interval_of_rank_correlation(np.concatenate(untrained), np.concatenate(accuracies)),
+        above=0,
+    )
 
 
-def _first(depths: tuple[int, ...], flags: np.ndarray) -> str:
-    return cell(depths[flags.argmax()], 0) if flags.any() else "never"
+def _warnings_table(results: _Results) -> Table:
+    def first_depth(flags: np.ndarray) -> str:
+        return str(results.depths[flags.argmax()]) if flags.any() else "never"
+
+    accuracies = results.accuracy()
+    rows = [["Accuracy falls", *(first_depth(_has_fallen(s)) for s in accuracies.values())]]
+    for measure, label in _MEASURES.items():
+        by_model = results.last_layer(measure).values()
+        for epoch_index, stage in ((0, "untrained"), (-1, "trained")):
+            cells = [first_depth(_warns(values[:, epoch_index])) for values in by_model]
+            rows.append([f"{label} warns, {stage}", *cells])
+    caption = (
+        f"Accuracy falls when it is {_FALL_IN_POINTS} points below that of the best shallower "
+        f"model. A measure warns when its value in the last hidden layer differs by a factor of "
+        f"{_WARNING_FACTOR} from its value at {results.depths[0]} layers. A useful warning comes "
+        "before the fall, and never without one."
+    )
+    return Table(["The smallest depth at which", *accuracies], rows, caption)
+
+
+def _has_fallen(scores: Float[np.ndarray, "depths seeds"]) -> Bool[np.ndarray, "depths"]:
+    means = scores.mean(axis=1)
+    return np.maximum.accumulate(means) - means > _FALL_IN_POINTS
+
+
+def _warns(values: Float[np.ndarray, "depths seeds"]) -> Bool[np.ndarray, "depths"]:
+    means = values.mean(axis=1)
+    is_steady = abs(np.log(means / means[0])) < np.log(_WARNING_FACTOR)
+    return ~is_steady  # A collapsed layer has the value NaN, which counts as a warning.

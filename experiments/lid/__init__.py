@@ -1,1 +1,1 @@
-"""The studies of Understanding Graph Learning with Local Intrinsic Dimensionality."""
+"""The studies of the paper "Understanding Graph Learning with Local Intrinsic Dimensionality"."""

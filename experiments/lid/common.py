@@ -1,7 +1,7 @@
-"""The LID paper's graphs, and its measures in both conventions, each from one search."""
+"""The LID paper's graphs, and helpers that get several LIDs or SLIDs from one search."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,32 +18,51 @@ CATEGORIES = {
     "Co-author": ("cs", "physics"),
     "Co-purchase": ("photo", "computers"),
 }
-GRAPHS = sum(CATEGORIES.values(), ())
-CITATIONS = CATEGORIES["Citation"]
+GRAPHS = tuple(graph for graphs in CATEGORIES.values() for graph in graphs)
+CITATION_GRAPHS = CATEGORIES["Citation"]
+
 CONVENTIONS = ("published", "equation")
-# In the equation convention, the harmonic average is the one that reads as a dimension.
+# In the equation convention, only the harmonic mean can be read as a dimension.
 AGGREGATES = {"published": "mean", "equation": "harmonic"}
-LID_NAMES = {"published": "published convention", "equation": "equation, harmonic"}
-SLID_NAMES = {"published": "published convention", "equation": "equation"}
+# How captions name each convention.
+LID_LABELS = {"published": "published convention", "equation": "equation, harmonic mean"}
+SLID_LABELS = {"published": "published convention", "equation": "equation"}
+# The key of a training run's RLID curve in each convention.
+RLID_KEYS = {"published": "rlid_published", "equation": "rlid"}
 
 
-def nearest(x: Any, most_k: int) -> np.ndarray:
-    return np.asarray(knn(x, most_k + 1, skip_copies=True).distances)
+class SlidSetting(NamedTuple):
+    """The arguments `r`, `power` and `convention` of `lidjax.slid`."""
+
+    r: int
+    power: int
+    convention: str
 
 
-def lid_at(distances: np.ndarray, k: int, convention: str, aggregate: str = "") -> Estimate:
-    used = distances[:, : neighbors_needed(k, convention)]
-    return estimate_lid(used, aggregate or AGGREGATES[convention], convention)
+def neighbor_distances(x: Any, max_k: int) -> np.ndarray:
+    """Each row's distances to enough neighbours for LID at any k up to `max_k`."""
+    return np.asarray(knn(x, max_k + 1, skip_copies=True).distances)
 
 
-def slids(
-    graph: Any, cases: Sequence[tuple[int, int, str]], edge_mask: Any = None, directed: bool = False
+def lid_from_distances(
+    distances: np.ndarray, k: int, convention: str, aggregate: str | None = None
+) -> Estimate:
+    """LID at `k`, from `neighbor_distances`. The aggregate defaults to that of `AGGREGATES`."""
+    nearest = distances[:, : neighbors_needed(k, convention)]
+    return estimate_lid(nearest, aggregate or AGGREGATES[convention], convention)
+
+
+def slid_values(
+    graph: Any, settings: Sequence[SlidSetting], edge_mask: Any = None, directed: bool = False
 ) -> list[float]:
-    """The graph's SLID for each (r, power, convention)."""
-    wanted = [slid_radii(*case) for case in cases]
-    radii = sorted(set().union(*wanted))
-    sizes = np.asarray(balls(graph, radii, nodes=None, edge_mask=edge_mask, directed=directed))
-    return [
-        float(slid_from_balls(sizes[:, np.searchsorted(radii, steps)], convention).value)
-        for steps, (*_, convention) in zip(wanted, cases, strict=True)
-    ]
+    """The graph's SLID for each setting."""
+    radii_by_setting = [slid_radii(*setting) for setting in settings]
+    all_radii = sorted(set().union(*radii_by_setting))
+    ball_sizes = balls(graph, all_radii, nodes=None, edge_mask=edge_mask, directed=directed)
+    ball_sizes = np.asarray(ball_sizes)
+
+    values = []
+    for setting, radii in zip(settings, radii_by_setting, strict=True):
+        columns = np.searchsorted(all_radii, radii)
+        values.append(float(slid_from_balls(ball_sizes[:, columns], setting.convention).value))
+    return values

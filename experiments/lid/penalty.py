@@ -1,107 +1,150 @@
 """Table 4: a GCN with and without the RLID penalty, on paired seeds."""
 
+from collections.abc import Callable, Iterable, Mapping
+
 import numpy as np
 
-from lidjax.experiments.lid.common import CITATIONS
-from lidjax.experiments.lid.representations import CURVES
-from lidjax.experiments.lid.settings import fields_of
-from lidjax.experiments.studies.cells import BESIDE, OVER_SEEDS, beside, cell, display_name
+from lidjax.experiments.lid.common import CITATION_GRAPHS, RLID_KEYS
+from lidjax.experiments.lid.settings import config_fields
+from lidjax.experiments.studies.cells import (
+    OVER_SEEDS,
+    PUBLISHED_IN_BRACKETS,
+    cell,
+    cell_with_published,
+    display_name,
+)
 from lidjax.experiments.studies.claims import Claim, Findings, interval_of_mean
 from lidjax.experiments.studies.lab import Lab, Runs, best_on_validation
-from lidjax.measures.penalty import FORMS
 from lidjax.report.document import Table
+from lidjax.runs.runner import Config
 
-_NONE, _CHOSEN = "No penalty", "Chosen on validation"
-_PAPERS = [("published", 1.0), ("equation", 1.0)]
-# A smaller budget takes the first few. On these scaled features, a weight of 0.01 collapses a GCN.
-_OTHERS = [(form, weight) for weight in (1e-4, 1e-5, 1e-3) for form in FORMS]
+# Each penalty is a form and a weight. The paper's can be read in either convention.
+_PAPER_PENALTIES = [("published", 1.0), ("equation", 1.0)]
+# A smaller budget tries only the first few. With rows scaled, even 0.01 can collapse a GCN.
+_WEAK_PENALTIES = [
+    (form, weight)
+    for weight in (1e-4, 1e-5, 1e-3)
+    for form in ("harmonic", "equation", "published", "log")
+]
+_NO_PENALTY = "No penalty"
+_CHOSEN = "Chosen on validation"
+
+RunsByGraph = Mapping[str, Runs]
 
 
 def study(lab: Lab) -> Findings:
-    arms = {graph: _arms(lab, graph) for graph in CITATIONS}
-    names, header = list(arms["cora"]), ["Penalty", *map(display_name, CITATIONS)]
-
-    def accuracy(graph: str, name: str) -> str:
-        if name == _NONE or name.endswith("weight 1"):
-            column = "none" if name == _NONE else "penalty"
-            return beside(arms[graph][name].test, "lid 4", graph, column)
-        return cell(arms[graph][name].test)
-
-    def gain(graph: str, name: str) -> np.ndarray:
-        return arms[graph][name].test - arms[graph][_NONE].test
-
-    def rlids(graph: str, name: str) -> str:
-        return " / ".join(_typical(arms[graph][name].get(c, 1)) for c in CURVES.values())
-
-    pairs = [_unscaled_pair(lab, graph) for graph in CITATIONS]
-    unscaled_gains = [penalized - plain for plain, penalized in pairs]
-    unscaled = zip((_NONE, names[1]), zip(*pairs, strict=True), strict=True)
-    tables = [
-        Table(
-            header,
-            [[name, *(accuracy(graph, name) for graph in CITATIONS)] for name in names],
-            f"Table 4. Test accuracy in %. {OVER_SEEDS} {BESIDE} The last row takes, for each "
-            "seed, the penalty above that its validation nodes favour.",
-        ),
-        Table(
-            header,
-            [[name, *(cell(gain(graph, name), 2) for graph in CITATIONS)] for name in names[1:]],
-            "Points gained over no penalty, with the same split, initial weights and dropout.",
-        ),
-        Table(
-            header,
-            [[name, *(rlids(graph, name) for graph in CITATIONS)] for name in names],
-            "Median RLID at the last epoch: published convention / equation, harmonic. A collapsed "
-            "representation has none, and brackets count the seeds that do.",
-        ),
-        Table(
-            header,
-            [
-                *([name, *map(cell, tests)] for name, tests in unscaled),
-                ["Points gained", *(cell(points, 2) for points in unscaled_gains)],
-            ],
-            "The paper does not say how it scales the features. Above, each row sums to 1, as in "
-            "Kipf and Welling's code. The penalty's gradient grows as the representation shrinks, "
-            "so the scale could matter. Here they are unscaled.",
-        ),
-    ]
-    judged = (*names[1 : 1 + len(_PAPERS)], _CHOSEN)
-    gains = {name: [gain(graph, name) for graph in CITATIONS] for name in judged}
-    claims = [
-        Claim(
-            f"The penalty raises accuracy ({name.lower()})",
-            "Points gained, as the mean of three graphs, over the seeds",
-            interval_of_mean(np.mean(points, axis=0)),
-            above=0,
-        )
-        for name, points in (gains | {f"{names[1]}, unscaled features": unscaled_gains}).items()
-    ]
-    return Findings("LID, Table 4: the RLID penalty", tables, claims)
-
-
-def _typical(rlids: np.ndarray) -> str:
-    defined = rlids[np.isfinite(rlids)]
-    median = cell(np.median(defined) if defined.size else np.nan, 2)
-    return median if defined.size == rlids.size else f"{median} ({defined.size})"
-
-
-def _unscaled_pair(lab: Lab, graph: str) -> tuple[np.ndarray, np.ndarray]:
-    """Test accuracies without the penalty, and with the paper's."""
-    fields, seeds = fields_of(lab, "gcn", graph), range(lab.budget["paired_seeds"])
-    fields |= {"data.scaling": "none", "train.rlid_every": fields["train.epochs"]}
-    penalty = dict(zip(("train.rlid_form", "train.rlid_weight"), _PAPERS[0], strict=True))
-    plain, penalized = (lab.train("gcn", graph, f, seeds) for f in (fields, fields | penalty))
-    return plain.test, penalized.test
-
-
-def _arms(lab: Lab, graph: str) -> dict[str, Runs]:
-    fields, seeds = fields_of(lab, "gcn", graph), range(lab.budget["paired_seeds"])
-    fields["train.rlid_every"] = fields["train.epochs"]
-    penalized = {
-        f"{form.capitalize()}, weight {weight:g}": lab.train(
-            "gcn", graph, fields | {"train.rlid_form": form, "train.rlid_weight": weight}, seeds
-        )
-        for form, weight in _PAPERS + _OTHERS[: lab.budget["penalties"]]
+    """Tests whether the penalty raises accuracy, at the paper's weight and at smaller ones."""
+    baseline = _train(lab, {})
+    penalties = _PAPER_PENALTIES + _WEAK_PENALTIES[: lab.budget["penalties"]]
+    penalized = {_label(*penalty): _train(lab, _fields(*penalty)) for penalty in penalties}
+    penalized[_CHOSEN] = {
+        graph: best_on_validation(runs[graph] for runs in penalized.values())
+        for graph in CITATION_GRAPHS
     }
-    plain = lab.train("gcn", graph, fields, seeds)
-    return {_NONE: plain, **penalized, _CHOSEN: best_on_validation(penalized.values())}
+    arms = {_NO_PENALTY: baseline, **penalized}
+    gains = {label: points_gained(runs, baseline) for label, runs in penalized.items()}
+    paper_labels = [_label(*penalty) for penalty in _PAPER_PENALTIES]
+
+    def accuracy_cell(label: str, graph: str) -> str:
+        scores = arms[label][graph].test
+        if label == _NO_PENALTY:
+            return cell_with_published(scores, "lid 4", graph, "none")
+        if label in paper_labels:
+            return cell_with_published(scores, "lid 4", graph, "penalty")
+        return cell(scores)
+
+    def rlid_cell(label: str, graph: str) -> str:
+        return " / ".join(_median_cell(arms[label][graph].get(k, 1)) for k in RLID_KEYS.values())
+
+    accuracy_table = _table(
+        arms,
+        accuracy_cell,
+        f"Table 4. Test accuracy in %. {OVER_SEEDS} {PUBLISHED_IN_BRACKETS} In the last row, each "
+        "seed takes the penalty with the best validation accuracy.",
+    )
+    gains_table = _table(
+        gains,
+        lambda label, graph: cell(gains[label][graph], 2),
+        "Points gained over no penalty, with the same split, initial weights and dropout.",
+    )
+    rlid_table = _table(
+        arms,
+        rlid_cell,
+        "Median RLID at the last epoch: published convention / equation, harmonic mean. A "
+        "collapsed representation has no RLID. Brackets count the seeds that did not collapse.",
+    )
+    unscaled_table, unscaled_claim = _with_unscaled_features(lab)
+
+    claims = [gain_claim(label.lower(), gains[label]) for label in (*paper_labels, _CHOSEN)]
+    return Findings(
+        "LID, Table 4: the RLID penalty",
+        [accuracy_table, gains_table, rlid_table, unscaled_table],
+        [*claims, unscaled_claim],
+        {"accuracy": accuracy_table},
+    )
+
+
+def points_gained(runs: RunsByGraph, baseline: RunsByGraph) -> dict[str, np.ndarray]:
+    """For each graph and seed, the test accuracy of `runs` minus that of `baseline`."""
+    return {graph: runs[graph].test - baseline[graph].test for graph in runs}
+
+
+def gain_claim(condition: str, gains: Mapping[str, np.ndarray]) -> Claim:
+    """The claim that the penalty raises accuracy, judged on the result of `points_gained`."""
+    return Claim(
+        f"The penalty raises accuracy ({condition})",
+        f"Points gained, as the mean of {len(gains)} graphs, over the seeds",
+        interval_of_mean(np.mean(list(gains.values()), axis=0)),
+        above=0,
+    )
+
+
+def _with_unscaled_features(lab: Lab) -> tuple[Table, Claim]:
+    unscaled, penalty = {"data.scaling": "none"}, _PAPER_PENALTIES[0]
+    baseline = _train(lab, unscaled)
+    penalized = _train(lab, unscaled | _fields(*penalty))
+    gains = points_gained(penalized, baseline)
+
+    cells = {
+        _NO_PENALTY: {graph: cell(runs.test) for graph, runs in baseline.items()},
+        _label(*penalty): {graph: cell(runs.test) for graph, runs in penalized.items()},
+        "Points gained": {graph: cell(points, 2) for graph, points in gains.items()},
+    }
+    table = _table(
+        cells,
+        lambda label, graph: cells[label][graph],
+        "Test accuracy in % with unscaled features. The paper does not say how it scales them. In "
+        "the tables above each row sums to 1, as in Kipf and Welling's code. The scale could "
+        "matter, because the penalty's gradient grows as the representation shrinks.",
+    )
+    return table, gain_claim(f"{_label(*penalty).lower()}, unscaled features", gains)
+
+
+def _train(lab: Lab, changes: Config) -> RunsByGraph:
+    seeds = range(lab.budget["paired_seeds"])
+    runs = {}
+    for graph in CITATION_GRAPHS:
+        fields = config_fields(lab, "gcn", graph)
+        fields["train.rlid_every"] = fields["train.epochs"]  # Record only the final RLID.
+        runs[graph] = lab.train("gcn", graph, {**fields, **changes}, seeds)
+    return runs
+
+
+def _fields(form: str, weight: float) -> dict[str, object]:
+    return {"train.rlid_form": form, "train.rlid_weight": weight}
+
+
+def _label(form: str, weight: float) -> str:
+    return f"{form.capitalize()}, weight {weight:g}"
+
+
+def _table(labels: Iterable[str], make_cell: Callable[[str, str], str], caption: str) -> Table:
+    rows = [[label, *(make_cell(label, graph) for graph in CITATION_GRAPHS)] for label in labels]
+    return Table(["Penalty", *map(display_name, CITATION_GRAPHS)], rows, caption)
+
+
+def _median_cell(rlids: np.ndarray) -> str:
+    """The median of the finite values, with their count if some are not finite."""
+    finite = rlids[np.isfinite(rlids)]
+    median = cell(np.median(finite) if finite.size else np.nan, 2)
+    return median if finite.size == rlids.size else f"{median} ({finite.size})"

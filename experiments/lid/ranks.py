@@ -1,4 +1,4 @@
-"""Figures 1 and 2: FLID of the features' best approximations of growing rank."""
+"""Figures 1 and 2: the FLID of low-rank approximations of the features."""
 
 import functools
 from collections.abc import Sequence
@@ -9,7 +9,13 @@ from scipy import linalg, sparse
 
 from lidjax.data.dataset import Dataset
 from lidjax.errors import InputError
-from lidjax.experiments.lid.common import CITATIONS, CONVENTIONS, LID_NAMES, lid_at, nearest
+from lidjax.experiments.lid.common import (
+    CITATION_GRAPHS,
+    CONVENTIONS,
+    LID_LABELS,
+    lid_from_distances,
+    neighbor_distances,
+)
 from lidjax.experiments.studies.cells import display_name
 from lidjax.experiments.studies.claims import (
     Claim,
@@ -17,8 +23,8 @@ from lidjax.experiments.studies.claims import (
     interval_of_correlations,
     rank_correlation,
 )
-from lidjax.experiments.studies.lab import Lab, Values
-from lidjax.experiments.studies.plots import lines
+from lidjax.experiments.studies.lab import Lab, Values, is_missing
+from lidjax.experiments.studies.plots import line_figure
 from lidjax.experiments.studies.registry import job
 from lidjax.measures.summary import published_features
 from lidjax.report.document import Figure
@@ -28,72 +34,85 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _RANKS = (2, 5, 10, 20, 50, 100, 200)
-_DRAWN_RANKS = (5, 10, 50, 200)
-_KS = (4, 8)
+_TSNE_RANKS = (5, 10, 50, 200)
+_K_VALUES = (4, 8)
 
 
 def study(lab: Lab) -> Findings:
+    """Tests whether FLID grows with the rank of the features."""
     ranks = lab.subset(_RANKS)
-    measured = {name: lab.measure(flid_by_rank, name, ranks=ranks) for name in CITATIONS}
+    results = {graph: lab.measure(flid_by_rank, graph, ranks=ranks) for graph in CITATION_GRAPHS}
+
     figures, claims = [], []
     for convention in CONVENTIONS:
-        flids = {
-            display_name(name): v.get(convention, len(ranks), 2) for name, v in measured.items()
-        }
-        for column, k in enumerate(_KS):
-            caption = f"Figure 2. FLID at k = {k} ({LID_NAMES[convention]})."
-            curves = {name: values[:, column] for name, values in flids.items()}
-            name, labels = f"ranks-{convention}-{k}", ("Rank", "FLID")
-            figures.append(lines(name, caption, ranks, curves, labels=labels, log="x"))
-        rhos = [rank_correlation(ranks, curve) for values in flids.values() for curve in values.T]
+        correlations = []
+        for column, k in enumerate(_K_VALUES):
+            curves = {
+                display_name(graph): result.get(convention, len(ranks), len(_K_VALUES))[:, column]
+                for graph, result in results.items()
+            }
+            correlations += [rank_correlation(ranks, curve) for curve in curves.values()]
+            name = f"ranks-{convention}-{k}"
+            caption = f"Figure 2. FLID at k = {k} ({LID_LABELS[convention]})."
+            figures.append(
+                line_figure(
+                    name, caption, ranks, curves, x_label="Rank", y_label="FLID", log_x=True
+                )
+            )
         statement = f"FLID grows with rank ({convention})"
-        quantity = "Spearman's ρ of rank and FLID, over the 6 curves"
-        claims.append(Claim(statement, quantity, interval_of_correlations(rhos), above=0.5))
-    maps = [
-        Figure(
-            f"tsne-{rank}",
-            f"Figure 1. t-SNE of Cora's features at rank {rank}, coloured by class.",
-            functools.partial(_draw, lab.measure(tsne, "cora", rank=rank)),
-        )
-        for rank in lab.subset(_DRAWN_RANKS)
-    ]
-    return Findings("LID, Figures 1 and 2: FLID and rank", figures, claims, maps)
+        quantity = f"Spearman's ρ of rank and FLID, over {len(correlations)} curves"
+        claims.append(Claim(statement, quantity, interval_of_correlations(correlations), above=0.5))
+
+    for rank in lab.subset(_TSNE_RANKS):
+        points = lab.measure(tsne_points, "cora", rank=rank)
+        caption = f"Figure 1. t-SNE of Cora's features at rank {rank}, coloured by class."
+        figures.append(Figure(f"tsne-{rank}", caption, functools.partial(_draw_points, points)))
+    return Findings("LID, Figures 1 and 2: FLID and rank", figures, claims)
 
 
 @job("lid.ranks:flid_by_rank")
 def flid_by_rank(dataset: Dataset, ranks: Sequence[int]) -> Row:
-    def curves(x: Any, convention: str) -> list[list[Any]]:
-        coordinates = leading_coordinates(x, max(ranks))
-        searches = (nearest(coordinates[:, :rank], max(_KS)) for rank in ranks)
-        return [[lid_at(distances, k, convention).value for k in _KS] for distances in searches]
+    """For each convention, FLID by rank and by k."""
 
-    scaled = published_features(dataset.name, dataset.features)
+    def flids(features: Any, convention: str) -> list[list[Any]]:
+        coordinates = leading_coordinates(features, max(ranks))
+        by_rank = []
+        for rank in ranks:
+            distances = neighbor_distances(coordinates[:, :rank], max(_K_VALUES))
+            by_rank.append([lid_from_distances(distances, k, convention).value for k in _K_VALUES])
+        return by_rank
+
     return {
-        "published": curves(scaled, "published"),
-        "equation": curves(dataset.features, "equation"),
+        "published": flids(published_features(dataset.name, dataset.features), "published"),
+        "equation": flids(dataset.features, "equation"),
     }
 
 
 @job("lid.ranks:tsne")
-def tsne(dataset: Dataset, rank: int) -> Row:
+def tsne_points(dataset: Dataset, rank: int) -> Row:
+    """The t-SNE map of the features at this rank."""
     try:
         from sklearn.manifold import TSNE
     except ImportError as error:
         raise InputError('t-SNE needs scikit-learn. Run: pip install ".[papers]"') from error
-    places = TSNE(random_state=0).fit_transform(leading_coordinates(dataset.features, rank))
-    x, y = np.round(499 * places / abs(places).max()).astype(int).T
+    points = TSNE(random_state=0).fit_transform(leading_coordinates(dataset.features, rank))
+    # Three digits are enough for a picture, and keep the stored result small.
+    x, y = np.round(499 * points / abs(points).max()).astype(int).T
     return {"x": x, "y": y, "labels": dataset.labels}
 
 
 def leading_coordinates(x: Any, rank: int) -> np.ndarray:
-    """U Σ of the truncated SVD, whose rows are as far apart as those of U Σ Vᵀ."""
+    """U Σ of the truncated SVD. Its rows are as far apart as those of the approximation U Σ Vᵀ."""
     x = sparse.csr_array(x, dtype=np.float64)
-    leading = (max(x.shape[1] - rank, 0), x.shape[1] - 1)
-    vectors = linalg.eigh((x.T @ x).toarray(), subset_by_index=leading)[1]
+    num_columns = x.shape[1]
+    largest = (max(num_columns - rank, 0), num_columns - 1)
+    _, vectors = linalg.eigh((x.T @ x).toarray(), subset_by_index=largest)
     return (x @ vectors[:, ::-1]).astype(np.float32)
 
 
-def _draw(points: Values, axes: "Axes") -> None:
-    x, y, labels = (points.row.get(name, []) for name in ("x", "y", "labels"))
-    axes.scatter(x, y, 4, labels, cmap="tab10", vmin=0, vmax=9, linewidths=0, rasterized=True)
+def _draw_points(points: Values, axes: "Axes") -> None:
     axes.set_axis_off()
+    if is_missing(points.row):
+        return
+    x, y, labels = points.row["x"], points.row["y"], points.row["labels"]
+    axes.scatter(x, y, s=4, c=labels, cmap="tab10", vmin=0, vmax=9, linewidths=0, rasterized=True)

@@ -1,67 +1,107 @@
-"""Figures 6 and 12: RLID while the four models train."""
+"""Figures 6 and 12: the RLID of the last hidden layer while the four models train."""
+
+from collections.abc import Mapping
 
 import numpy as np
+from jaxtyping import Float
 
 from lidjax.experiments.lid import settings
-from lidjax.experiments.lid.common import CITATIONS, CONVENTIONS, GRAPHS, LID_NAMES
-from lidjax.experiments.lid.graphs import Profile
+from lidjax.experiments.lid.common import (
+    CITATION_GRAPHS,
+    CONVENTIONS,
+    GRAPHS,
+    LID_LABELS,
+    RLID_KEYS,
+)
+from lidjax.experiments.lid.graphs import GraphMeasures
 from lidjax.experiments.studies.cells import OVER_SEEDS, cell, display_name
 from lidjax.experiments.studies.claims import Claim, Findings, interval_of_ratio
 from lidjax.experiments.studies.lab import Lab
-from lidjax.experiments.studies.plots import lines
-from lidjax.report.document import Table
+from lidjax.experiments.studies.plots import line_figure
+from lidjax.report.document import Block, Figure, Table
 
-CURVES = {"published": "rlid_published", "equation": "rlid"}
+# RLIDs count as converged if the largest is less than this many times the smallest.
+CONVERGED_RATIO = 1.5
+
+_PAPER_EPOCHS = 200
+
+CurveByModel = Mapping[str, Float[np.ndarray, "epochs seeds"]]
 
 
 def study(lab: Lab) -> Findings:
-    last = {graph: min(200, settings.most_epochs(lab, graph)) for graph in GRAPHS}
-    epochs = {graph: range(0, last[graph] + 1, lab.budget["rlid_every"]) for graph in GRAPHS}
-    unstopped = {graph: {"train.epochs": last[graph], "train.patience": 0} for graph in GRAPHS}
-    models = lab.subset(settings.MODELS)
-    runs = {g: {m: settings.tuned(lab, m, g, unstopped[g]) for m in models} for g in GRAPHS}
-
-    def curve(graph: str, model: str, convention: str) -> np.ndarray:
-        """[epochs, seeds], from FLID at epoch 0."""
-        rlids = runs[graph][model].get(CURVES[convention], len(epochs[graph]) - 1)
-        return np.insert(rlids, 0, Profile(lab, graph).flid(convention), axis=1).T
-
-    figures = {
-        (graph, convention): lines(
-            f"rlid-{graph}-{convention}",
-            f"Figure {6 if graph in CITATIONS else 12}. {display_name(graph)} ({LID_NAMES[convention]}).",
-            epochs[graph],
-            {display_name(model): curve(graph, model, convention) for model in models},
-            labels=("Epoch", "FLID at epoch 0, then RLID"),
-            log="y",
-        )
-        for graph in lab.subset(GRAPHS)
-        for convention in CONVENTIONS
-    }
-    tables, claims = [], []
+    """Tests whether RLID ends far below FLID, and whether the models' RLIDs converge."""
+    tables: list[Block] = []
+    figures, claims = [], []
     for convention in CONVENTIONS:
-        ends = {g: {m: curve(g, m, convention)[-1] for m in models} for g in GRAPHS}
-        flids = {graph: Profile(lab, graph).flid(convention) for graph in GRAPHS}
-        rows = [
-            [display_name(g), *(cell(v, 2) for v in (flids[g], *ends[g].values()))] for g in GRAPHS
-        ]
-        caption = f"RLID at the last epoch ({LID_NAMES[convention]}). {OVER_SEEDS}"
-        tables.append(Table(["Graph", "FLID", *map(display_name, models)], rows, caption))
-        means = np.array([list(of_graph.values()) for of_graph in ends.values()]).mean(axis=2)
-        claims += [
-            Claim(
-                f"RLID ≪ FLID ({convention})",
-                "The models' mean last RLID over FLID, over the graphs",
-                interval_of_ratio(means.mean(axis=1) / list(flids.values())),
-                below=0.5,
-            ),
-            Claim(
-                f"The four models' RLIDs converge ({convention})",
-                "The greatest last RLID over the least, over the graphs",
-                interval_of_ratio(means.max(axis=1) / means.min(axis=1)),
-                below=1.5,
-            ),
-        ]
-    main = [figure for (graph, _), figure in figures.items() if graph in CITATIONS]
-    rest = [figure for (graph, _), figure in figures.items() if graph not in CITATIONS]
-    return Findings("LID, Figures 6 and 12: RLID in training", [*tables, *main], claims, rest)
+        curves = {graph: _curves(lab, graph, convention) for graph in GRAPHS}
+        flids = {graph: GraphMeasures(lab, graph).flid(convention) for graph in GRAPHS}
+        tables.append(_final_rlids_table(curves, flids, convention))
+        claims += _claims(curves, flids, convention)
+        figures += [_figure(lab, graph, curves[graph], convention) for graph in lab.subset(GRAPHS)]
+    return Findings("LID, Figures 6 and 12: RLID during training", [*tables, *figures], claims)
+
+
+def _num_epochs(lab: Lab, graph: str) -> int:
+    return min(_PAPER_EPOCHS, settings.max_epochs(lab, graph))
+
+
+def _recorded_epochs(lab: Lab, graph: str) -> range:
+    return range(0, _num_epochs(lab, graph) + 1, lab.budget["rlid_every"])
+
+
+def _curves(lab: Lab, graph: str, convention: str) -> CurveByModel:
+    """Each model's RLID at the recorded epochs. As in the paper, epoch 0 holds FLID."""
+    no_early_stopping = {"train.epochs": _num_epochs(lab, graph), "train.patience": 0}
+    num_rlids = len(_recorded_epochs(lab, graph)) - 1
+    flid = GraphMeasures(lab, graph).flid(convention)
+    curves = {}
+    for model in lab.subset(settings.MODELS):
+        runs = settings.train_tuned(lab, model, graph, no_early_stopping)
+        rlids = runs.get(RLID_KEYS[convention], num_rlids)
+        curves[display_name(model)] = np.insert(rlids, 0, flid, axis=1).T
+    return curves
+
+
+def _figure(lab: Lab, graph: str, curves: CurveByModel, convention: str) -> Figure:
+    number = 6 if graph in CITATION_GRAPHS else 12
+    return line_figure(
+        f"rlid-{graph}-{convention}",
+        f"Figure {number}. {display_name(graph)} ({LID_LABELS[convention]}).",
+        _recorded_epochs(lab, graph),
+        curves,
+        x_label="Epoch",
+        y_label="FLID at epoch 0, then RLID",
+        log_y=True,
+    )
+
+
+def _final_rlids_table(
+    curves: Mapping[str, CurveByModel], flids: Mapping[str, float], convention: str
+) -> Table:
+    rows = []
+    for graph, by_model in curves.items():
+        final_rlids = [cell(curve[-1], 2) for curve in by_model.values()]
+        rows.append([display_name(graph), cell(flids[graph], 2), *final_rlids])
+    caption = f"RLID at the last epoch ({LID_LABELS[convention]}). {OVER_SEEDS}"
+    return Table(["Graph", "FLID", *curves[GRAPHS[0]]], rows, caption)
+
+
+def _claims(
+    curves: Mapping[str, CurveByModel], flids: Mapping[str, float], convention: str
+) -> list[Claim]:
+    final_rlids = np.array(  # [graphs, models]
+        [[curve[-1].mean() for curve in by_model.values()] for by_model in curves.values()]
+    )
+    far_below = Claim(
+        f"RLID is far below FLID ({convention})",
+        "The models' mean final RLID divided by FLID, over the graphs",
+        interval_of_ratio(final_rlids.mean(axis=1) / list(flids.values())),
+        below=0.5,
+    )
+    converge = Claim(
+        f"The models' RLIDs converge in the hidden layer, with their own scalings ({convention})",
+        "The largest final RLID divided by the smallest, over the graphs",
+        interval_of_ratio(final_rlids.max(axis=1) / final_rlids.min(axis=1)),
+        below=CONVERGED_RATIO,
+    )
+    return [far_below, converge]

@@ -1,1 +1,1 @@
-"""The studies of Measuring and Improving the Use of Graph Information in GNNs."""
+"""The studies of the CS-GNN paper (Hou et al., 2020), on feature and label smoothness."""

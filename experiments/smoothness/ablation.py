@@ -1,4 +1,4 @@
-"""What each of CS-GNN's ingredients adds."""
+"""What each part of CS-GNN contributes to its score."""
 
 from lidjax.experiments.smoothness import settings
 from lidjax.experiments.studies.cells import OVER_SEEDS, cell, display_name
@@ -6,9 +6,10 @@ from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
 from lidjax.report.document import Table
 
-_WITHOUT = {
-    "dropping": "Without dropping by λ_l",
-    "narrow_context": "Without the width by λ_f",
+# The model's switches, and what turning each one off means.
+_SWITCHES = {
+    "dropping": "Without dropping neighbours by λ_l",
+    "narrow_context": "Without setting the width by λ_f",
     "topology": "Without topology features",
     "concatenate": "With a sum in place of concatenation",
     "attention": "With a mean in place of attention",
@@ -17,15 +18,19 @@ _WITHOUT = {
 
 
 def study(lab: Lab) -> Findings:
-    graphs = settings.COMPARABLE[: lab.budget["ablated"]]
-    whole = {graph: settings.trained(lab, "csgnn", graph).test for graph in graphs}
+    """Turns off one switch at a time, on the same seeds."""
+    graphs = settings.COMPARABLE_GRAPHS[: lab.budget["ablated"]]
+    switches = ["dropping"] if lab.budget["tiny"] else list(_SWITCHES)
+    complete = {graph: settings.train(lab, "csgnn", graph).test for graph in graphs}
 
-    def change(graph: str, field: str) -> str:
-        without = settings.trained(lab, "csgnn", graph, {f"model.{field}": False})
-        return cell(without.test - whole[graph])
+    rows = [["CS-GNN", *map(cell, complete.values())]]
+    for switch in switches:
+        row = [_SWITCHES[switch]]
+        for graph in graphs:
+            ablated = settings.train(lab, "csgnn", graph, {f"model.{switch}": False})
+            row.append(cell(ablated.test - complete[graph]))
+        rows.append(row)
 
-    rows = [["CS-GNN", *map(cell, whole.values())]]
-    fields = list(_WITHOUT)[: 1 if lab.budget["tiny"] else None]
-    rows += [[_WITHOUT[field], *(change(graph, field) for graph in graphs)] for field in fields]
-    caption = f"Micro-F1 in %, then the points gained on the same seeds. {OVER_SEEDS}"
-    return Findings("CS-GNN: an ablation", [Table(["", *map(display_name, graphs)], rows, caption)])
+    caption = f"Micro-F1 in %, and then the points gained by each change. {OVER_SEEDS}"
+    table = Table(["Model", *map(display_name, graphs)], rows, caption)
+    return Findings("CS-GNN: an ablation", [table], exhibits={"ablation": table})

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lidjax.experiments.smoothness import settings
-from lidjax.experiments.smoothness.statistics import describe
+from lidjax.experiments.smoothness.statistics import graph_statistics
 from lidjax.experiments.studies.cells import OVER_SEEDS, cell, display_name
 from lidjax.experiments.studies.claims import (
     Claim,
@@ -15,76 +15,101 @@ from lidjax.experiments.studies.claims import (
     rank_correlation,
 )
 from lidjax.experiments.studies.lab import Lab
-from lidjax.experiments.studies.plots import lines
-from lidjax.report.document import Table, number
+from lidjax.experiments.studies.plots import line_figure
+from lidjax.report.document import Figure, Table, number
 
 _METHODS = ("mlp", "csgnn", "gat", "sage_mean", "gcn")
+_WARNING = (
+    "Dropping the edges between classes reads every label, including the test nodes', as in the "
+    "paper. It shows the effect of λ_l, and must not be used to train a real model."
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Change:
+    """A way to lower one of the two smoothness measures.
+
+    Attributes:
+        name: The change, as `sources.load_source` knows it.
+        amounts: The arguments to try.
+        x_label: What an amount is.
+        key: The measure, in the result of `graph_statistics`.
+        symbol: The measure, as the paper writes it.
+        heading: The measure as it is stored, for the table.
+        larger_helps: Whether the paper claims that a larger value helps GNNs.
+    """
+
     name: str
     amounts: Sequence[float]
-    axis: str
-    measure: str
-    measure_name: str
-    statement: str
-    helps: int  # The sign of the correlation that the paper claims.
+    x_label: str
+    key: str
+    symbol: str
+    heading: str
+    larger_helps: bool
 
 
 _CHANGES = (
     _Change(
-        "broadcast",
-        [2**power for power in range(9)],
-        "Rounds of broadcasting",
-        "feature_smoothness",
-        "100 λ_f",
-        "Larger λ_f helps GNNs",
-        helps=1,
+        name="broadcast",
+        amounts=(1, 2, 4, 8, 16, 32, 64, 128, 256),
+        x_label="Rounds of averaging over neighbours",
+        key="feature_smoothness",
+        symbol="λ_f",
+        heading="100 λ_f",
+        larger_helps=True,
     ),
     _Change(
-        "cut",
-        (0, 0.33, 0.67, 1),
-        "Share of edges between labels dropped",
-        "label_smoothness",
-        "λ_l",
-        "Smaller λ_l helps GNNs",
-        helps=-1,
+        name="cut",
+        amounts=(0, 0.33, 0.67, 1),
+        x_label="Share of edges between classes dropped",
+        key="label_smoothness",
+        symbol="λ_l",
+        heading="λ_l",
+        larger_helps=False,
     ),
 )
 
 
 def study(lab: Lab) -> Findings:
-    tables, figures, claims = [], [], []
-    for change in _CHANGES:
-        amounts = lab.subset(change.amounts)
-        sources = [f"computers|{change.name}={amount}" for amount in amounts]
-        smoothness = [lab.measure(describe, source).get(change.measure) for source in sources]
-        scores = {
-            display_name(method): np.array([settings.trained(lab, method, s).test for s in sources])
-            for method in lab.subset(_METHODS)
-        }
-        rows = [
-            [f"{amount:g}", number(float(value)), *map(cell, of_methods)]
-            for amount, value, *of_methods in zip(
-                amounts, smoothness, *scores.values(), strict=True
-            )
-        ]
-        caption = f"Micro-F1 in %, and {change.measure_name} as published. {OVER_SEEDS}"
-        tables.append(Table([change.axis, change.measure_name, *scores], rows, caption))
-        labels, log = (change.axis, "Micro-F1 (%)"), "x" * (min(amounts) > 0)
-        caption = f"Figure 1. Lowering {change.measure_name.split()[-1]} on Computers."
-        figures.append(lines(change.name, caption, amounts, scores, labels=labels, log=log))
+    """Tests whether a larger λ_f and a smaller λ_l help GNNs."""
+    parts = [_effect_of(lab, change) for change in _CHANGES]
+    figures, tables, claims = zip(*parts, strict=True)
+    blocks = [*figures, *tables, _WARNING]
+    return Findings("CS-GNN, Figure 1: changing the smoothness", blocks, claims)
 
-        gnns = np.mean([values for name, values in scores.items() if name != "MLP"], axis=0)
-        rhos = interval_of_correlations(
-            [rank_correlation(smoothness, of_seed) for of_seed in gnns.T]
-        )
-        quantity = "Spearman's ρ of it and the GNNs' mean score in Figure 1, over the seeds"
-        bar = {"above" if change.helps > 0 else "below": 0.0}
-        claims.append(Claim(change.statement, quantity, rhos, **bar))
-    words = (
-        "Dropping edges between labels reads every label, the test nodes' too, as in the paper. It "
-        "shows what λ_l does, and is no way to train."
+
+def _effect_of(lab: Lab, change: _Change) -> tuple[Figure, Table, Claim]:
+    amounts = lab.subset(change.amounts)
+    sources = [f"computers|{change.name}={amount}" for amount in amounts]
+    smoothness = [lab.measure(graph_statistics, source).get(change.key) for source in sources]
+    scores = {  # [amounts, seeds]
+        method: np.array([settings.train(lab, method, source).test for source in sources])
+        for method in lab.subset(_METHODS)
+    }
+
+    figure = line_figure(
+        change.name,
+        f"Figure 1. Lowering {change.symbol} on Computers.",
+        amounts,
+        {display_name(method): curve for method, curve in scores.items()},
+        x_label=change.x_label,
+        y_label="Micro-F1 (%)",
+        log_x=min(amounts) > 0,
     )
-    return Findings("CS-GNN, Figure 1: changing the smoothness", [*figures, *tables, words], claims)
+
+    rows = []
+    for index, amount in enumerate(amounts):
+        score_cells = [cell(curve[index]) for curve in scores.values()]
+        rows.append([f"{amount:g}", number(float(smoothness[index])), *score_cells])
+    caption = f"Micro-F1 in %, and {change.heading} in the published convention. {OVER_SEEDS}"
+    table = Table([change.x_label, change.heading, *map(display_name, scores)], rows, caption)
+
+    gnn_scores = np.mean([curve for method, curve in scores.items() if method != "mlp"], axis=0)
+    correlations = [rank_correlation(smoothness, one_seed) for one_seed in gnn_scores.T]
+    interval = interval_of_correlations(correlations)
+    quantity = f"Spearman's ρ of {change.symbol} and the GNNs' mean score, over the seeds"
+    if change.larger_helps:
+        claim = Claim(f"Larger {change.symbol} helps GNNs", quantity, interval, above=0)
+    else:
+        claim = Claim(f"Smaller {change.symbol} helps GNNs", quantity, interval, below=0)
+    return figure, table, claim

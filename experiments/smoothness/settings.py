@@ -5,7 +5,8 @@ from typing import Any
 from lidjax.experiments.studies.lab import Lab, Runs
 from lidjax.runs.runner import Config
 
-GRAPHS = {  # Width, dropout and weight decay, from the paper's Appendix E.
+# Width, dropout and weight decay, from the paper's Appendix E.
+_GRAPH_SETTINGS = {
     "citeseer_linqs": (8, 0.2, 0.01),
     "cora_linqs": (8, 0.2, 0.01),
     "pubmed": (16, 0.3, 0.0),
@@ -13,51 +14,82 @@ GRAPHS = {  # Width, dropout and weight decay, from the paper's Appendix E.
     "bgp_small": (32, 0.3, 0.0),
     "bgp": (32, 0.3, 0.0),
 }
-COMPARABLE = tuple(GRAPHS)[:4]
-BGP = (
-    "* BGP's 287 features are not at hand, so it runs on seven structural ones. Wherever features "
-    "are read, its figures are not comparable with the paper's."
+GRAPHS = tuple(_GRAPH_SETTINGS)
+# The graphs for which we have the paper's features.
+COMPARABLE_GRAPHS = ("citeseer_linqs", "cora_linqs", "pubmed", "computers")
+BGP_FOOTNOTE = (
+    "* We do not have BGP's 287 features, so it runs on seven structural ones. Its figures are not "
+    "comparable with the paper's for any method that reads features."
 )
-_SPLIT = {"data.train": 0.7, "data.val": 0.1}
+SPLIT = {"data.train": 0.7, "data.val": 0.1}
+
+_PAPER_MAX_EPOCHS = 1000
+_PAPER_GRAPHSAGE_EPOCHS = 10
+_COLUMNS_PER_GAT_HEAD = 8
 
 
-def graphs(lab: Lab) -> list[str]:
-    return list(GRAPHS)[:: 5 if lab.budget["tiny"] else 1]
-
-
-def trained(lab: Lab, method: str, source: str, changes: Config | None = None) -> Runs:
-    graph, changed, _ = source.partition("|")
+def train(lab: Lab, method: str, source: str, changes: Config | None = None) -> Runs:
+    """Trains a method with the paper's settings. `changes` replaces some of a network's fields."""
     if method == "label_propagation":
-        return lab.train(method, source, _SPLIT)
+        return lab.train(method, source, SPLIT)
     if method in ("graphwave", "struc2vec"):
-        options = f"={lab.budget['struc2vec']}" if method == "struc2vec" else ""
-        head = {"train.learning_rate": 0.05, "train.stop_on": "loss"}
-        head |= {"train.epochs": min(500, lab.budget["epochs"])}
-        return lab.train("logistic", f"{source}|{method}{options}", _SPLIT | head)
+        return _train_on_embedding(lab, method, source)
+    return lab.train(method, source, {**_network_fields(lab, method, source), **(changes or {})})
 
-    hidden, dropout, decay = GRAPHS[graph]
-    hidden, batch = min(hidden, lab.budget["hidden"]), lab.budget["batch_size"]
-    short = lab.budget["changed_epochs" if changed else "short_epochs"]
-    most = lab.budget["epochs"] if "linqs" in graph else short * (2 if graph == "pubmed" else 1)
+
+def _train_on_embedding(lab: Lab, method: str, source: str) -> Runs:
+    embedded = f"{source}|{method}"
+    if method == "struc2vec":
+        embedded += f"={lab.budget['struc2vec']}"
+    fields = {
+        **SPLIT,
+        "train.learning_rate": 0.05,
+        "train.stop_on": "loss",
+        "train.epochs": min(500, lab.budget["epochs"]),
+    }
+    return lab.train("logistic", embedded, fields)
+
+
+def _network_fields(lab: Lab, method: str, source: str) -> dict[str, Any]:
+    graph, _, change = source.partition("|")
+    hidden, dropout, weight_decay = _GRAPH_SETTINGS[graph]
+    hidden = min(hidden, lab.budget["hidden"])
+    batch_size = lab.budget["batch_size"]
+
     fields: dict[str, Any] = {
-        **_SPLIT,
+        **SPLIT,
         "train.learning_rate": 0.01,
-        "train.weight_decay": decay,
-        "train.epochs": 10 if batch and "sage" in method else min(1000, most, lab.budget["epochs"]),
+        "train.weight_decay": weight_decay,
+        "train.epochs": _max_epochs(lab, graph, is_changed=bool(change)),
         "train.patience": 100,
     }
-    if batch:
-        fields |= {"train.batch_size": batch, "train.fanout": 25}
-    if graph == "computers" and (batch or method == "logistic"):  # As the authors' code does.
-        fields["data.scaling"] = "standard"
-    elif graph == "computers":  # In few steps, CS-GNN learns little from standardised features.
-        fields["model.norm"] = "batch"
+    if batch_size:
+        fields |= {"train.batch_size": batch_size, "train.fanout": 25}
+        if method.startswith("sage"):
+            fields["train.epochs"] = _PAPER_GRAPHSAGE_EPOCHS
+
+    if graph == "computers":
+        if batch_size or method == "logistic":
+            fields["data.scaling"] = "standard"  # As the authors' code does.
+        else:
+            # In the few steps of full-batch training, CS-GNN learns little from those features.
+            fields["model.norm"] = "batch"
+
     if method != "logistic":
         fields |= {"model.hidden": hidden, "model.dropout": dropout}
     if method == "gat":
-        fields["model.heads"] = max(hidden // 8, 1)
+        fields["model.heads"] = max(hidden // _COLUMNS_PER_GAT_HEAD, 1)
     if method == "csgnn":
         fields["model.residual"] = True
-        if changed or graph.startswith("bgp"):
+        if change or graph.startswith("bgp"):
             fields["model.topology_hops"] = lab.budget["topology_hops"]
-    return lab.train(method, source, fields | {**(changes or {})})
+    return fields
+
+
+def _max_epochs(lab: Lab, graph: str, is_changed: bool) -> int:
+    """The paper's limit, lowered by the budget. Larger graphs get fewer epochs."""
+    limit = min(_PAPER_MAX_EPOCHS, lab.budget["epochs"])
+    if graph in ("citeseer_linqs", "cora_linqs"):
+        return limit
+    short = lab.budget["changed_epochs" if is_changed else "short_epochs"]
+    return min(limit, 2 * short if graph == "pubmed" else short)

@@ -1,11 +1,11 @@
-"""Theorems 1 and 4, by simulation."""
+"""Theorems 1 and 4, checked by simulation."""
 
 import numpy as np
 from scipy import sparse
 
 from lidjax.data.dataset import Dataset
 from lidjax.data.transforms import simple_adjacency
-from lidjax.experiments.smoothness.settings import COMPARABLE
+from lidjax.experiments.smoothness.settings import COMPARABLE_GRAPHS
 from lidjax.experiments.studies.cells import cell, display_name
 from lidjax.experiments.studies.claims import (
     Claim,
@@ -15,90 +15,123 @@ from lidjax.experiments.studies.claims import (
     rank_correlation,
 )
 from lidjax.experiments.studies.lab import Lab
-from lidjax.experiments.studies.plots import lines
+from lidjax.experiments.studies.plots import line_figure
 from lidjax.experiments.studies.registry import job
 from lidjax.experiments.studies.sources import broadcast
 from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness, information_gain
 from lidjax.measures.noise import noise_power
-from lidjax.report.document import Table
+from lidjax.report.document import Block, Figure, Table
 from lidjax.runs.runner import Row
 
 _AGGREGATORS = {"mean": "Mean", "gcn": "GCN's weights", "max": "Pooling", "sum": "Sum"}
-_ROUNDS = (0, 1, 2, 4, 8, 16, 32)
-_DRAWS = 256
+_BROADCAST_ROUNDS = (0, 1, 2, 4, 8, 16, 32)
+_NOISE_DRAWS = 256
 
 
 def study(lab: Lab) -> Findings:
-    noises = {display_name(graph): lab.measure(noise, graph) for graph in COMPARABLE}
-    rows = [
-        [label, *(" / ".join(cell(v, 3) for v in found.get(key, 2)) for found in noises.values())]
-        for key, label in _AGGREGATORS.items()
-    ]
-    powers = Table(
-        ["Aggregator", *noises],
-        rows,
-        "Theorem 1. The mean noise power of a surrounding, under noise of variance 1: over "
-        f"{_DRAWS} draws / by the theorem. Pooling picks the neighbour with the greatest clean "
-        "signal.",
+    """Tests the predicted noise power, and whether information gain grows with λ_f."""
+    noise_table, noise_claim = _theorem_1(lab)
+    gain_blocks, gain_claim = _theorem_4(lab)
+    return Findings(
+        "CS-GNN, Theorems 1 and 4",
+        [noise_table, *gain_blocks],
+        [noise_claim, gain_claim],
+        {"noise": noise_table},
     )
-    ratios = [np.divide(*found.get(key, 2)) for found in noises.values() for key in _AGGREGATORS]
 
-    gains = {display_name(graph): lab.measure(gain, graph) for graph in COMPARABLE}
-    size, steps = len(_ROUNDS), [1 + rounds for rounds in _ROUNDS]
-    curves = {key: {g: v.get(key, size) for g, v in gains.items()} for key in ("lambda", "gain")}
-    figures = [
-        lines(f"theorem-{key}", caption, steps, curves[key], labels=("1 + rounds", label), log="xy")
-        for key, label, caption in (
-            ("lambda", "λ_f", "Theorem 4. λ_f by Definition 3, as features are broadcast."),
-            ("gain", "KL (nats a column)", "The information gain of the same features."),
+
+def _theorem_1(lab: Lab) -> tuple[Table, Claim]:
+    results = [lab.measure(simulate_noise, graph) for graph in COMPARABLE_GRAPHS]
+    rows, ratios = [], []
+    for aggregator, label in _AGGREGATORS.items():
+        row = [label]
+        for result in results:
+            simulated, predicted = result.get(aggregator, 2)
+            row.append(f"{cell(simulated, 3)} / {cell(predicted, 3)}")
+            ratios.append(simulated / predicted)
+        rows.append(row)
+
+    caption = (
+        "Theorem 1. The mean noise power after aggregating neighbours whose noise has variance 1: "
+        f"simulated over {_NOISE_DRAWS} draws / predicted. Pooling picks the neighbour with the "
+        "largest clean signal."
+    )
+    claim = Claim(
+        "Theorem 1: noise power is Σ a² σ²",
+        "Simulated divided by predicted, over graphs and aggregators",
+        interval_of_mean(ratios),
+        above=0.95,
+        below=1.05,
+    )
+    return Table(["Aggregator", *map(display_name, COMPARABLE_GRAPHS)], rows, caption), claim
+
+
+def _theorem_4(lab: Lab) -> tuple[list[Block], Claim]:
+    results = {display_name(g): lab.measure(gain_by_rounds, g) for g in COMPARABLE_GRAPHS}
+
+    def curves(key: str) -> dict[str, np.ndarray]:
+        return {graph: result.get(key, len(_BROADCAST_ROUNDS)) for graph, result in results.items()}
+
+    def figure(key: str, y_label: str, caption: str) -> Figure:
+        return line_figure(
+            f"theorem-{key}",
+            caption,
+            [1 + rounds for rounds in _BROADCAST_ROUNDS],  # A log axis cannot show 0.
+            curves(key),
+            x_label="1 + rounds of averaging",
+            y_label=y_label,
+            log_x=True,
+            log_y=True,
         )
+
+    constant_gain = np.max([result.get("flat") for result in results.values()])
+    blocks: list[Block] = [
+        figure("lambda", "λ_f", "Theorem 4. λ_f by Definition 3, as features are averaged."),
+        figure("gain", "KL (nats per column)", "The information gain of the same features."),
+        f"With constant features, where λ_f is 0, the largest gain is {cell(constant_gain, 6)}.",
     ]
-    rhos = [rank_correlation(curves["lambda"][g], curves["gain"][g]) for g in gains]
-    flat = np.max([found.get("flat") for found in gains.values()])
-    words = f"With constant features, where λ_f is 0, the greatest gain is {cell(flat, 6)}."
-    claims = [
-        Claim(
-            "Theorem 1: noise power is Σ a² σ²",
-            "Simulated over predicted, over graphs and aggregators",
-            interval_of_mean(ratios),
-            above=0.95,
-            below=1.05,
-        ),
-        Claim(
-            "Theorem 4: information gain grows with λ_f",
-            "Spearman's ρ as features are broadcast, over the graphs",
-            interval_of_correlations(rhos),
-            above=0.5,
-        ),
-    ]
-    return Findings("CS-GNN, Theorems 1 and 4", [powers, *figures, words], claims)
+    smoothness, gains = curves("lambda"), curves("gain")
+    claim = Claim(
+        "Theorem 4: information gain grows with λ_f",
+        "Spearman's ρ as features are averaged over neighbours, over the graphs",
+        interval_of_correlations([rank_correlation(smoothness[g], gains[g]) for g in results]),
+        above=0.5,
+    )
+    return blocks, claim
 
 
 @job("smoothness.theorems:noise")
-def noise(dataset: Dataset) -> Row:
-    adjacency, rng = simple_adjacency(dataset.graph), np.random.default_rng(0)
-    degrees, draws = adjacency.sum(axis=1), rng.normal(size=(dataset.num_nodes, _DRAWS))
-    scale = sparse.diags_array(1 / np.sqrt(degrees + 1))
-    strongest = adjacency.multiply(1 + rng.random(dataset.num_nodes)).argmax(axis=1)
-    surroundings = {
-        "mean": adjacency @ draws / np.maximum(degrees, 1)[:, None],
-        "gcn": scale @ adjacency @ scale @ draws,
-        "max": draws[strongest] * (degrees > 0)[:, None],
-        "sum": adjacency @ draws,
+def simulate_noise(dataset: Dataset) -> Row:
+    """For each aggregator, the simulated and the predicted mean noise power."""
+    adjacency = simple_adjacency(dataset.graph)
+    degrees = adjacency.sum(axis=1)
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(dataset.num_nodes, _NOISE_DRAWS))
+    clean_signal = 1 + rng.random(dataset.num_nodes)
+
+    gcn_scale = sparse.diags_array(1 / np.sqrt(degrees + 1))
+    strongest_neighbor = adjacency.multiply(clean_signal).argmax(axis=1)
+    aggregated = {
+        "mean": adjacency @ noise / np.maximum(degrees, 1)[:, None],
+        "gcn": gcn_scale @ adjacency @ gcn_scale @ noise,
+        "max": noise[strongest_neighbor] * (degrees > 0)[:, None],
+        "sum": adjacency @ noise,
     }
     return {
-        name: [np.mean(values**2), np.mean(noise_power(dataset.graph, name))]
-        for name, values in surroundings.items()
+        aggregator: [np.mean(values**2), np.mean(noise_power(dataset.graph, aggregator))]
+        for aggregator, values in aggregated.items()
     }
 
 
 @job("smoothness.theorems:gain")
-def gain(dataset: Dataset) -> Row:
-    graph, found = prepare(dataset.graph), []
-    for more in np.diff([0, *_ROUNDS]):
-        dataset = broadcast(dataset, more)
-        found.append([f(graph, dataset.features) for f in (feature_smoothness, information_gain)])
-    smoothness, gains = np.transpose(found)
-    flat = information_gain(graph, np.ones((dataset.num_nodes, 1)))
-    return {"lambda": smoothness, "gain": gains, "flat": flat}
+def gain_by_rounds(dataset: Dataset) -> Row:
+    """λ_f and information gain after each number of rounds, and the gain of constant features."""
+    graph = prepare(dataset.graph)
+    smoothness, gains = [], []
+    for further_rounds in np.diff([0, *_BROADCAST_ROUNDS]):
+        dataset = broadcast(dataset, further_rounds)
+        smoothness.append(feature_smoothness(graph, dataset.features))
+        gains.append(information_gain(graph, dataset.features))
+    constant_gain = information_gain(graph, np.ones((dataset.num_nodes, 1)))
+    return {"lambda": smoothness, "gain": gains, "flat": constant_gain}

@@ -1,1 +1,1 @@
-"""What the studies share. A study is one function, from a `Lab` to its `Findings`."""
+"""What all studies share. A study is a function that takes a `Lab` and returns its `Findings`."""

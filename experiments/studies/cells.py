@@ -1,4 +1,4 @@
-"""Names and numbers as the tables show them, beside the published ones."""
+"""Names and numbers as the studies' tables show them."""
 
 import csv
 import functools
@@ -11,10 +11,11 @@ import numpy as np
 from lidjax.report.document import MISSING
 from lidjax.report.intervals import mean_interval, with_interval
 
-BESIDE = "Brackets hold the published value, and ours minus it."
+# Sentences that many captions share.
+PUBLISHED_IN_BRACKETS = "Brackets give the published value, and ours minus it."
 OVER_SEEDS = "± is the 95% interval over the seeds."
 
-_NAMES = {
+_DISPLAY_NAMES = {
     "citeseer": "CiteSeer",
     "citeseer_linqs": "CiteSeer",
     "cora_linqs": "Cora",
@@ -41,28 +42,36 @@ _NAMES = {
 
 
 def display_name(name: str) -> str:
-    return _NAMES.get(name, name.replace("_", " ").capitalize())
+    """The name of a dataset or a model as a reader knows it, such as "CiteSeer"."""
+    return _DISPLAY_NAMES.get(name, name.replace("_", " ").capitalize())
 
 
 shown = display_name
 
 
 def cell(values: Any, digits: int = 1) -> str:
-    """One number, or the mean of several with its interval."""
+    """One number, or the mean of several with its 95% interval."""
     return with_interval(np.ravel(values), digits=digits)
 
 
-def beside(values: Any, table: str, graph: str, column: object, digits: int = 1) -> str:
-    """Such as "88.2 ± 0.8 (85.06, +3.1)"."""
-    theirs = _published().get((table, graph, str(column)))
-    if theirs is None:
-        return f"{cell(values, digits)} (none)"
-    difference = mean_interval(np.ravel(values))[0] - float(theirs)
-    gap = f"{difference:+z.{digits}f}" if math.isfinite(difference) else MISSING
-    return f"{cell(values, digits)} ({theirs}, {gap})"
+def cell_with_published(
+    values: Any, table: str, graph: str, column: object, digits: int = 1
+) -> str:
+    """Our value, the paper's, and the difference, such as "88.2 ± 0.8 (85.06, +3.1)".
+
+    `table`, `graph` and `column` name a row of published.csv.
+    """
+    ours = cell(values, digits)
+    published = _published_values().get((table, graph, str(column)))
+    if published is None:
+        return f"{ours} (none)"
+    mean, _ = mean_interval(np.ravel(values))
+    difference = f"{mean - float(published):+z.{digits}f}" if math.isfinite(mean) else MISSING
+    return f"{ours} ({published}, {difference})"
 
 
 @functools.cache
-def _published() -> dict[tuple[str, ...], str]:
+def _published_values() -> dict[tuple[str, ...], str]:
+    """The papers' numbers, kept as text so that they show the digits that were printed."""
     text = resources.files(__package__).joinpath("published.csv").read_text("utf-8")
     return {tuple(key): value for *key, value in csv.reader(text.splitlines())}

@@ -1,5 +1,6 @@
-"""Runs what the studies asked for: one measurement, or training runs that share a program."""
+"""Runs the studies' jobs: one measurement at a time, or a group of similar training runs."""
 
+import collections
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -15,69 +16,113 @@ from lidjax.runs.checkpoints import section
 from lidjax.runs.configuration import flatten
 from lidjax.runs.runner import Config, Context, Job, Row
 
-_RATES = ("dropout", "drop_edge", "pull", "level", "learning_rate", "weight_decay", "rlid_weight")
-_MOST_RUNS = 256
+# Runs that differ only in these fields share one compiled program.
+_TRACED_FIELDS = (
+    "model.dropout",
+    "model.drop_edge",
+    "model.pull",
+    "model.level",
+    "train.learning_rate",
+    "train.weight_decay",
+    "train.rlid_weight",
+)
+_PLACEHOLDER = 0.5  # Stands in for a traced field. Any valid rate would do.
+_DEFAULT_GROUP_SIZE = 256
 
 
-def grouped(jobs: Iterable[Job], most: int) -> list[list[Job]]:
-    """Those on one dataset follow each other, so that it is made once."""
-    by_source: dict[str, dict[str, list[Job]]] = {}
+def group_jobs(jobs: Iterable[Job], max_size: int) -> list[list[Job]]:
+    """Groups of jobs that share a compiled program. A `max_size` of 0 takes the default.
+
+    The groups of one dataset are adjacent, so that it is loaded only once.
+    """
+    by_source: dict[str, dict[str, list[Job]]] = collections.defaultdict(dict)
     for job in jobs:
-        program = job.id if "function" in job.spec else repr(_shared_fields(job))
-        by_source.setdefault(job.spec["source"], {}).setdefault(program, []).append(job)
-    alike = [group for programs in by_source.values() for group in programs.values()]
-    size = most or _MOST_RUNS
-    return [group[i : i + size] for group in alike for i in range(0, len(group), size)]
+        program = job.id if _is_measurement(job) else repr(_compiled_fields(job))
+        by_source[job.spec["source"]].setdefault(program, []).append(job)
+
+    size = max_size or _DEFAULT_GROUP_SIZE
+    groups = []
+    for by_program in by_source.values():
+        for similar in by_program.values():
+            groups += [similar[start : start + size] for start in range(0, len(similar), size)]
+    return groups
 
 
 def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]]:
+    """Runs one group, and returns one row for each job."""
     try:
-        if "function" in jobs[0].spec:
-            return [[_measure(job.spec)] for job in jobs]
-        return [[row] for row in _train(config, jobs, context)]
-    except InputError as error:  # A dataset or an extra that is lacking costs only its own jobs.
+        if _is_measurement(jobs[0]):
+            rows = [_measure(job.spec) for job in jobs]
+        else:
+            rows = _train(config, jobs, context)
+    except InputError as error:
+        # An InputError would stop the whole run. A missing dataset should fail only its own jobs.
         raise RuntimeError(" ".join(str(error).split())) from error
+    return [[row] for row in rows]
+
+
+def _is_measurement(job: Job) -> bool:
+    return "function" in job.spec
 
 
 def _measure(spec: Config) -> Row:
-    dataset = [load_source(spec["source"])] if spec["source"] else []
-    found = function_named(spec["function"])(*dataset, **spec["arguments"])
-    return {**{name: _plain(value) for name, value in found.items()}, "status": "ok"}
+    function = function_named(spec["function"])
+    if spec["source"]:
+        values = function(load_source(spec["source"]), **spec["arguments"])
+    else:
+        values = function(**spec["arguments"])
+    row = {name: _to_json(value) for name, value in values.items()}
+    return row | {"status": "ok"}
 
 
 def _train(config: Config, jobs: Sequence[Job], context: Context) -> list[Row]:
-    shared = _shared_fields(jobs[0])
-    fields: Row = flatten(get_config(shared["model.name"])) | {"train.rlid_every": 0} | shared
+    fields: Row = flatten(get_config(jobs[0].spec["model.name"]))
+    fields["train.rlid_every"] = 0  # RLID is costly, so a study has to ask for it.
+    fields |= _compiled_fields(jobs[0])
+
     build = function_named(fields["build"]) if "build" in fields else recipe.build
-    made = build(load_source(fields["source"]), section(fields, "data"), section(fields, "model"))
-    results = fit_jobs(made, fields, _rates(jobs[0]), jobs, config, context, final_rlid=False)
-    score, every = fields["train.score"], fields["train.rlid_every"]
-    columns = {"val": results.val[score], "test": results.test[score]}
-    if every:
-        names = ("rlid", "rlid_published")
-        columns |= {name: results.curves[name][:, every - 1 :: every] for name in names}
-    return [
-        {name: _plain(column[index]) for name, column in columns.items()}
-        | {"status": "diverged" if diverged else "ok"}
-        for index, diverged in enumerate(results.diverged)
-    ]
+    dataset = load_source(fields["source"])
+    built = build(dataset, section(fields, "data"), section(fields, "model"))
+    traced = _traced_fields(jobs[0])
+    results = fit_jobs(built, fields, traced, jobs, config, context, final_rlid=False)
+
+    score, max_epochs = fields["train.score"], fields["train.epochs"]
+    columns = {
+        "val": results.val[score],
+        "test": results.test[score],
+        "best_epoch": results.best_epoch,
+        # A method with one epoch, such as label propagation, has nothing to learn.
+        "at_epoch_limit": (results.best_epoch == max_epochs) & (max_epochs > 1),
+    }
+    if every := fields["train.rlid_every"]:
+        for name in ("rlid", "rlid_published"):
+            columns[name] = results.curves[name][:, every - 1 :: every]
+
+    rows = []
+    for index, diverged in enumerate(results.diverged):
+        row = {name: _to_json(column[index]) for name, column in columns.items()}
+        rows.append(row | {"status": "diverged" if diverged else "ok"})
+    return rows
 
 
-def _rates(job: Job) -> list[str]:
-    """All but zeros are traced, so that a result cannot depend on what else its group holds."""
-    return [name for name, v in job.spec.items() if name.rpartition(".")[2] in _RATES and v]
+def _traced_fields(job: Job) -> list[str]:
+    """The job's nonzero rates. A rate of 0 is compiled in, which removes the work it controls.
+
+    They are traced even if no other job varies them, so a result never depends on its group.
+    """
+    return [name for name, value in job.spec.items() if name in _TRACED_FIELDS and value != 0]
 
 
-def _shared_fields(job: Job) -> dict[str, Any]:
-    """The same for all runs of one program. Any number can hold a traced rate's place."""
-    return {**job.spec, **dict.fromkeys(_rates(job), 0.5), "seed": None}
+def _compiled_fields(job: Job) -> dict[str, Any]:
+    """The job's fields, without the seed and the traced values."""
+    return {**job.spec, **dict.fromkeys(_traced_fields(job), _PLACEHOLDER), "seed": None}
 
 
-def _plain(value: Any) -> Any:
-    """For JSON: whole numbers as they are, others to five digits, and None for NaN."""
+def _to_json(value: Any) -> Any:
+    """Arrays become lists, floats keep five significant digits, and NaN becomes None."""
     array = np.asarray(value)
-    if array.ndim:
-        return [_plain(item) for item in array]
+    if array.ndim > 0:
+        return [_to_json(item) for item in array]
     if array.dtype.kind != "f":
         return array.item()
     return float(f"{array:.5g}") if np.isfinite(array) else None

@@ -1,4 +1,4 @@
-"""Some studies as one experiment, with one report."""
+"""A programme runs several studies as one experiment, with one work folder and one report."""
 
 import collections
 import dataclasses
@@ -16,24 +16,35 @@ from lidjax.runs.checkpoints import section
 from lidjax.runs.configuration import of_type
 from lidjax.runs.runner import Config, Job, Row
 
-APPENDIX = "More: "
-_MOST = 10_000  # Of any count in a budget.
+_MAX_BUDGET_COUNT = 10_000
 
 
-class _Budget(collections.UserDict):
-    """Notes which fields are read, so that a report names only the reductions that touch it."""
+@dataclasses.dataclass(frozen=True)
+class StudyResult:
+    """One study, evaluated on the results so far.
 
-    def __init__(self, fields: Config) -> None:
-        super().__init__(fields)
-        self.read: set[str] = set()
+    Attributes:
+        findings: What the study returned.
+        lab: Holds the jobs that it requested, and their results.
+        reductions: The budget fields that it read and that are below the full budget, each as its
+            name, its value, its full value and its meaning.
+    """
 
-    def __getitem__(self, name: str) -> Any:
-        self.read.add(name)
-        return super().__getitem__(name)
+    findings: Findings
+    lab: Lab
+    reductions: Sequence[tuple[str, str, str, str]]
 
 
 @dataclasses.dataclass(frozen=True)
 class Programme:
+    """Its `groups`, `run` and `report` are the three functions that the runner needs.
+
+    Attributes:
+        title: The title of the report.
+        budget: The config's budget fields.
+        studies: Each study by its name. The part of a name before a dot selects several at once.
+    """
+
     title: str
     budget: BudgetTable
     studies: Mapping[str, Callable[[Lab], Findings]]
@@ -41,63 +52,136 @@ class Programme:
     run = staticmethod(jobs.run)
 
     def groups(self, config: Config) -> list[list[Job]]:
+        """The jobs of the selected studies. Studies that request the same job share it."""
         check_count("run.group_size", config["run.group_size"], least=0)
-        for name, value in section(config, "budget").items():
-            check_choice("budget field", name, self.budget)
-            values = self.budget[name][:-1]
-            if type(of_type(f"budget.{name}", value, values[0])) is int:
-                check_count(f"budget.{name}", value, least=min(1, *values), most=_MOST)
-        studies = self._conduct(config["studies"], section(config, "budget"), [])
-        asked = {job.id: job for _, lab in studies for job in lab.jobs.values()}
-        return jobs.grouped(asked.values(), config["run.group_size"])
+        self._check_budget(section(config, "budget"))
+        requested: dict[str, Job] = {}
+        for result in self.evaluate(config, rows=[]).values():
+            requested |= result.lab.jobs
+        return jobs.group_jobs(requested.values(), config["run.group_size"])
 
     def report(self, config: Config, rows: Sequence[Row]) -> Page:
-        budget = _Budget(section(config, "budget"))
-        studies = self._conduct(config["studies"], budget, rows)
-        claims = [claim for found, _ in studies for claim in found.claims]
-        sections = [Section("Results", [claims_table(claims)] if claims else [])]
-        sections.append(Section("Budget", self._reductions(budget)))
-        sections += [Section(found.title, [*_gaps(lab), *found.blocks]) for found, lab in studies]
-        sections += [Section(APPENDIX + found.title, found.appendix) for found, _ in studies]
-        title = studies[0][0].title if len(studies) == 1 else self.title
-        return Page(title, [part for part in sections if part.blocks])
+        """The verdicts, then each study's tables and figures, then the budget."""
+        results = list(self.evaluate(config, rows).values())
+        title = results[0].findings.title if len(results) == 1 else self.title
+        return report_page(title, results)
 
-    def _conduct(
-        self, wanted: Sequence[str], budget: Config, rows: Sequence[Row]
-    ) -> list[tuple[Findings, Lab]]:
-        names = {name: (name, name.partition(".")[0]) for name in self.studies}
+    def select(self, wanted: Sequence[str]) -> list[str]:
+        """The names of the studies that `wanted` names in full or by prefix. Empty selects all."""
+        prefixes = {name: name.partition(".")[0] for name in self.studies}
+        choices = dict.fromkeys([*self.studies, *prefixes.values()])
         for name in wanted:
-            check_choice("study", name, dict.fromkeys(sum(names.values(), ())))
-        chosen = [n for n in names if not wanted or set(names[n]) & set(wanted)]
-        by_job = {row["job"]: row for row in rows}
-        labs = {name: Lab(budget, by_job) for name in chosen}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)  # NaN is what a lacking result is.
-            return [(self.studies[name](lab), lab) for name, lab in labs.items()]
+            check_choice("study", name, choices)
+        if not wanted:
+            return list(self.studies)
+        return [name for name, prefix in prefixes.items() if name in wanted or prefix in wanted]
 
-    def _reductions(self, budget: _Budget) -> list[Block]:
-        rows = [
-            (name, str(budget[name]), str(full), meaning)
-            for name, (*_, full, meaning) in self.budget.items()
-            if name in budget.read and budget[name] != full
-        ]
-        table = Table(("Field", "Here", "In full", "Meaning"), rows, "Where this run is reduced.")
-        caution = Caution("This is a test on tiny synthetic graphs. Its numbers mean nothing.")
-        return [caution] * budget["tiny"] + [table] * bool(rows)
+    def evaluate(self, config: Config, rows: Sequence[Row]) -> dict[str, StudyResult]:
+        """Calls each selected study with these results. It runs no job."""
+        # A config that was stored before a budget field existed takes that field's usual value.
+        fields = {name: cpu for name, (_, cpu, _, _) in self.budget.items()}
+        fields |= section(config, "budget")
+        rows_by_job = {row["job"]: row for row in rows}
+
+        results = {}
+        for name in self.select(config["studies"]):
+            budget = _RecordingBudget(fields)
+            lab = Lab(budget, rows_by_job)
+            with warnings.catch_warnings():
+                # Missing results are NaN on purpose, so NumPy need not warn of them.
+                warnings.simplefilter("ignore", RuntimeWarning)
+                findings = self.studies[name](lab)
+            reductions = [
+                (field, str(fields[field]), str(full), meaning)
+                for field, (_, _, full, meaning) in self.budget.items()
+                if field in budget.fields_read and fields[field] != full
+            ]
+            results[name] = StudyResult(findings, lab, reductions)
+        return results
+
+    def _check_budget(self, budget: Config) -> None:
+        for name, value in budget.items():
+            check_choice("budget field", name, self.budget)
+            smoke, cpu, full, _ = self.budget[name]
+            if type(of_type(f"budget.{name}", value, smoke)) is int:
+                least = min(1, smoke, cpu, full)
+                check_count(f"budget.{name}", value, least=least, most=_MAX_BUDGET_COUNT)
 
 
-def _gaps(lab: Lab) -> list[Block]:
-    """Says which of a study's jobs are not in order."""
-    gaps = collections.Counter(
-        (job.columns["dataset"], job.columns.get("model") or job.columns["function"], status)
-        for job in lab.jobs.values()
-        if (status := lab.rows.get(job.id, {}).get("status", "not run")) != "ok"
-    )
-    if not gaps:
+class _RecordingBudget(collections.UserDict):
+    """Records which fields are read, so that a report lists only the reductions that affect it."""
+
+    def __init__(self, fields: Config) -> None:
+        super().__init__(fields)
+        self.fields_read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        self.fields_read.add(name)
+        return super().__getitem__(name)
+
+
+def report_page(title: str, results: Sequence[StudyResult]) -> Page:
+    """One report for these studies."""
+    opening: list[Block] = []
+    if any(result.lab.budget["tiny"] for result in results):
+        opening.append(
+            Caution("This is a test on tiny synthetic graphs. Its numbers mean nothing.")
+        )
+    verdicts = verdicts_table(results)
+    if verdicts.rows:
+        opening.append(verdicts)
+
+    sections = [Section("Results", opening)]
+    for result in results:
+        blocks = [*_incomplete_jobs(result.lab), *result.findings.blocks]
+        blocks += _runs_at_epoch_limit(result.lab)
+        sections.append(Section(result.findings.title, blocks))
+    budget = budget_table(results)
+    if budget.rows:
+        sections.append(Section("Budget", [budget]))
+    return Page(title, [part for part in sections if part.blocks])
+
+
+def verdicts_table(results: Sequence[StudyResult]) -> Table:
+    """The claims of all these studies."""
+    return claims_table([claim for result in results for claim in result.findings.claims])
+
+
+def budget_table(results: Sequence[StudyResult]) -> Table:
+    """Where these studies ran with less than the full budget."""
+    rows = dict.fromkeys(row for result in results for row in result.reductions)
+    header = ("Budget field", "Here", "Full budget", "Meaning")
+    return Table(header, list(rows), "Where these runs use less than the full budget.")
+
+
+def _incomplete_jobs(lab: Lab) -> list[Block]:
+    counts: collections.Counter[tuple[str, str, str]] = collections.Counter()
+    for job in lab.jobs.values():
+        status = lab.rows.get(job.id, {}).get("status", "not run")
+        if status != "ok":
+            method = job.columns.get("model") or job.columns["function"]
+            counts[job.columns["dataset"], method, status] += 1
+    if not counts:
         return []
-    text = (
-        f"Not in order: {counted(gaps.total(), 'job')} of {len(lab.jobs):,}. A run that diverged "
-        "counts with its best epoch. The others are left out, and no claim is judged without them."
+    caution = Caution(
+        f"Failed, diverged or not run: {counted(counts.total(), 'job')} of {len(lab.jobs):,}. "
+        "A run that diverged is scored at its best epoch. The other jobs are left out, and a claim "
+        "that needs them is not judged."
     )
-    rows = [(*gap, str(count)) for gap, count in gaps.items()]
-    return [Caution(text), Table(("Dataset", "Job", "Status", "Count"), rows)]
+    rows = [(*key, str(count)) for key, count in counts.items()]
+    return [caution, Table(("Dataset", "Job", "Status", "Count"), rows)]
+
+
+def _runs_at_epoch_limit(lab: Lab) -> list[Block]:
+    counts: collections.Counter[tuple[str, str]] = collections.Counter()
+    for job in lab.jobs.values():
+        if lab.rows.get(job.id, {}).get("at_epoch_limit"):
+            counts[job.columns["dataset"], job.columns["model"]] += 1
+    if not counts:
+        return []
+    caution = Caution(
+        f"Possibly undertrained: in {counted(counts.total(), 'run')}, the best epoch was the last "
+        "one allowed. Raise the budget's epochs before you compare these scores."
+    )
+    rows = [(*key, str(count)) for key, count in counts.items()]
+    return [caution, Table(("Dataset", "Model", "Runs"), rows)]

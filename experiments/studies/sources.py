@@ -1,4 +1,8 @@
-"""A study's datasets, as text: NAME, or NAME|CHANGE=NUMBER,... such as computers|broadcast=4."""
+"""The studies' datasets, each named by a string that is part of its jobs' ids.
+
+A source is a dataset's name, such as `computers`, optionally followed by a change to it and that
+change's arguments, such as `computers|broadcast=4`.
+"""
 
 import dataclasses
 import functools
@@ -21,113 +25,145 @@ from lidjax.data.splits import random_split
 from lidjax.data.synthetic import manifold_graph
 from lidjax.kernels.sparse import from_scipy
 
-TINY = "tiny "  # Before a name, it asks for a small synthetic stand-in.
+TINY = "tiny "  # Put before a name, this replaces the dataset with a small synthetic one.
+
+_TINY_NODES, _TINY_COLUMNS = 60, 16
+_PLANTED_EDGES_PER_NODE = 4
 
 
 @functools.lru_cache(maxsize=2)
 def load_source(source: str) -> Dataset:
-    name, _, change = source.rpartition("|")
-    if not name:
-        return _stand_in(source) if source.startswith(TINY) else load(source)
-    change, _, numbers = change.partition("=")
-    return _CHANGES[change](load_source(name), *json.loads(f"[{numbers}]"))
+    """The dataset that `source` names, with its change applied."""
+    original, _, change = source.rpartition("|")
+    if not original:
+        return _tiny_dataset(source) if source.startswith(TINY) else load(source)
+    change_name, _, arguments = change.partition("=")
+    return _CHANGES[change_name](load_source(original), *json.loads(f"[{arguments}]"))
 
 
 def layer_work(source: str) -> int:
-    """Roughly the work of a layer."""
+    """A rough count of the operations in one graph layer, found without loading the dataset."""
     entry = CATALOGUE.get(source.partition("|")[0])
     return entry.edges + 5 * entry.nodes if entry else 10_000
 
 
-def distinct_edges(dataset: Dataset) -> Any:
-    """Each undirected edge once, so that dropping an entry drops both directions."""
+def undirected_edges(dataset: Dataset) -> Any:
+    """Senders and receivers with each edge listed once, so that dropping it drops both ways."""
     return sparse.triu(transforms.simple_adjacency(dataset.graph)).nonzero()
 
 
 def broadcast(dataset: Dataset, rounds: int) -> Dataset:
     """In each round, a node's features become the mean of its own and its neighbours'."""
-    looped = transforms.simple_adjacency(dataset.graph) + sparse.eye_array(dataset.num_nodes)
-    mean = from_scipy(looped / looped.sum(axis=1)[:, None])
-    x = sparse.csr_array(dataset.features).toarray()
+    with_loops = transforms.simple_adjacency(dataset.graph) + sparse.eye_array(dataset.num_nodes)
+    averaging = from_scipy(with_loops / with_loops.sum(axis=1)[:, None])
+    features = sparse.csr_array(dataset.features).toarray()
     for _ in range(rounds):
-        x = np.asarray(mean @ x)
-    return dataclasses.replace(dataset, features=x)
+        features = np.asarray(averaging @ features)
+    return dataclasses.replace(dataset, features=features)
 
 
-def _cut(dataset: Dataset, share: float) -> Dataset:
-    """Drops this share of the edges between labels. It reads all labels, as the paper does."""
-    (senders, receivers), labels = distinct_edges(dataset), np.asarray(dataset.labels)
+def _cut_edges_between_classes(dataset: Dataset, share: float) -> Dataset:
+    """Drops this share of the edges between classes. It reads all labels, as the paper does."""
+    senders, receivers = undirected_edges(dataset)
+    labels = np.asarray(dataset.labels)
     spared = np.random.default_rng(0).random(len(senders)) >= share
     kept = spared | (labels[senders] == labels[receivers])
     graph = as_graph((senders[kept], receivers[kept]), num_nodes=dataset.num_nodes)
     return dataclasses.replace(dataset, graph=graph)
 
 
-def _mislabelled(dataset: Dataset, share: float, seed: int) -> Dataset:
-    """Gives this share of the nodes another class, but none of those that this seed tests on."""
-    labels, rng = np.asarray(dataset.labels), np.random.default_rng([seed, 1])
-    classes = len(dataset.class_names)
-    wrong = (rng.random(len(labels)) < share) & ~random_split(labels, seed).test & (labels >= 0)
-    others = (labels + rng.integers(1, classes, len(labels))) % classes
-    return dataclasses.replace(dataset, labels=np.where(wrong, others, labels))
+def mislabel(dataset: Dataset, share: float, seed: int) -> Dataset:
+    """Gives this share of the nodes a wrong class, except the test nodes of this seed's split."""
+    labels = np.asarray(dataset.labels)
+    num_classes = len(dataset.class_names)
+    rng = np.random.default_rng([seed, 1])
+    eligible = (labels >= 0) & ~random_split(labels, seed).test
+    corrupted = (rng.random(len(labels)) < share) & eligible
+    wrong_labels = (labels + rng.integers(1, num_classes, len(labels))) % num_classes
+    return dataclasses.replace(dataset, labels=np.where(corrupted, wrong_labels, labels))
 
 
-def _planted(dataset: Dataset, homophily: float, blur: float, rounds: int) -> Dataset:
-    """Four edges a node, of which this share keep to a class, and features blurred by noise.
+def _plant_graph(dataset: Dataset, homophily: float, noise: float, rounds: int) -> Dataset:
+    """Replaces the edges with random ones, and adds noise to the features.
 
-    The features are then broadcast or, with negative `rounds`, made 0 or 1. The number of edges is
-    exact, so that all such graphs share compiled programs.
+    Args:
+        dataset: Supplies the labels and the clean features.
+        homophily: The share of the edges that join two nodes of one class.
+        noise: The standard deviation of the noise on the standardised features.
+        rounds: Rounds of `broadcast` on the features. If negative, they are made 0 or 1 instead.
     """
-    labels, n = np.asarray(dataset.labels), dataset.num_nodes
-    rng = np.random.default_rng(zlib.crc32(repr((homophily, blur, rounds)).encode()))
-    pairs = rng.permutation(np.unique(np.sort(rng.integers(n, size=(40 * n, 2))), axis=0))
+    labels, num_nodes = np.asarray(dataset.labels), dataset.num_nodes
+    rng = np.random.default_rng(zlib.crc32(repr((homophily, noise, rounds)).encode()))
+
+    # The number of edges is exact, so that all these graphs share compiled programs.
+    num_edges = _PLANTED_EDGES_PER_NODE * num_nodes
+    pairs = np.sort(rng.integers(num_nodes, size=(10 * num_edges, 2)))
+    pairs = rng.permutation(np.unique(pairs, axis=0))
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-    alike, inside = labels[pairs[:, 0]] == labels[pairs[:, 1]], round(4 * n * homophily)
-    kept = np.vstack([pairs[alike][:inside], pairs[~alike][: 4 * n - inside]])
-    x: Any = transforms.standardized(dataset.features)
-    x = x + blur * rng.normal(size=x.shape)
-    graph, x = as_graph(tuple(kept.T), num_nodes=n), np.float32(x > 0 if rounds < 0 else x)
-    return broadcast(dataclasses.replace(dataset, graph=graph, features=x), rounds)
+    same_class = labels[pairs[:, 0]] == labels[pairs[:, 1]]
+    num_within = round(num_edges * homophily)
+    edges = np.vstack(
+        [pairs[same_class][:num_within], pairs[~same_class][: num_edges - num_within]]
+    )
+    graph = as_graph(tuple(edges.T), num_nodes=num_nodes)
+
+    features: Any = transforms.standardized(dataset.features)
+    features = features + noise * rng.normal(size=features.shape)
+    if rounds < 0:
+        features = features > 0
+    planted = dataclasses.replace(dataset, graph=graph, features=features.astype(np.float32))
+    return broadcast(planted, rounds)
 
 
-def _graphwave(dataset: Dataset) -> Dataset:
-    return _embedded(dataset, "graphwave", lambda nodes: models.graphwave(dataset.graph, nodes))
+def _embed_by_graphwave(dataset: Dataset) -> Dataset:
+    return _embed(dataset, "graphwave", lambda nodes: models.graphwave(dataset.graph, nodes))
 
 
-def _struc2vec(dataset: Dataset, *numbers: int) -> Dataset:
-    options: Any = dict(zip(("walks", "length", "epochs", "max_hops"), numbers, strict=True))
-    return _embedded(
+def _embed_by_struc2vec(
+    dataset: Dataset, walks: int, length: int, epochs: int, max_hops: int
+) -> Dataset:
+    options: Any = {"walks": walks, "length": length, "epochs": epochs, "max_hops": max_hops}
+
+    def embed(nodes: np.ndarray) -> np.ndarray:
+        return models.struc2vec(dataset.graph, **options)[nodes]
+
+    return _embed(dataset, "struc2vec", embed, options)
+
+
+def _embed(
+    dataset: Dataset, method: str, embed: Callable[[np.ndarray], np.ndarray], options: Any = None
+) -> Dataset:
+    """A dataset of the labelled nodes, whose features are their embeddings in the whole graph."""
+    labels = np.asarray(dataset.labels)
+    labelled = np.flatnonzero(labels >= 0)
+    cache_key = (*undirected_edges(dataset), dataset.num_nodes, labelled, options)
+    embeddings = cached(f"{method}-labelled-v1", cache_key, lambda: embed(labelled))
+    return dataclasses.replace(
         dataset,
-        "struc2vec",
-        lambda nodes: models.struc2vec(dataset.graph, **options)[nodes],
-        options,
+        node_ids=dataset.node_ids[labelled],
+        labels=labels[labelled],
+        features=transforms.standardized(embeddings),
+        graph=None,
+        splits=(),
+        notes=(),
     )
 
 
-def _embedded(
-    dataset: Dataset, name: str, embed: Callable[[np.ndarray], np.ndarray], options: Any = None
-) -> Dataset:
-    """The labelled nodes alone, with their embeddings in the whole graph as features."""
-    labels = np.asarray(dataset.labels)
-    nodes = np.flatnonzero(labels >= 0)
-    content = (*distinct_edges(dataset), dataset.num_nodes, nodes, options)
-    x = transforms.standardized(cached(f"{name}-labelled-v1", content, lambda: embed(nodes)))
-    parts: Any = {"node_ids": dataset.node_ids[nodes], "labels": labels[nodes], "features": x}
-    return dataclasses.replace(dataset, graph=None, splits=(), notes=(), **parts)
+def _tiny_dataset(name: str) -> Dataset:
+    """Its features depend on the name. Its edges do not, so that all share compiled programs."""
+    dataset = manifold_graph(_TINY_NODES, columns=_TINY_COLUMNS)
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    noise = 0.2 * rng.random() * rng.normal(size=(_TINY_NODES, _TINY_COLUMNS))
+    features = (np.asarray(dataset.features) + noise).astype(np.float32)
+    return dataclasses.replace(dataset, features=features)
 
 
-def _stand_in(name: str) -> Dataset:
-    """All have the same edges, so that they share compiled programs."""
-    dataset, rng = manifold_graph(60, columns=16), np.random.default_rng(zlib.crc32(name.encode()))
-    noise = 0.2 * rng.random() * rng.normal(size=(60, 16))
-    return dataclasses.replace(dataset, features=np.float32(np.asarray(dataset.features) + noise))
-
-
+# These keys are part of stored jobs' ids, so they must not change.
 _CHANGES: dict[str, Callable[..., Dataset]] = {
     "broadcast": broadcast,
-    "cut": _cut,
-    "mislabelled": _mislabelled,
-    "planted": _planted,
-    "graphwave": _graphwave,
-    "struc2vec": _struc2vec,
+    "cut": _cut_edges_between_classes,
+    "mislabelled": mislabel,
+    "planted": _plant_graph,
+    "graphwave": _embed_by_graphwave,
+    "struc2vec": _embed_by_struc2vec,
 }

@@ -1,8 +1,6 @@
 import csv
 import itertools
-import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,14 +14,10 @@ from lidjax.data.splits import random_split
 from lidjax.experiments import papers as programme
 from lidjax.experiments.beyond import advice
 from lidjax.experiments.lid import accuracy, geometric, graphs, ranks
-from lidjax.experiments.studies import claims, publish, registry, sources
-from lidjax.experiments.studies.cells import beside
-from lidjax.experiments.studies.lab import Lab, Runs, best_on_validation
-from lidjax.report.advice import RULES
-from lidjax.runs.checkpoints import section
+from lidjax.experiments.studies import claims, registry, sources
+from lidjax.experiments.studies.cells import cell_with_published
+from lidjax.experiments.studies.lab import Runs, best_on_validation
 from lidjax.runs.configuration import flatten
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def statuses(workdir):
@@ -43,18 +37,18 @@ def test_every_study_runs_on_tiny_graphs(config, studies, tmp_path):
     chosen = [f"--config.studies={studies}"] * bool(studies)
     assert main(["run", f"--config={config}:smoke", *chosen, f"--workdir={tmp_path}"]) == 0
     assert set(statuses(tmp_path)) == {"ok"}
-    assert "Not in order" not in (tmp_path / "report.html").read_text("utf-8")
+    assert "Failed, diverged or not run" not in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_a_failed_job_is_shown_and_tried_again(tmp_path, monkeypatch):
     def structure(dataset):
         if "texas" in broken and dataset is sources.load_source("tiny texas"):
             raise MemoryError("no room")
-        return dict.fromkeys(("published", "equation"), np.full(len(graphs._STEPS), 0.5))
+        return dict.fromkeys(("published", "equation"), np.full(len(graphs._RADIUS_AND_POWER), 0.5))
 
     broken = ["texas"]
     monkeypatch.setitem(registry._FUNCTIONS, "lid.graphs:structure", structure)
-    monkeypatch.setattr(graphs, "structure", structure)
+    monkeypatch.setattr(graphs, "measure_slid", structure)
     command = ["run", "--config=papers:smoke", "--config.studies=lid.powers"]
     assert main([*command, f"--workdir={tmp_path}"]) == 1
     assert sorted(statuses(tmp_path)) == ["failed: MemoryError: no room", *["ok"] * 11]
@@ -64,26 +58,18 @@ def test_a_failed_job_is_shown_and_tried_again(tmp_path, monkeypatch):
 
     broken.clear()
     assert main([*command, f"--workdir={tmp_path}"]) == 0
-    publish.main(str(tmp_path / "powers.md"), str(tmp_path))
-    assert "(published) | holds | 0.50 (0.50 to 0.50)" in (tmp_path / "powers.md").read_text(
-        "utf-8"
-    )
+    assert set(statuses(tmp_path)) == {"ok"}
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in DOCS.glob("results/*.jsonl")))
-def test_a_page_of_the_manual_follows_from_its_results(name):
-    text, figures = publish.as_markdown(DOCS / f"{name}.md")
-    assert text == (DOCS / f"{name}.md").read_text("utf-8")
-    assert "Not in order" not in text
-    assert all((DOCS / "figures" / f"{figure.name}.svg").is_file() for figure in figures)
+def test_a_rule_finds_the_threshold_that_separates_the_graphs():
+    def case(homophily, family, helps):
+        scores = np.array([70.0, 80.0 if helps else 60.0, 70.0])
+        return advice.Case("", family, {"adjusted_homophily": homophily}, scores, scores)
 
-
-def test_the_advice_given_is_the_advice_fitted():
-    config, *rows = map(json.loads, (DOCS / "results/advice.jsonl").read_text("utf-8").splitlines())
-    lab = Lab(section(config, "budget"), {row["job"]: row for row in rows})
-    assert advice.chosen_rules(advice.cases_of(lab)) == RULES
-    lost = {row[0]: float(row[-1].split()[0]) for row in advice.study(lab).blocks[1].rows}
-    assert lost["Always GraphSAGE"] < lost["Homophily alone"]  # As the advice's caption says.
+    cases = [case(0.1, "a", False), case(0.2, None, False), case(0.6, "b", True)]
+    rule = advice.fit_rule(cases, "helps", ["adjusted_homophily"])
+    assert rule == advice.Rule("adjusted_homophily", yes_above=True, threshold=0.4)
+    assert advice.fit_rule(cases, "helps", []).answer(cases[0])
 
 
 def test_the_full_budget_has_the_papers_settings():
@@ -126,6 +112,28 @@ def test_the_intervals_of_claims():
     assert np.isnan(claims.interval_of_mean([1, 2, math.nan])).all()
 
 
+@pytest.mark.parametrize(
+    ("interval", "text"),
+    [
+        ((0.81, 0.44, 0.94), "0.81 (0.44 to 0.94)"),
+        ((0.9993, 0.9976, 1.001), "0.999 (0.998 to 1.001)"),
+        (claims.interval_of_correlations([1, 1 - 1e-16, 1]), "1.00 (all equal)"),
+        ((1, math.nan, math.nan), "–"),
+    ],
+)
+def test_an_interval_never_shows_two_equal_bounds(interval, text):
+    assert claims.interval_text(interval) == text
+
+
+@pytest.mark.parametrize("at_limit", [True, False])
+def test_runs_whose_best_epoch_is_the_last_are_flagged(at_limit):
+    config = flatten(papers.get_config("smoke")) | {"studies": ["smoothness.ablation"]}
+    jobs = list(itertools.chain(*programme.groups(config)))
+    rows = [{"job": job.id, "val": 0.5, "test": 0.5, "status": "ok"} for job in jobs]
+    rows[0]["at_epoch_limit"] = at_limit
+    assert ("undertrained: in 1 run," in str(programme.report(config, rows))) == at_limit
+
+
 def test_each_seed_chooses_on_validation_alone():
     first = Runs([{"val": 0.9, "test": 0.1}, {"val": 0.5, "test": 0.9}])
     second = Runs([{"val": 0.8, "test": 0.9}, {"val": 0.6, "test": 0.2}])
@@ -134,7 +142,7 @@ def test_each_seed_chooses_on_validation_alone():
 
 
 def test_a_cell_stands_beside_the_published_one():
-    assert beside(90.0, "cs-gnn 2", "cora_linqs", "csgnn") == "90.0 (91.26, -1.3)"
+    assert cell_with_published(90.0, "cs-gnn 2", "cora_linqs", "csgnn") == "90.0 (91.26, -1.3)"
 
 
 def test_pairs_are_compared_within_their_category():
@@ -151,7 +159,9 @@ def test_leading_coordinates_keep_the_distances_of_the_best_approximation():
 
 
 def test_a_geometric_graph_on_a_line_has_the_density_worked_out_by_hand():
-    assert geometric.joined(600, 1, 0.5, 0).mean() == pytest.approx(1 - 0.75**2, abs=0.02)
+    assert geometric.geometric_edge_mask(600, 1, 0.5, 0).mean() == pytest.approx(
+        1 - 0.75**2, abs=0.02
+    )
 
 
 def test_broadcasting_averages_a_node_with_its_neighbours():
@@ -162,9 +172,9 @@ def test_broadcasting_averages_a_node_with_its_neighbours():
 
 def test_cutting_drops_only_edges_between_labels():
     whole, cut = (sources.load_source(f"synthetic|cut={share}") for share in (0, 1))
-    alike = np.equal(*whole.labels[np.array(sources.distinct_edges(whole))])
-    assert np.equal(*cut.labels[np.array(sources.distinct_edges(cut))]).all()
-    assert len(sources.distinct_edges(cut)[0]) == alike.sum() < len(alike)
+    alike = np.equal(*whole.labels[np.array(sources.undirected_edges(whole))])
+    assert np.equal(*cut.labels[np.array(sources.undirected_edges(cut))]).all()
+    assert len(sources.undirected_edges(cut)[0]) == alike.sum() < len(alike)
 
 
 def test_wrong_labels_spare_the_test_nodes_of_their_seed():
