@@ -8,93 +8,148 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from lidjax.errors import InputError, check_choice, check_count
+from lidjax.errors import InputError, check_count
 from lidjax.kernels import rows
-from lidjax.kernels.adjacency import Adjacency
+from lidjax.kernels.adjacency import Adjacency, checked_weights
 from lidjax.kernels.backend import blocks
-from lidjax.kernels.prepared import undirected_adjacency
+from lidjax.kernels.prepared import adjacency_for
 from lidjax.kernels.sparse import SparseMatrix
-from lidjax.measures.estimate import CONVENTIONS
+from lidjax.measures.labels import check_convention
+
+Block = Float[Array, "nodes block"]  # Some of the feature columns, dense and scaled to [0, 1].
 
 
-def feature_smoothness(graph: Any, x: Any, *, convention: str = "equation") -> Float[Array, ""]:
-    """λ_f: larger where neighbours' features differ more. NaN for a graph without edges.
+def feature_smoothness(
+    graph: Any, x: Any, *, convention: str = "equation", weights: Any = None, directed: bool = False
+) -> Float[Array, ""]:
+    """λ_f of the CS-GNN paper (Definition 3), which is larger where neighbours differ more.
 
-        equation:   sum_v ‖sum_{u ~ v} (x_v - x_u)‖² / (|E| d)     (Definition 3)
-        published:  2 sum_{edges} ‖x_v - x_u‖² / (|E| d), with self-loops counted in |E|
+        λ_f = Σ_v ‖Σ_{u ~ v} w_uv (x_v - x_u)‖² / (|E| d)
 
-    Each of the d columns is first scaled to [0, 1]. The graph is taken as undirected.
+    Each of the d columns is first scaled to [0, 1]. Without `weights`, every w_uv is 1.
+
+    Args:
+        graph: Anything `as_graph` takes, or the result of `prepare`.
+        x: [nodes, columns], dense or sparse.
+        convention: "equation", or "published" for what gives the paper's tables:
+            2 Σ_edges ‖x_v - x_u‖² / (|E| d), with self-loops counted in |E|.
+        weights: [edges], as in `label_smoothness`. They are scaled to a mean of 1 over the edges,
+            so their unit does not matter.
+        directed: Take only a node's senders as its neighbours. A directed edge counts as half an
+            edge in |E|, so a graph that lists every edge both ways keeps its value.
+
+    Returns:
+        A scalar, which is NaN for a graph without edges.
+
+    Example:
+        >>> import lidjax
+        >>> path = ([0, 1], [1, 2])
+        >>> float(lidjax.feature_smoothness(path, [[0.0], [0.5], [1.0]]))
+        0.25
     """
-    check_choice("convention", convention, CONVENTIONS)
-    return _feature_smoothness(*_checked(graph, x), convention)
+    check_convention(convention, weights, directed)
+    adjacency = adjacency_for(graph, directed)
+    x = _checked_features(x, adjacency)
+    if weights is not None:
+        weights = checked_weights(weights, adjacency)
+    return _feature_smoothness(adjacency, x, weights, convention)
 
 
 def information_gain(graph: Any, x: Any, *, bins: int = 16) -> Float[Array, ""]:
-    """KL(surrounding ‖ context) in nats a column, for the mean aggregator (Definition 2).
+    """What the mean of a node's neighbours adds to its own features (CS-GNN, Definition 2).
 
-    A node's context is its own features and its surrounding the mean of its neighbours'; it
-    counts in proportion to its degree. A histogram in d dimensions would be almost empty, so this
-    is the mean over the columns of the divergence between two one-dimensional histograms, with
-    `bins` bins over [0, 1]. Half a count in each bin keeps it finite where a mean falls between
-    the values that a discrete feature takes; there the result grows with the log of the edges.
+        KL(surrounding ‖ context), in nats per column
+
+    A node's context is its own features, and its surrounding is the mean of its neighbours'. Each
+    node counts in proportion to its degree. A histogram in d dimensions would be almost empty, so
+    the result is the mean, over the columns, of the divergence between two one-dimensional ones.
+
+    Each bin starts with half a count. That keeps the result finite where a mean falls between the
+    values of a discrete feature; there it grows with the log of the number of edges.
+
+    Args:
+        graph: Anything `as_graph` takes. Edge weights and direction are ignored.
+        x: [nodes, columns], dense or sparse. Each column is scaled to [0, 1].
+        bins: The number of equal bins in each histogram.
+
+    Returns:
+        A scalar, which is NaN for a graph without edges.
+
+    Example:
+        >>> import lidjax
+        >>> two_pairs = ([0, 2], [1, 3])
+        >>> float(lidjax.information_gain(two_pairs, [[0.0], [0.0], [1.0], [1.0]]))
+        0.0
     """
     check_count("bins", bins, least=2)
-    return _information_gain(*_checked(graph, x), bins)
+    adjacency = adjacency_for(graph, directed=False)
+    return _information_gain(adjacency, _checked_features(x, adjacency), bins)
 
 
-def _checked(graph: Any, x: Any) -> tuple[Adjacency, rows.Rows]:
-    adjacency, x = undirected_adjacency(graph), rows.checked_rows(x)
-    if x.shape[0] != adjacency.matrix.shape[0]:
+def _checked_features(x: Any, adjacency: Adjacency) -> rows.Rows:
+    x = rows.checked_rows(x)
+    num_nodes = adjacency.matrix.shape[0]
+    if x.shape[0] != num_nodes:
         raise InputError(
-            f"x has {x.shape[0]} rows, but the graph has {adjacency.matrix.shape[0]} nodes. "
+            f"x has {x.shape[0]} rows, but the graph has {num_nodes} nodes. "
             "If the last nodes have no edges, pass as_graph(graph, num_nodes=len(x))."
         )
-    return adjacency, rows.as_rows(*rows.shifted_to_origin(x))
+    return rows.as_rows(*rows.shifted_to_origin(x))
 
 
-@functools.partial(jax.jit, static_argnums=2)
-def _feature_smoothness(adjacency: Adjacency, x: rows.Rows, convention: str) -> Float[Array, ""]:
-    matrix, degrees = adjacency.matrix, adjacency.degrees()
+@functools.partial(jax.jit, static_argnames="convention")
+def _feature_smoothness(
+    adjacency: Adjacency, x: rows.Rows, weights: Float[Array, "edges"] | None, convention: str
+) -> Float[Array, ""]:
+    matrix = adjacency.matrix
+    if weights is not None:
+        entry_weights = adjacency.entry_weights(weights)
+        matrix = matrix.with_values(entry_weights / entry_weights.mean(where=entry_weights > 0))
+    degrees = matrix.sum_rows(matrix.values)
     num_edges = degrees.sum() / 2
 
-    def by_node(block: Array) -> Array:
-        return jnp.square(degrees[:, None] * block - matrix @ block).sum(axis=0)
+    def laplacian(block: Block) -> Block:
+        return degrees[:, None] * block - matrix @ block
 
-    def by_edge(block: Array) -> Array:
-        # The sum over the edges is xᵀ L x, which needs no array of edges × columns.
-        block -= block.mean(axis=0)
-        return jnp.maximum(2 * (block * (degrees[:, None] * block - matrix @ block)).sum(axis=0), 0)
+    def sum_over_nodes(block: Block) -> Float[Array, "block"]:
+        return jnp.square(laplacian(block)).sum(axis=0)
+
+    def sum_over_edges(block: Block) -> Float[Array, "block"]:
+        # The sum is xᵀ L x, which needs no array of edges × columns. Centring limits its rounding.
+        centered = block - block.mean(axis=0)
+        return jnp.maximum(2 * (centered * laplacian(centered)).sum(axis=0), 0)
 
     if convention == "published":
-        return _mean_over_columns(by_edge, x) / (num_edges + adjacency.has_loop.sum())
-    return _mean_over_columns(by_node, x) / num_edges
+        return _mean_over_columns(sum_over_edges, x) / (num_edges + adjacency.has_loop.sum())
+    return _mean_over_columns(sum_over_nodes, x) / num_edges
 
 
-@functools.partial(jax.jit, static_argnums=2)
+@functools.partial(jax.jit, static_argnames="bins")
 def _information_gain(adjacency: Adjacency, x: rows.Rows, bins: int) -> Float[Array, ""]:
     degrees = adjacency.degrees()
 
-    def histogram(column: Array) -> Array:
-        index = jnp.minimum((column * bins).astype(jnp.int32), bins - 1)
-        counts = jnp.bincount(index, degrees, length=bins) + 0.5
+    def histogram(column: Float[Array, "nodes"]) -> Float[Array, "bins"]:
+        bin_of_node = jnp.minimum((column * bins).astype(jnp.int32), bins - 1)
+        counts = jnp.bincount(bin_of_node, degrees, length=bins) + 0.5
         return counts / counts.sum()
 
-    def divergence(block: Array) -> Array:
-        means = adjacency.matrix @ block / jnp.maximum(degrees, 1)[:, None]
-        surrounding, context = (jax.vmap(histogram, 1)(values) for values in (means, block))
+    def divergence(block: Block) -> Float[Array, "block"]:
+        neighbor_means = adjacency.matrix @ block / jnp.maximum(degrees, 1)[:, None]
+        surrounding = jax.vmap(histogram, in_axes=1)(neighbor_means)
+        context = jax.vmap(histogram, in_axes=1)(block)
         return (surrounding * jnp.log(surrounding / context)).sum(axis=1)
 
     return jnp.where(degrees.any(), _mean_over_columns(divergence, x), jnp.nan)
 
 
 def _mean_over_columns(
-    f: Callable[[Float[Array, "nodes block"]], Float[Array, "block"]], x: rows.Rows
+    per_column: Callable[[Block], Float[Array, "block"]], x: rows.Rows
 ) -> Float[Array, ""]:
-    """Applies f to the columns scaled to [0, 1], of which only a block is ever dense."""
+    """The mean of `per_column` over the scaled columns. Only one block is dense at a time."""
     num_rows, num_columns = x.shape
     width = min(blocks().columns, num_columns)
 
-    def one_block(start: Array) -> Array:
+    def of_block(start: Array) -> Float[Array, "block"]:
         if isinstance(x, SparseMatrix):
             block = jnp.zeros((num_rows, width), x.values.dtype)
             block = block.at[x.rows, x.columns - start].add(
@@ -103,6 +158,7 @@ def _mean_over_columns(
         else:
             block = x[:, jnp.minimum(start + jnp.arange(width), num_columns - 1)]
         low, high = block.min(axis=0), block.max(axis=0)
-        return f((block - low) / jnp.where(high > low, high - low, 1))
+        return per_column((block - low) / jnp.where(high > low, high - low, 1))
 
-    return jax.lax.map(one_block, jnp.arange(0, num_columns, width)).ravel()[:num_columns].mean()
+    results = jax.lax.map(of_block, jnp.arange(0, num_columns, width))
+    return results.ravel()[:num_columns].mean()

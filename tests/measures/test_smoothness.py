@@ -1,4 +1,5 @@
 import jax
+import networkx as nx
 import numpy as np
 import pytest
 import slow_references as slow
@@ -6,12 +7,14 @@ from scipy import sparse, stats
 from sklearn.metrics import mutual_info_score
 
 import lidjax
+from lidjax.measures.labels import _totals
 
 EDGES = slow.messy_edges(0)
 GRAPH = lidjax.as_graph(EDGES, num_nodes=40)
 DENSE = slow.adjacency(*EDGES, 40)
 LOOPS = np.unique(EDGES[0][EDGES[0] == EDGES[1]])
 DEGREES = DENSE.sum(axis=1)
+PATH = ([0, 1], [1, 2])
 
 
 def features():
@@ -80,6 +83,55 @@ def test_label_measures_are_nan_where_undefined():
     assert np.isnan(label_measures(GRAPH, np.zeros(40, int), None)[2:]).all()
 
 
+def test_labels_may_be_a_column_or_whole_floats():
+    labels = np.random.default_rng(0).integers(-1, 4, 40)
+    expected = label_measures(GRAPH, labels, None)
+    for same in (labels[:, None], labels.astype("f"), np.where(labels < 0, np.nan, labels)):
+        np.testing.assert_array_equal(label_measures(GRAPH, same, None), expected)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_weighted_measures_match_their_formulas_in_any_unit(directed):
+    rng = np.random.default_rng(0)
+    labels, x = rng.integers(4, size=40), unit_columns(rng.normal(size=(40, 3)))
+    weights = rng.integers(1, 5, len(EDGES[0]))
+    matrix = sparse.coo_array((weights, EDGES[::-1]), (40, 40)).toarray() * (1 - np.eye(40))
+    if not directed:
+        matrix = (matrix + matrix.T) / (np.sign(matrix) + np.sign(matrix.T)).clip(1)
+
+    # NetworkX has no weighted assortativity, but counts parallel edges.
+    parallel = nx.from_numpy_array(np.int32(2 * matrix.T), True, nx.MultiDiGraph)
+    nx.set_node_attributes(parallel, dict(enumerate(labels)), "label")
+    sending, receiving = labels[np.array(list(parallel.edges())).T]
+    relative = matrix / matrix[matrix > 0].mean()
+    laplacian = np.diag(relative.sum(axis=1)) - relative
+    expected = [
+        np.square(laplacian @ x).sum() / (np.count_nonzero(matrix) / 2 * 3),
+        (sending != receiving).mean(),
+        nx.attribute_assortativity_coefficient(parallel, "label"),
+        mutual_info_score(sending, receiving) / stats.entropy(np.bincount(receiving)),
+    ]
+
+    def measures(labels, weights):
+        options = {"weights": weights, "directed": directed}
+        return [
+            lidjax.feature_smoothness(GRAPH, x, **options),
+            lidjax.label_smoothness(GRAPH, labels, **options),
+            lidjax.adjusted_homophily(GRAPH, labels, **options),
+            lidjax.label_informativeness(GRAPH, labels, **options),
+        ]
+
+    np.testing.assert_allclose(measures(labels, weights * 1e60), expected, atol=1e-5)
+    if directed:
+        np.testing.assert_allclose(jax.jit(measures)(labels, weights), expected, atol=1e-5)
+
+
+def test_the_weights_of_millions_of_edges_add_up_without_drift():
+    weights = np.full(4_000_000, 0.7, "f")
+    totals = jax.jit(_totals, static_argnums=2)(np.zeros(len(weights), "i"), weights, 1)
+    assert totals[0] == pytest.approx(2.8e6, rel=2e-3)  # A running sum is off by 4%.
+
+
 def test_information_gain_matches_numpy_histograms():
     x = unit_columns(np.random.default_rng(0).normal(size=(40, 3)))
     means = DENSE @ x / DEGREES.clip(1)[:, None]
@@ -113,7 +165,18 @@ def test_noise_power_is_the_variance_that_noise_leaves():
     [
         (lambda: lidjax.feature_smoothness(GRAPH, np.ones((41, 2))), "41 rows"),
         (lambda: lidjax.label_smoothness(GRAPH, np.zeros(39, int)), "40 nodes"),
-        (lambda: lidjax.label_smoothness(GRAPH, np.zeros(40)), "integers"),
+        (lambda: lidjax.label_smoothness(GRAPH, np.arange(40) / 2), "node 1 has the label 0.5"),
+        (lambda: lidjax.label_smoothness(GRAPH, ["a"] * 40), "integers"),
+        (lambda: lidjax.label_smoothness(PATH, [0, 0, 1], weights=[1]), "lists 2 edges"),
+        (
+            lambda: lidjax.label_smoothness(PATH, [0, 0, 1], weights=[1, -2]),
+            "Edge 1 has the weight",
+        ),
+        (lambda: lidjax.adjusted_homophily(PATH, [0, 0, 1], weights=[np.nan, 1]), "Edge 0"),
+        (
+            lambda: lidjax.label_smoothness(PATH, [0, 0, 1], directed=True, convention="published"),
+            "no edge weights or direction",
+        ),
         (lambda: lidjax.adjusted_homophily(GRAPH, np.arange(40), num_classes=3), "class 39"),
     ],
 )
