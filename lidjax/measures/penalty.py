@@ -9,15 +9,21 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels import rows
+from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import knn
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.measures.estimate import masked_mean
-from lidjax.measures.estimators import mean_log_ratio, reciprocal
+from lidjax.measures.estimators import (
+    checked_estimator,
+    geometry_of_rows,
+    inverse_dimensions,
+    reciprocal,
+)
 from lidjax.measures.lid import check_enough_rows, neighbors_needed
 
 FORMS = ("harmonic", "equation", "published", "log")
 
-_NEAREST = 1e-20  # The gradient grows as 1 / distance, and below this could overflow float32.
+_MIN_DISTANCE = 1e-20  # The gradient grows as 1 / distance, and below this could overflow float32.
 
 
 def rlid_penalty(
@@ -28,24 +34,43 @@ def rlid_penalty(
     form: str = "harmonic",
     key: PRNGKeyArray | None = None,
     num_queries: int | None = None,
+    metric: str = "euclidean",
+    estimator: str = "mle",
 ) -> Float[Array, ""]:
-    """A differentiable RLID of the rows of `h`, to add to a loss.
+    """A differentiable local dimension of the rows of `h`, to add to a loss.
 
-    The value and the gradient are finite for any finite `h`, and both are 0 if no row is valid.
+    A positive weight on it lowers the dimension, and a negative one raises it. With m a row's
+    inverse dimension, as in `lid`, the forms are:
+
+        harmonic:   1 / mean(m)
+        equation:   mean(1 / m), the LID paper's Eq. 5, whose gradient is huge near ties
+        published:  1 / mean(S), with S as in `lid` but without the clipping
+        log:        -mean(log m), the log of the geometric mean of the dimensions
 
     Args:
         h: [rows, columns], usually a model's last hidden layer.
-        k: As in `lid`.
+        k: The size of a neighbourhood, as in `lid`.
         mask: [rows], False for rows to leave out, such as padding.
-        form: With m as in `lid`: "harmonic" is 1 / mean(m); "equation" is mean(1 / m), the
-            paper's formula, whose gradient is huge near ties; "published" is 1 / mean(S), without
-            the clipping; "log" is -mean(log m).
+        form: One of the four above.
         key: Draws the queries.
-        num_queries: Use only this many rows, drawn without replacement. Their neighbours still
-            come from all rows.
+        num_queries: Measure only this many rows, drawn without replacement. Their neighbours
+            still come from all rows.
+        metric: "euclidean", "cosine" or "precomputed", as in `knn`.
+        estimator: What gives m: any estimator of `lid` that has a value for each row.
+
+    Returns:
+        A scalar. It and its gradient are finite for any finite `h`, and 0 if no row is valid.
+        If a traced `h` holds a NaN or an infinity, the value is NaN, so that divergence shows.
+
+    Example:
+        >>> import jax, lidjax
+        >>> h = jax.numpy.array([[0.0], [1.0], [3.0], [7.0]])
+        >>> value, gradient = jax.value_and_grad(lidjax.rlid_penalty)(h, 2)
+        >>> round(float(value), 2), gradient.shape
+        (1.08, (4, 1))
     """
-    check_choice("form", form, FORMS)
-    count = neighbors_needed(k, form)
+    _check_options(form, metric, estimator)
+    count = neighbors_needed(k, form, estimator)
     check_enough_rows(h, k, count, None)
     h = rows.checked_rows(h, "h", mask)
     mask = rows.checked_mask(mask, h.shape[0])
@@ -53,33 +78,68 @@ def rlid_penalty(
         check_count("num_queries", num_queries)
         if key is None:
             raise InputError("num_queries draws rows at random, so it needs a `key`. Pass one.")
-    if num_queries is None or num_queries >= h.shape[0]:
-        return _penalty(knn(h, count, mask=mask, skip_copies=True).distances, mask, form)
-    h = rows.as_rows(*rows.shifted_to_origin(h, mask=mask))
-    if isinstance(h, SparseMatrix):
-        raise InputError("num_queries needs a dense h. Make it dense, or leave num_queries out.")
-    return _sampled_penalty(h, mask, key, count, form, num_queries)
+
+    queries, is_used = None, mask
+    if key is not None and num_queries is not None and num_queries < h.shape[0]:
+        if metric == "euclidean":
+            (h,) = rows.shifted_to_origin(h, mask=mask)
+        h = rows.as_rows(h)
+        if isinstance(h, SparseMatrix):
+            raise InputError("num_queries needs a dense h. Make it dense, or leave it out.")
+        queries, is_used = _draw_queries(h, mask, key, num_queries)
+
+    search: Any = {"queries": queries, "mask": mask, "metric": metric}
+    found = knn(h, count, skip_copies=True, **search)
+    geometry = geometry_of_rows(checked_estimator(estimator), h, found.indices, **search)
+    penalty = _penalty(found.distances, geometry, is_used, form, estimator)
+    if not is_traced(h):
+        return penalty
+    return jnp.where(_has_diverged(rows.as_rows(h), mask, metric), jnp.nan, penalty)
 
 
-@functools.partial(jax.jit, static_argnums=(3, 4, 5))
-def _sampled_penalty(
-    h: Array, mask: Array, key: PRNGKeyArray, count: int, form: str, num_queries: int
-) -> Float[Array, ""]:
+def _check_options(form: str, metric: str, estimator: str) -> None:
+    check_choice("form", form, FORMS)
+    check_choice("metric for a gradient", metric, ("euclidean", "cosine", "precomputed"))
+    if checked_estimator(estimator, metric).whole_cloud is not None:
+        raise InputError(
+            f"{estimator} has no value for each row, and no gradient. Use mle or mom instead."
+        )
+    if form == "published" and estimator != "mle":
+        raise InputError("The published form has its own estimator. Leave `estimator` out.")
+
+
+@functools.partial(jax.jit, static_argnames="num_queries")
+def _draw_queries(
+    h: Array, mask: Bool[Array, "rows"], key: PRNGKeyArray, num_queries: int
+) -> tuple[Float[Array, "queries columns"], Bool[Array, "queries"]]:
+    """Random rows, and whether each is in the mask, which may hold fewer than are asked for."""
     priority = jnp.where(mask, jax.random.uniform(key, mask.shape, jnp.float32), -1)
     drawn = jax.lax.top_k(priority, num_queries)[1]
-    neighbors = knn(h, count, queries=h[drawn], mask=mask, skip_copies=True)
-    return _penalty(neighbors.distances, mask[drawn], form)
+    return jnp.where(mask[drawn, None], h[drawn], 0), mask[drawn]
 
 
-@functools.partial(jax.jit, static_argnums=2)
+@functools.partial(jax.jit, static_argnames=("form", "estimator"))
 def _penalty(
-    distances: Float[Array, "queries neighbors"], used: Bool[Array, "queries"], form: str
+    distances: Float[Array, "queries neighbors"],
+    geometry: Float[Array, "queries ..."] | None,
+    is_used: Bool[Array, "queries"],
+    form: str,
+    estimator: str,
 ) -> Float[Array, ""]:
-    m, complete = mean_log_ratio(jnp.where(used[:, None] & (distances > _NEAREST), distances, 0))
-    valid = m > 0
+    distances = jnp.where(is_used[:, None] & (distances > _MIN_DISTANCE), distances, 0)
+    inverses, has_neighbors = inverse_dimensions(distances, estimator, geometry)
+    valid = inverses > 0
     if form == "equation":
-        return masked_mean(reciprocal(m, 0), valid)
+        return masked_mean(reciprocal(inverses, 0), valid)
     if form == "log":
-        return masked_mean(-jnp.log(jnp.where(valid, m, 1)), valid)
-    terms = distances.shape[1] - 1 if form == "published" else 1
-    return reciprocal(terms * masked_mean(m, complete), 0)
+        return masked_mean(-jnp.log(jnp.where(valid, inverses, 1)), valid)
+    num_terms = distances.shape[1] - 1 if form == "published" else 1
+    return reciprocal(num_terms * masked_mean(inverses, has_neighbors), 0)
+
+
+def _has_diverged(h: rows.Rows, mask: Bool[Array, "rows"], metric: str) -> Bool[Array, ""]:
+    """Whether a row in the mask is not finite. The search would silently pass over it."""
+    if isinstance(h, SparseMatrix):
+        return (~jnp.isfinite(h.values) & jnp.asarray(mask)[h.rows]).any()
+    is_used = mask[:, None] & mask[None] if metric == "precomputed" else mask[:, None]
+    return (~jnp.isfinite(h) & is_used).any()

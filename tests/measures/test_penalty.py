@@ -6,6 +6,7 @@ import pytest
 import slow_references as slow
 
 import lidjax
+from lidjax.measures.estimators import ESTIMATORS
 
 FORMULAS = {
     "equation": lambda h: (1 / slow.mean_log_ratios(h, 4)).mean(),
@@ -69,3 +70,49 @@ def test_sampled_queries_are_unbiased_and_keep_to_the_mask():
 def test_sampling_needs_a_key():
     with pytest.raises(lidjax.InputError, match="key"):
         lidjax.rlid_penalty(layer(), num_queries=8)
+
+
+def ldreg(h):
+    """The mean log of the method of moments' dimension, on unit rows."""
+    distances = slow.nearest(h, 5, metric="cosine")
+    return np.log(distances.mean(axis=1) / (distances[:, -1] - distances.mean(axis=1))).mean()
+
+
+def test_another_metric_and_estimator_match_finite_differences():
+    def penalty(h):
+        return lidjax.rlid_penalty(h, form="log", metric="cosine", estimator="mom")
+
+    h, direction = layer().astype(np.float64), layer(9)
+    value, gradient = jax.jit(jax.value_and_grad(penalty))(layer())
+    slope = (ldreg(h + 1e-7 * direction) - ldreg(h - 1e-7 * direction)) / 2e-7
+    assert value == pytest.approx(ldreg(h), 1e-4)
+    assert np.vdot(gradient, direction) == pytest.approx(slope, rel=2e-3, abs=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name, e in ESTIMATORS.items() if e.whole_cloud is None])
+def test_every_local_estimator_gives_its_rows_dimension_and_a_finite_gradient(name):
+    penalty = jax.jit(jax.value_and_grad(lambda h: lidjax.rlid_penalty(h, 8, estimator=name)))
+    per_row = lidjax.lid(layer(), 8, estimator=name).per_node
+    assert penalty(layer())[0] == pytest.approx(1 / np.nan_to_num(1 / per_row).mean(), 1e-3)
+    for h in (layer(), layer().round(), layer()[np.arange(60) // 7], 0 * layer()):
+        assert np.isfinite(penalty(h)[1]).all()
+
+
+def test_diverged_activations_give_nan():
+    h = layer()
+    h[3, 0] = np.nan
+    assert np.isnan(value_and_grad("harmonic")(h)[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metric": "jaccard"}, "metric for a gradient"),
+        ({"estimator": "mel"}, "Did you mean"),
+        ({"estimator": "mom", "form": "published"}, "own estimator"),
+    ],
+)
+def test_options_without_a_gradient_or_a_meaning_are_refused(options, message):
+    with pytest.raises(lidjax.InputError, match=message):
+        lidjax.rlid_penalty(layer(), **options)
