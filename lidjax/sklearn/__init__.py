@@ -1,0 +1,6 @@
+"""Estimators for scikit-learn's pipelines. Install them with `pip install "lidjax[sklearn]"`."""
+
+from lidjax.sklearn.neighbors_transformer import NeighborsTransformer
+from lidjax.sklearn.outlier_detector import OutlierDetector
+
+__all__ = ["NeighborsTransformer", "OutlierDetector"]
