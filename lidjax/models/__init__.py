@@ -1,6 +1,5 @@
-"""flax.linen modules over jraph graphs, and the structural embeddings."""
+"""Graph neural networks and baselines as flax modules, and structural embeddings."""
 
-from lidjax.models.base import Output
 from lidjax.models.csgnn import CSGNN
 from lidjax.models.embeddings import graphwave, struc2vec, topology_features
 from lidjax.models.gat import GAT
@@ -9,7 +8,9 @@ from lidjax.models.gcnii import GCNII
 from lidjax.models.graphsage import GraphSAGE
 from lidjax.models.label_propagation import LabelPropagation
 from lidjax.models.mlp import MLP, LogisticRegression
+from lidjax.models.output import Output
 from lidjax.models.splinecnn import SplineCNN
+from lidjax.models.wrapped import wrap
 
 __all__ = [
     "CSGNN",
@@ -25,4 +26,5 @@ __all__ = [
     "graphwave",
     "struc2vec",
     "topology_features",
+    "wrap",
 ]

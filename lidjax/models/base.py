@@ -1,177 +1,138 @@
-"""What the models share: their output, their inputs, dropout, and a stack of layers."""
+"""The base class of the built-in models."""
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
-from lidjax.errors import InputError, check_choice, check_count
+from lidjax.errors import InputError
 from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.prepared import undirected_adjacency
+from lidjax.kernels.prepared import adjacency_for
 from lidjax.kernels.random import uniform_at
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
-
-Hidden = Float[Array, "nodes width"]
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class Output:
-    logits: Float[Array, "nodes classes"]
-    representation: Hidden  # The last hidden layer, after its activation and before dropout.
-
-
-class Linear(nn.Module):
-    """A dense layer that also takes sparse rows."""
-
-    width: int
-    bias: bool = True
-    kernel_init: nn.initializers.Initializer = nn.initializers.glorot_uniform()
-
-    @nn.compact
-    def __call__(self, x: Rows) -> Hidden:
-        y = x @ jnp.asarray(self.param("kernel", self.kernel_init, (x.shape[1], self.width)))
-        return y + self.param("bias", nn.initializers.zeros, (self.width,)) if self.bias else y
+from lidjax.models.edges import listed_weights
+from lidjax.models.layers import mini_batch_objection
+from lidjax.models.needs import Derived, Needs
+from lidjax.models.output import Output as Output
 
 
 class Model(nn.Module, kw_only=True):
-    """Called as `model(graph, x, train=...)`; training draws from the "dropout" stream.
+    """A module that is called as `model(graph, x, train=...)` and returns an `Output`.
 
-    The graph is taken as undirected, without loops or repeats. `x` may be sparse. Rates may be
-    traced, so that a sweep over them compiles once.
+    `graph` is anything that `lidjax.as_graph` takes, and `x` is dense or sparse. Loops are ignored,
+    and repeated edges count once. Training draws from the "dropout" random stream. Fields that are
+    floats may be traced, so that a sweep over them compiles once.
+
+    A model whose `__call__` has a `labels` parameter gets the training labels from the trainer.
+
+    Attributes:
+        num_classes: The number of outputs: classes, labels or regression targets.
+        directed: Pass messages only from senders to receivers. By default they go both ways.
+        weighted: Read a weight for each edge from the `edges` array of a jraph graph.
     """
 
     num_classes: int
+    directed: bool = False
+    weighted: bool = False
+
+    # Config fields that are arguments of `derived`, not fields of the module, with their defaults.
+    data_options: ClassVar[dict[str, Any]] = {}
+    # Fields that `derived` fills in, so that a config cannot set them.
+    derived_fields: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def derived(cls, options: dict[str, Any]) -> Derived:
+        """What must be computed from the dataset first, given a value for each data option."""
+        return Derived()
+
+    def needs(self) -> Needs:
+        """What the model requires of a task. By default it reads one hop for each of `layers`."""
+        return Needs(
+            directed=self.directed,
+            weighted=self.weighted,
+            hops=getattr(self, "layers", None),
+            whole_graph_only=mini_batch_objection(getattr(self, "norm", "none")),
+        )
 
     def rate_factors(self) -> dict[str, float]:
-        """For some parameters, by name, a factor on the trainer's learning rate."""
+        """Factors on the learning rate of some parameters, by their top-level names."""
         return {}
 
     def decay_factors(self) -> dict[str, float]:
-        """Likewise on its weight decay."""
+        """Factors on the weight decay of some parameters, by their top-level names."""
         return {}
 
-    def rows(self, x: Any) -> Rows:
+    def features(self, x: Any) -> Rows:
+        """The checked features, as a dense or a sparse matrix, whichever is faster."""
         return rows.as_rows(rows.checked_rows(x), transpose=True)
 
     def drop(self, x: Any, rate: Any, train: bool) -> Any:
         """Dropout of an array, or of the stored values of a sparse matrix."""
-        if not _is_active(rate, train):
+        if not _drops_anything(rate, train):
             return x
-        values = rows.stored(x)
-        counters = jnp.arange(values.size, dtype=jnp.uint32).reshape(values.shape)
-        kept = uniform_at(self.make_rng("dropout"), counters) >= rate
+        values = x.values if isinstance(x, SparseMatrix) else x
+        positions = jnp.arange(values.size, dtype=jnp.uint32).reshape(values.shape)
+        kept = uniform_at(self.make_rng("dropout"), positions) >= rate
         values = jnp.where(kept, values * (1 / (1 - rate)), 0)
         return x.with_values(values) if isinstance(x, SparseMatrix) else values
 
-    def edges(self, graph: Any, num_nodes: int, drop_rate: Any, train: bool) -> SparseMatrix:
-        """The 0/1 adjacency. DropEdge takes both directions of an edge together."""
-        matrix = undirected_adjacency(graph).matrix
+    def adjacency(self, graph: Any, num_nodes: int, drop_edge: Any, train: bool) -> SparseMatrix:
+        """The matrix with a 1, or the weight, at (receiver, sender) for each edge.
+
+        In training, a share `drop_edge` of the edges get the value 0.
+        """
+        needs = self.needs()
+        adjacency = adjacency_for(graph, needs.directed)
+        matrix = jax.tree.map(jnp.asarray, adjacency.matrix)
         if matrix.shape[0] != num_nodes:
             raise InputError(
                 f"The graph has {matrix.shape[0]} nodes, but there are {num_nodes} rows. "
                 "If the last nodes have no edges, pass as_graph(graph, num_nodes=...)."
             )
-        matrix = jax.tree.map(jnp.asarray, matrix)
-        if not _is_active(drop_rate, train):
-            return matrix
-        assert matrix.transpose is not None
-        edge_ids = jnp.minimum(jnp.arange(len(matrix.values)), matrix.transpose.order)
-        kept = uniform_at(self.make_rng("dropout"), edge_ids) >= drop_rate
-        expected = jax.tree.map(lambda whole: whole * (1 - drop_rate), matrix.sampled_from)
-        return dataclasses.replace(matrix, values=matrix.values * kept, sampled_from=expected)
+        if self.scales_messages_by_weight():
+            matrix = matrix.with_values(adjacency.entry_weights(listed_weights(graph)))
+        if _drops_anything(drop_edge, train):
+            matrix = _drop_edges(matrix, drop_edge, needs.directed, self.make_rng("dropout"))
+        return matrix
+
+    def scales_messages_by_weight(self) -> bool:
+        """Whether `adjacency` holds the weights. A model may use them in another way."""
+        return self.weighted
 
 
-class Stack(Model, kw_only=True):
-    """`layers` graph layers, each but the last followed by a norm, an activation and dropout."""
-
-    hidden: int = 64
-    layers: int = 2
-    dropout: float = 0.5
-    input_dropout: bool = True  # Drop features too, not only hidden units.
-    drop_edge: float = 0.0
-    residual: bool = False  # Add a linear map of each layer's input to its output.
-    norm: str = "none"  # Or "layer", "pair", or "batch": over all nodes, with no running mean.
-    head: bool = False  # Make every graph layer a hidden one, and end on a dense layer.
-
-    def layer(
-        self, edges: Any, h: Rows, width: int, *, name: str, last: bool, train: bool
-    ) -> Hidden:
-        raise NotImplementedError
-
-    def structure(self, graph: Any, num_nodes: int, train: bool) -> Any:
-        """What `layer` gets as its `edges`."""
-        return self.edges(graph, num_nodes, self.drop_edge, train)
-
-    def activation(self, h: Hidden) -> Hidden:
-        return nn.relu(h)
-
-    @nn.compact
-    def __call__(self, graph: Any, x: Any, *, train: bool = False) -> Output:
-        check_count("layers", self.layers)
-        check_count("hidden", self.hidden)
-        h = self.rows(x)
-        edges = self.structure(graph, h.shape[0], train)
-        h = self.drop(h, self.dropout, train and self.input_dropout)
-        for depth in range(self.layers):
-            last = depth == self.layers - 1 and not self.head
-            width = self.num_classes if last else self.hidden
-            out = self.layer(edges, h, width, name=f"layer_{depth}", last=last, train=train)
-            if self.residual:
-                out += Linear(width, bias=False, name=f"skip_{depth}")(h)
-            if last:
-                return Output(out, representation if depth else out)
-            representation: Hidden = self.activation(normalized(out, self.norm, f"norm_{depth}"))
-            self.sow("intermediates", "layers", representation)
-            h = self.drop(representation, self.dropout, train)
-        return Output(Linear(self.num_classes, name="head")(h), representation)
+def needs_of(model: nn.Module) -> Needs:
+    """What any module requires. A plain flax module declares only its hops, as `layers`."""
+    if isinstance(model, Model):
+        return model.needs()
+    layers = getattr(model, "layers", None)
+    return Needs(
+        graph=False,
+        hops=layers if isinstance(layers, int) else None,
+        whole_graph_only=mini_batch_objection(getattr(model, "norm", "none")),
+    )
 
 
-def normalized(h: Hidden, norm: str, name: str) -> Hidden:
-    check_choice("norm", norm, ("none", "layer", "batch", "pair"))
-    if norm == "none":
-        return h
-    if norm == "pair":  # Zhao & Akoglu (2020).
-        h -= h.mean(axis=0)
-        return h * jax.lax.rsqrt(jnp.square(h).sum(axis=1).mean() + 1e-6)
-    axis = -1 if norm == "layer" else 0
-    return nn.LayerNorm(1e-5, reduction_axes=axis, use_fast_variance=False, name=name)(h)
-
-
-def degrees(edges: SparseMatrix) -> Float[Array, "nodes 1"]:
-    return edges @ jnp.ones((edges.shape[1], 1))
-
-
-def neighbor_mean(edges: SparseMatrix, h: Hidden) -> Hidden:
-    """0 for a node without neighbours."""
-    return (edges @ h) / jnp.maximum(degrees(edges), 1)
-
-
-def whole_degrees(edges: SparseMatrix) -> Float[Array, "nodes 1"]:
-    """In the whole graph, if the edges are those sampled for a mini-batch."""
-    return degrees(edges) if edges.sampled_from is None else edges.sampled_from[:, None]
-
-
-def neighbor_sum(edges: SparseMatrix, h: Hidden) -> Hidden:
-    """Sampled neighbours stand in for the others, so that the sum is right on average."""
-    if edges.sampled_from is None:
-        return edges @ h
-    return neighbor_mean(edges, h) * whole_degrees(edges)
-
-
-def smoothed(edges: SparseMatrix, h: Hidden) -> Hidden:
-    """Â h, where Â = D^-½ (A + I) D^-½ and D counts the added loops."""
-    scale = jax.lax.rsqrt(whole_degrees(edges) + 1)
-    h *= scale
-    return scale * (neighbor_sum(edges, h) + h)
-
-
-def _is_active(rate: Any, train: bool) -> bool:
-    if not is_traced(rate) and not 0 <= float(rate) < 1:
+def _drops_anything(rate: Any, train: bool) -> bool:
+    """False if dropout can be skipped. A traced rate is unknown, so it never can in training."""
+    if is_traced(rate):
+        return train
+    if not 0 <= float(rate) < 1:
         raise InputError(f"A dropout or DropEdge rate must lie in [0, 1), but is {rate}.")
-    return train and (is_traced(rate) or float(rate) > 0)
+    return train and float(rate) > 0
+
+
+def _drop_edges(matrix: SparseMatrix, rate: Any, directed: bool, key: jax.Array) -> SparseMatrix:
+    """DropEdge (Rong et al., 2020). The two directions of an undirected edge go together."""
+    edge_ids = jnp.arange(len(matrix.values))
+    if not directed:
+        assert matrix.transpose is not None
+        edge_ids = jnp.minimum(edge_ids, matrix.transpose.order)
+    kept = uniform_at(key, edge_ids) >= rate
+    matrix = matrix.with_values(matrix.values * kept)
+    if matrix.sampled_from is None:
+        return matrix
+    return dataclasses.replace(matrix, sampled_from=matrix.sampled_from * (1 - rate))

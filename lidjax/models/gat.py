@@ -6,20 +6,49 @@ import jax.numpy as jnp
 import jraph
 import numpy as np
 from jax.scipy.linalg import block_diag
+from jaxtyping import Array, Float
 
 from lidjax.errors import InputError, check_count
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
-from lidjax.models.base import Hidden, Linear, Stack, degrees, whole_degrees
+from lidjax.models.edges import degrees, full_degrees
+from lidjax.models.layers import Linear, matmul
+from lidjax.models.output import Hidden
+from lidjax.models.stack import Stack
 
-_GLOROT = nn.initializers.glorot_uniform()
+_NEGATIVE_SLOPE = 0.2
+
+PerNode = Float[Array, "nodes heads"]
+PerEdge = Float[Array, "entries heads"]
 
 
 class GAT(Stack, kw_only=True):
-    """Each head averages W h_j over j in N(i) ∪ {i}, by softmax(LeakyReLU(a · [W h_i ‖ W h_j])).
+    """The graph attention network (Veličković et al., 2018). Each head of a layer computes
 
-    The heads share `hidden` between them; those of the output layer are averaged. Dropout also
-    falls on the coefficients.
+        h_i' = sum_j α_ij W h_j,    α_ij = softmax_j LeakyReLU(a · [W h_i ‖ W h_j])
+
+    over node i and its neighbours j. The activation is ELU, and dropout also falls on α.
+
+    Attributes:
+        heads: The heads of a hidden layer. They share its `hidden` columns between them.
+        output_heads: The heads of the output layer, which are averaged.
+        num_classes: The number of outputs.
+        hidden, layers: The width of the hidden layers, and the number of layers.
+        dropout, input_dropout: The share of units dropped in training, and whether features are.
+        drop_edge: The share of edges dropped in training.
+        residual: Add a linear map of each layer's input to its output.
+        norm: "none", "layer", "batch" or "pair", before each activation.
+        head: Make all the layers hidden ones, and add a dense layer that gives the logits.
+        directed: Pass messages only from senders to receivers.
+        weighted: In the softmax, an edge of weight w counts as w edges, and the node itself as 1.
+
+    >>> import jax, numpy as np
+    >>> from lidjax import models
+    >>> graph, x = ([0, 1], [1, 2]), np.eye(3)
+    >>> model = models.GAT(num_classes=2, hidden=8, heads=2)
+    >>> output, variables = model.init_with_output(jax.random.key(0), graph, x)
+    >>> output.logits.shape, output.representation.shape
+    ((3, 2), (3, 8))
     """
 
     dropout: float = 0.6
@@ -30,37 +59,73 @@ class GAT(Stack, kw_only=True):
         return nn.elu(h)
 
     def layer(
-        self, edges: SparseMatrix, h: Rows, width: int, *, name: str, last: bool, train: bool
+        self,
+        adjacency: SparseMatrix,
+        h: Rows,
+        width: int,
+        *,
+        name: str,
+        is_output: bool,
+        train: bool,
     ) -> Hidden:
-        heads = self.output_heads if last else self.heads
+        heads = self.output_heads if is_output else self.heads
         check_count("heads", heads)
-        if not last and width % heads:
+        if not is_output and width % heads:
             raise InputError(f"hidden={width} must be a multiple of heads={heads}.")
-        shape, num_nodes = (heads, width if last else width // heads), h.shape[0]
-        z = Linear(shape[0] * shape[1], bias=False, name=name)(h)
-        as_receiver, as_sender = (
-            z @ block_diag(*self.param(f"{name}_{end}", _GLOROT, shape)).T
-            for end in ("receiver", "sender")
-        )
-        own = nn.leaky_relu(as_receiver + as_sender, 0.2)
-        scores = nn.leaky_relu(as_receiver[edges.rows] + as_sender[edges.columns], 0.2)
-        scores = jnp.where(edges.values[:, None] > 0, scores, -jnp.inf)
+        head_width = width if is_output else width // heads
+        by_head = (h.shape[0], heads, head_width)
 
-        peaks = jraph.segment_max(jax.lax.stop_gradient(scores), edges.rows, num_nodes, True)
-        peaks = jnp.maximum(peaks, jax.lax.stop_gradient(own))
-        weights, own = jnp.exp(scores - peaks[edges.rows]), jnp.exp(own - peaks)
-        if edges.sampled_from is not None:  # Beside a few of its neighbours, a node counts less.
-            own *= jnp.maximum(degrees(edges), 1) / jnp.maximum(whole_degrees(edges), 1)
-        totals = edges.sum_rows(weights) + own
-        weights, own = (self.drop(w, self.dropout, train) for w in (weights, own))
-        by_head = jax.vmap(lambda w, z: edges.with_values(w) @ z, 1, 1)
-        others = by_head(weights, z.reshape(num_nodes, *shape)).reshape(z.shape)
-        out = (others + _repeated(own, shape[1]) * z) * _repeated(1 / totals, shape[1])
-        out = out.reshape(num_nodes, *shape).mean(axis=1) if last else out
+        z = Linear(heads * head_width, bias=False, name=name)(h)
+        receiver_scores = self._node_scores(z, heads, f"{name}_receiver")
+        sender_scores = self._node_scores(z, heads, f"{name}_sender")
+        edge_weights, self_weights = self._softmax_terms(adjacency, receiver_scores, sender_scores)
+        totals = adjacency.sum_rows(edge_weights) + self_weights
+        edge_weights = self.drop(edge_weights, self.dropout, train)
+        self_weights = self.drop(self_weights, self.dropout, train)
+
+        def aggregate(weights: Float[Array, "entries"], values: Hidden) -> Hidden:
+            return adjacency.with_values(weights) @ values
+
+        from_neighbors = jax.vmap(aggregate, in_axes=1, out_axes=1)(
+            edge_weights, z.reshape(by_head)
+        )
+        out = from_neighbors.reshape(z.shape) + _repeat_columns(self_weights, head_width) * z
+        out *= _repeat_columns(1 / totals, head_width)
+        if is_output:
+            out = out.reshape(by_head).mean(axis=1)
         return out + self.param(f"{name}_bias", nn.initializers.zeros, (width,))
 
+    def _node_scores(self, z: Hidden, heads: int, name: str) -> PerNode:
+        """One half of a · [z_i ‖ z_j], for all heads in one product."""
+        vectors = self.param(name, nn.initializers.glorot_uniform(), (heads, z.shape[1] // heads))
+        return matmul(z, block_diag(*vectors).T)
 
-def _repeated(by_head: Hidden, times: int) -> Hidden:
-    """Each column so many times. As a product, it has a gradient that is fast on a CPU."""
-    copies = np.eye(by_head.shape[1], dtype=by_head.dtype).repeat(times, axis=1)
-    return jnp.matmul(by_head, copies, precision="highest")
+    def _softmax_terms(
+        self, adjacency: SparseMatrix, receiver_scores: PerNode, sender_scores: PerNode
+    ) -> tuple[PerEdge, PerNode]:
+        """The numerators of the softmax: one for each edge, and one for each node itself."""
+        receivers, senders = adjacency.rows, adjacency.columns
+        self_scores = nn.leaky_relu(receiver_scores + sender_scores, _NEGATIVE_SLOPE)
+        scores = nn.leaky_relu(receiver_scores[receivers] + sender_scores[senders], _NEGATIVE_SLOPE)
+        scores = jnp.where(adjacency.values[:, None] > 0, scores, -jnp.inf)
+
+        # Subtracting each node's largest score keeps exp from overflowing.
+        largest = jraph.segment_max(
+            jax.lax.stop_gradient(scores), receivers, len(self_scores), indices_are_sorted=True
+        )
+        largest = jnp.maximum(largest, jax.lax.stop_gradient(self_scores))
+        edge_weights = jnp.exp(scores - largest[receivers])
+        self_weights = jnp.exp(self_scores - largest)
+        if self.weighted:
+            edge_weights *= adjacency.values[:, None]
+        if adjacency.sampled_from is not None:
+            # A mini-batch holds only a share of the neighbours, so the node gets that share too.
+            sampled = jnp.maximum(degrees(adjacency), 1)
+            self_weights *= sampled / jnp.maximum(full_degrees(adjacency), 1)
+        return edge_weights, self_weights
+
+
+def _repeat_columns(values: PerNode, times: int) -> Hidden:
+    """`jnp.repeat` along the columns, as a product, whose gradient is much faster on a CPU."""
+    copies = np.eye(values.shape[1], dtype=values.dtype).repeat(times, axis=1)
+    return jnp.matmul(values, copies, precision="highest")

@@ -8,76 +8,107 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from lidjax.errors import check_choice, check_count
+from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
-from lidjax.models.base import (
-    Hidden,
-    Linear,
-    Stack,
-    degrees,
-    neighbor_mean,
-    neighbor_sum,
-    whole_degrees,
-)
+from lidjax.models.edges import degrees, full_degrees, neighbor_mean, neighbor_sum
+from lidjax.models.layers import Linear, matmul
+from lidjax.models.output import Hidden
+from lidjax.models.stack import Stack
+
+LSTMState = tuple[Hidden, Hidden]  # The output and the cell.
 
 
 class GraphSAGE(Stack, kw_only=True):
-    """A layer is h_i W_self + aggregate(h_j) W + b, over the neighbours j.
+    """GraphSAGE (Hamilton et al., 2017). Over the neighbours j of node i, a layer is
 
-    The aggregate is their "mean"; the maximum of ReLU(h_j W_pool + b), "pool"; or the last state
-    of an "lstm" over `samples` of them, drawn with replacement. "gcn" averages the node with its
-    neighbours, and has no W_self. Only "lstm" samples; outside training it uses a fixed key.
+        h_i' = h_i W_self + aggregate_j(h_j) W + b
+
+    Attributes:
+        aggregator: "mean" averages the neighbours. "pool" takes the maximum of
+            ReLU(h_j W_pool + b). "lstm" takes the last output of an LSTM that reads a sample of
+            them. "gcn" averages the node together with its neighbours, and has no W_self.
+        samples: How many neighbours the LSTM reads. They are drawn with replacement, and outside
+            training always with the same key. The other aggregators read every neighbour.
+        num_classes: The number of outputs.
+        hidden, layers: The width of the hidden layers, and the number of layers.
+        dropout, input_dropout: The share of units dropped in training, and whether features are.
+        drop_edge: The share of edges dropped in training.
+        residual: Add a linear map of each layer's input to its output.
+        norm: "none", "layer", "batch" or "pair", before each activation.
+        head: Make all the layers hidden ones, and add a dense layer that gives the logits.
+        directed: Pass messages only from senders to receivers.
+        weighted: Take a weighted average. Only "mean" and "gcn" can.
+
+    >>> import jax, numpy as np
+    >>> from lidjax import models
+    >>> graph, x = ([0, 1], [1, 2]), np.eye(3)
+    >>> model = models.GraphSAGE(num_classes=2, hidden=8)
+    >>> output, variables = model.init_with_output(jax.random.key(0), graph, x)
+    >>> output.logits.shape, output.representation.shape
+    ((3, 2), (3, 8))
     """
 
     aggregator: str = "mean"
     samples: int = 10
 
     def layer(
-        self, edges: SparseMatrix, h: Rows, width: int, *, name: str, train: bool, **_: Any
+        self, adjacency: SparseMatrix, h: Rows, width: int, *, name: str, train: bool, **_: Any
     ) -> Hidden:
         check_choice("aggregator", self.aggregator, ("mean", "gcn", "pool", "lstm"))
+        if self.weighted and self.aggregator in ("pool", "lstm"):
+            raise InputError(
+                f"The {self.aggregator} aggregator cannot use edge weights. "
+                "Use the mean or gcn aggregator, or set weighted=False."
+            )
         if self.aggregator == "gcn":
             z = Linear(width, name=f"{name}_neighbors")(h)
-            return (neighbor_sum(edges, z) + z) / (whole_degrees(edges) + 1)
+            return (neighbor_sum(adjacency, z) + z) / (full_degrees(adjacency) + 1)
+
         project = Linear(width, bias=False, name=f"{name}_neighbors")
         if self.aggregator == "mean":
-            neighbors = neighbor_mean(edges, project(h))
+            # Projecting first gives the same mean, over fewer columns.
+            from_neighbors = neighbor_mean(adjacency, project(h))
         elif self.aggregator == "pool":
-            neighbors = project(self._pool(edges, h, name))
+            from_neighbors = project(self._max_pool(adjacency, h, name))
         else:
-            neighbors = project(self._lstm(edges, h, name, train))
-        return neighbors + Linear(width, name=f"{name}_self")(h)
+            from_neighbors = project(self._lstm(adjacency, h, name, train))
+        return from_neighbors + Linear(width, name=f"{name}_self")(h)
 
-    def _pool(self, edges: SparseMatrix, h: Rows, name: str) -> Hidden:
+    def _max_pool(self, adjacency: SparseMatrix, h: Rows, name: str) -> Hidden:
         z = nn.relu(Linear(self.hidden, name=f"{name}_pool")(h))
-        messages = z[edges.columns] * edges.values[:, None]
-        return nn.relu(jraph.segment_max(messages, edges.rows, len(z), True))  # -inf if isolated.
+        messages = z[adjacency.columns] * adjacency.values[:, None]
+        largest = jraph.segment_max(messages, adjacency.rows, len(z), indices_are_sorted=True)
+        return nn.relu(largest)  # Turns the -inf of an isolated node into 0.
 
-    def _lstm(self, edges: SparseMatrix, h: Rows, name: str, train: bool) -> Hidden:
+    def _lstm(self, adjacency: SparseMatrix, h: Rows, name: str, train: bool) -> Hidden:
         check_count("samples", self.samples)
-        # A node's part of the gates is the same wherever it is sampled, so it is computed once.
-        inputs = Linear(4 * self.hidden, name=f"{name}_lstm_input")(h)
+        # A node adds the same to the gates wherever it is sampled, so that is computed once.
+        gate_inputs = Linear(4 * self.hidden, name=f"{name}_lstm_input")(h)
         shape = (self.hidden, 4 * self.hidden)
         recurrent = self.param(f"{name}_lstm_recurrent", nn.initializers.glorot_uniform(), shape)
 
-        def read(state: tuple[Hidden, Hidden], nodes: Array) -> tuple[tuple[Hidden, Hidden], None]:
+        def read(state: LSTMState, neighbors: Int[Array, "nodes"]) -> tuple[LSTMState, None]:
             out, cell = state
-            admit, keep, new, show = jnp.split(inputs[nodes] + out @ recurrent, 4, axis=1)
-            cell = nn.sigmoid(keep) * cell + nn.sigmoid(admit) * jnp.tanh(new)
-            return (nn.sigmoid(show) * jnp.tanh(cell), cell), None
+            gates = gate_inputs[neighbors] + matmul(out, recurrent)
+            input_gate, forget_gate, candidate, output_gate = jnp.split(gates, 4, axis=1)
+            cell = nn.sigmoid(forget_gate) * cell + nn.sigmoid(input_gate) * jnp.tanh(candidate)
+            return (nn.sigmoid(output_gate) * jnp.tanh(cell), cell), None
 
         key = self.make_rng("dropout") if train else jax.random.key(0)
+        sequence = sample_neighbors(adjacency, self.samples, key)
         zeros = jnp.zeros((h.shape[0], self.hidden))
-        (out, _), _ = jax.lax.scan(read, (zeros, zeros), sample_neighbors(edges, self.samples, key))
-        return out * (degrees(edges) > 0)
+        (out, _), _ = jax.lax.scan(read, (zeros, zeros), sequence)
+        return out * (degrees(adjacency) > 0)
 
 
 def sample_neighbors(
-    edges: SparseMatrix, count: int, key: PRNGKeyArray
+    adjacency: SparseMatrix, count: int, key: PRNGKeyArray
 ) -> Int[Array, "count nodes"]:
-    """Uniform over each node's edges of value 1. Arbitrary for a node that has none."""
-    live = edges.values > 0
-    starts = jnp.append(0, live.cumsum())[edges.offsets]
-    ranks = jax.random.randint(key, (count, edges.shape[0]), starts[:-1], starts[1:])
-    return edges.columns[jnp.flatnonzero(live, size=len(live))[ranks]]
+    """Draws neighbours uniformly, with replacement. An isolated node gets arbitrary ones."""
+    is_edge = adjacency.values > 0
+    edge_entries = jnp.flatnonzero(is_edge, size=len(is_edge))
+    # Node i owns edge_entries[offsets[i] : offsets[i + 1]].
+    offsets = jnp.append(0, is_edge.cumsum())[adjacency.offsets]
+    drawn = jax.random.randint(key, (count, adjacency.shape[0]), offsets[:-1], offsets[1:])
+    return adjacency.columns[edge_entries[drawn]]

@@ -6,7 +6,9 @@ from typing import Any
 from lidjax.data.splits import per_class_split, random_split
 from lidjax.training.batches import predict
 from lidjax.training.inside import View, look_inside
-from lidjax.training.loop import Result, fit
+from lidjax.training.loop import fit
+from lidjax.training.penalty import balance_gradients
+from lidjax.training.result import Result
 from lidjax.training.settings import Settings
 from lidjax.training.step import State, init, step
 from lidjax.training.task import Task, make_task
@@ -18,6 +20,7 @@ __all__ = [
     "State",
     "Task",
     "View",
+    "balance_gradients",
     "fit",
     "init",
     "load_run",

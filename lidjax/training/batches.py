@@ -1,5 +1,6 @@
-"""Mini-batches: the small task around some nodes, and prediction a batch at a time."""
+"""Mini-batches: the small task around some nodes, and prediction one batch at a time."""
 
+import dataclasses
 from typing import Any
 
 import flax.linen as nn
@@ -8,49 +9,94 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from lidjax import models
 from lidjax.data.dataset import Split
 from lidjax.errors import InputError
 from lidjax.kernels.adjacency import Adjacency
-from lidjax.kernels.prepared import PreparedGraph, undirected_adjacency
+from lidjax.kernels.prepared import PreparedGraph, adjacency_for
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.kernels.trees import count_tree_nodes, sample_trees
-from lidjax.models.base import Output
-from lidjax.training.settings import Settings
-from lidjax.training.task import Task, predict_at_once
+from lidjax.models.base import needs_of
+from lidjax.models.output import Output
+from lidjax.training.checks import check_model
+from lidjax.training.forward import run_model
+from lidjax.training.settings import Settings, check_settings
+from lidjax.training.task import Task, prepared_for
 
-_MOST_BATCH_NODES = 10_000_000
+_MAX_BATCH_NODES = 10_000_000
 
 
 def predict(
     model: nn.Module, variables: Any, task: Task, split: Split, settings: Settings | None = None
 ) -> Output:
-    """Logits and representation without dropout. Some models read the split's training labels.
+    """The model's output for every node, without dropout.
 
-    With a `batch_size` in the settings, it goes a batch at a time, and always draws the same
-    neighbours.
+    In regression, the logits are the predictions, in the units of the labels.
+
+    Args:
+        model: The model that was trained.
+        variables: From a `Result` or a `State`.
+        task: The training task, or another one with the same feature columns.
+        split: Some models read the labels of its training nodes.
+        settings: With a `batch_size`, it goes one batch at a time, and always draws the same
+            neighbours.
+
+    >>> import jax, numpy as np
+    >>> from lidjax import models, training
+    >>> task = training.make_task(None, np.eye(6), [0, 1, 0, 1, 0, 1])
+    >>> split = training.random_split(task.labels, seed=0)
+    >>> model = models.LogisticRegression(num_classes=2)
+    >>> state = training.init(model, task, split, jax.random.key(0))
+    >>> training.predict(model, state.variables, task, split).logits.shape
+    (6, 2)
     """
-    if settings is None or not settings.batch_size:
-        return predict_at_once(model, variables, task, split)
+    settings = settings or Settings()
+    check_settings(settings)
+    check_model(model, task)
+    return evaluate(model, variables, prepared_for(model, task), split, settings)
 
-    def one_batch(roots: Int[Array, "batch"]) -> Output:
+
+def evaluate(
+    model: nn.Module,
+    variables: Any,
+    task: Task,
+    split: Split,
+    settings: Settings,
+    keep_sown: bool = False,
+) -> Output:
+    """`predict` without its checks. It can also keep what the module sows, for a custom loss."""
+    if not settings.batch_size:
+        return run_model(model, variables, task, split, keep_sown=keep_sown)[0]
+
+    def one_batch(roots: Int[Array, "batch"]) -> tuple[Output, Output]:
+        """The output in two parts: the roots' rows, and the values that are not by node."""
         key = jax.random.fold_in(jax.random.key(0), roots[0])
-        batch = batch_around(roots, model, task, split, settings, key)
-        output = predict_at_once(model, variables, *batch)
-        return jax.tree.map(lambda rows: rows[: len(roots)], output)
+        batch_task, batch_split = batch_around(roots, model, task, split, settings, key)
+        output, _ = run_model(model, variables, batch_task, batch_split, keep_sown=keep_sown)
 
-    num_nodes = len(task.labels)
-    outputs = jax.lax.map(one_batch, _in_batches(jnp.arange(num_nodes), settings))
-    return jax.tree.map(lambda rows: rows.reshape(-1, *rows.shape[2:])[:num_nodes], outputs)
+        def is_by_node(leaf: Any) -> bool:
+            return _has_a_row_per_node(leaf, batch_task)
+
+        rows = jax.tree.map(lambda leaf: leaf[: len(roots)] if is_by_node(leaf) else None, output)
+        others = jax.tree.map(lambda leaf: None if is_by_node(leaf) else leaf, output)
+        return rows, others
+
+    def join(rows: Array | None, others: Array) -> Array:
+        if rows is None:
+            return others.mean(axis=0)
+        return rows.reshape(-1, *rows.shape[2:])[: task.num_nodes]
+
+    rows, others = jax.lax.map(one_batch, _in_batches(jnp.arange(task.num_nodes), settings))
+    return jax.tree.map(join, rows, others, is_leaf=lambda leaf: leaf is None)
 
 
 def shuffled_batches(
     mask: Bool[Array, "nodes"], settings: Settings, key: PRNGKeyArray
 ) -> tuple[Int[Array, "batches batch"], Bool[Array, "batches batch"]]:
-    """The nodes of the mask in a random order, then filling; and which are not filling."""
-    priority = jnp.where(mask, jax.random.uniform(key, mask.shape, jnp.float32), 2)
-    batches = _in_batches(jnp.argsort(priority), settings)
-    return batches, jnp.arange(batches.size).reshape(batches.shape) < mask.sum()
+    """Padded batches of the mask's nodes in a random order, and a mask of the real entries."""
+    sort_keys = jnp.where(mask, jax.random.uniform(key, mask.shape, jnp.float32), 2)
+    batches = _in_batches(jnp.argsort(sort_keys), settings)
+    is_real = jnp.arange(batches.size).reshape(batches.shape) < mask.sum()
+    return batches, is_real
 
 
 def batch_around(
@@ -61,61 +107,84 @@ def batch_around(
     settings: Settings,
     key: PRNGKeyArray,
 ) -> tuple[Task, Split]:
-    """A task whose first nodes are the roots, with as many hops around them as the model reads."""
-    nodes, adjacency = roots, None
-    if task.graph is not None and (hops := _count_hops(model, task.graph, len(roots), settings)):
-        whole = undirected_adjacency(task.graph).matrix
-        nodes, adjacency = sample_trees(whole, roots, hops, settings.fanout, key)
+    """A task whose first nodes are the roots, followed by their sampled neighbours.
 
-    def pick(leaf: Any) -> Any:
+    The neighbours go as many hops deep as the model reads.
+    """
+    directed = needs_of(model).directed
+    hops = _checked_hops(model, task, len(roots), settings)
+    nodes, adjacency = roots, None
+    if hops:
+        whole_graph = jax.tree.map(jnp.asarray, adjacency_for(task.graph, directed).matrix)
+        nodes, adjacency = sample_trees(whole_graph, roots, hops, settings.fanout, key)
+
+    def pick_rows(leaf: Any) -> Any:
         if isinstance(leaf, SparseMatrix):
             return leaf.picked_rows(nodes)
-        return jnp.asarray(leaf)[nodes] if jnp.shape(leaf)[:1] == task.labels.shape else leaf
+        return jnp.asarray(leaf)[nodes] if _has_a_row_per_node(leaf, task) else leaf
 
     graph = None
     if task.graph is not None and adjacency is not None:
-        graph = _as_prepared(adjacency, jax.tree.map(pick, task.graph.graph.nodes))
-    batch = Task(graph, pick(task.features), pick(task.labels), jax.tree.map(pick, task.inputs))
-    return batch, jax.tree.map(pick, split)
+        node_features = jax.tree.map(pick_rows, task.graph.graph.nodes)
+        graph = _as_prepared(adjacency, node_features, directed)
+    batch = dataclasses.replace(
+        task,
+        graph=graph,
+        features=pick_rows(task.features),
+        labels=pick_rows(task.labels),
+        inputs=jax.tree.map(pick_rows, task.inputs),
+    )
+    return batch, jax.tree.map(pick_rows, split)
+
+
+def _has_a_row_per_node(leaf: Any, task: Task) -> bool:
+    return jnp.shape(leaf)[:1] == (task.num_nodes,)
 
 
 def _in_batches(nodes: Int[Array, "nodes"], settings: Settings) -> Int[Array, "batches batch"]:
+    """The last batch is padded with the first nodes."""
     size = min(settings.batch_size, len(nodes))
     return jnp.pad(nodes, (0, -len(nodes) % size), mode="wrap").reshape(-1, size)
 
 
-def _count_hops(model: nn.Module, graph: PreparedGraph, roots: int, settings: Settings) -> int:
-    name, layers = type(model).__name__, getattr(model, "layers", None)
-    if isinstance(model, models.MLP | models.LogisticRegression):
+def _checked_hops(model: nn.Module, task: Task, num_roots: int, settings: Settings) -> int:
+    """How many hops to sample. Refuses a model or a graph that mini-batches cannot serve."""
+    needs = needs_of(model)
+    if task.graph is None or needs.hops == 0:
         return 0
-    if isinstance(model, models.SplineCNN | models.LabelPropagation):
-        raise InputError(f"{name} needs the whole graph at once. Set batch_size to 0.")
-    if not isinstance(layers, int):
-        raise InputError(f"For mini-batches, give {name} a field `layers`: the hops that it reads.")
-    if getattr(model, "norm", None) in ("batch", "pair"):
-        raise InputError('This norm would count the padding of a mini-batch. Use norm="layer".')
-    if graph.graph.edges is not None:
+    if needs.whole_graph_only:
+        raise InputError(needs.whole_graph_only)
+    if needs.hops is None:
         raise InputError(
-            "Mini-batches carry no edge attributes. Drop them, or set batch_size to 0."
+            "For mini-batches, give the module a field `layers`: the number of hops that it reads."
         )
-    if count_tree_nodes(roots, min(layers, 10_000), settings.fanout) > _MOST_BATCH_NODES:
+    if task.graph.graph.edges is not None:
         raise InputError(
-            f"{roots} nodes with {settings.fanout} neighbours over {layers} layers make a batch of "
-            f"more than {_MOST_BATCH_NODES:,} nodes. Lower batch_size, fanout or layers."
+            "Mini-batches carry no edge weights or attributes. Drop them, or set batch_size to 0."
         )
-    return layers
+    # The bound on the hops only keeps an absurd depth from making a huge integer.
+    if count_tree_nodes(num_roots, min(needs.hops, 10_000), settings.fanout) > _MAX_BATCH_NODES:
+        raise InputError(
+            f"{num_roots} nodes with {settings.fanout} neighbours over {needs.hops} layers make a "
+            f"batch of more than {_MAX_BATCH_NODES:,} nodes. Lower batch_size, fanout or layers."
+        )
+    return needs.hops
 
 
-def _as_prepared(adjacency: Adjacency, node_features: Any) -> PreparedGraph:
+def _as_prepared(adjacency: Adjacency, node_features: Any, directed: bool) -> PreparedGraph:
+    """The sampled trees as a graph. Unused edges point to the last node, which is padding.
+
+    `directed` is what the model will ask for, so that it takes the trees as they are.
+    """
     matrix = adjacency.matrix
-    size, live = matrix.shape[0], matrix.values > 0
+    num_nodes, is_edge = matrix.shape[0], matrix.values > 0
     graph = jraph.GraphsTuple(
         nodes=node_features,
         edges=None,
-        senders=jnp.where(live, matrix.columns, size - 1),
-        receivers=jnp.where(live, matrix.rows, size - 1),
+        senders=jnp.where(is_edge, matrix.columns, num_nodes - 1),
+        receivers=jnp.where(is_edge, matrix.rows, num_nodes - 1),
         globals=None,
-        n_node=jnp.array([size]),
-        n_edge=jnp.array([len(live)]),
+        n_node=jnp.array([num_nodes]),
+        n_edge=jnp.array([len(is_edge)]),
     )
-    return PreparedGraph(graph, adjacency, None, None, directed=False)
+    return PreparedGraph(graph, adjacency, None, None, directed=directed)

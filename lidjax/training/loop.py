@@ -1,4 +1,7 @@
-"""A training run: epochs in one compiled loop, with early stopping on the validation nodes."""
+"""A training run: epochs in one compiled loop, with early stopping on the validation nodes.
+
+`fit` is `start`, `advance` and `finish`. The runner calls those itself, to save checkpoints.
+"""
 
 import dataclasses
 import functools
@@ -7,51 +10,35 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lidjax.data.dataset import Split
-from lidjax.errors import InputError
-from lidjax.kernels.backend import batched_as_suits, is_traced
-from lidjax.kernels.neighbors import knn
-from lidjax.kernels.rows import checked_mask
-from lidjax.measures.lid import estimate_lid
-from lidjax.measures.sampling import draw_nodes
-from lidjax.measures.summary import MOST_EXACT, SAMPLE
-from lidjax.training.batches import predict
-from lidjax.training.scores import SCORES, accuracy, cross_entropy
+from lidjax.kernels.backend import batched_as_suits
+from lidjax.training.batches import evaluate
+from lidjax.training.checks import check_model, check_split
+from lidjax.training.kinds import KINDS
+from lidjax.training.losses import Loss, task_loss
+from lidjax.training.penalty import has_penalty
+from lidjax.training.result import Result
+from lidjax.training.rlid import RLID_NAMES, final_rlid, recorded_rlids
+from lidjax.training.scores import LOWER_IS_BETTER, Logits, Mask, Scalar
 from lidjax.training.settings import Settings, check_settings
-from lidjax.training.step import State, in_any_run, init, step
-from lidjax.training.task import Task
+from lidjax.training.step import Optimizer, State, init, step
+from lidjax.training.task import Task, prepared_for
 
-CURVES = ("loss", "val_loss", "train_accuracy", "val_accuracy", "rlid", "rlid_published")
-_RLID_K = 4
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class Result:
-    """Parameters, scores and RLID are those of the best validation epoch."""
-
-    variables: Any
-    best_epoch: Int[Array, ""]  # From 1.
-    epochs: Int[Array, ""]  # How many were run.
-    val: dict[str, Float[Array, ""]]  # "accuracy", "micro_f1", "macro_f1" and "roc_auc".
-    test: dict[str, Float[Array, ""]]
-    rlid: Float[Array, ""]  # Harmonic, k = 4, without dropout. Sampled on a large graph.
-    curves: dict[str, Float[Array, "epochs"]]  # NaN where nothing was recorded.
-    diverged: Bool[Array, ""]  # The run ended on a loss or an output that was not finite.
+# A run has collapsed if it gains less than this share of what a constant prediction leaves open.
+_MIN_GAIN = 0.1
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Progress:
-    """All that a run needs in order to go on."""
+    """All that a run needs in order to continue. Checkpoints store it by these field names."""
 
     state: State
     best_variables: Any
-    best_score: Float[Array, ""]
+    best_score: Scalar
     best_epoch: Int[Array, ""]
     curves: dict[str, Float[Array, "epochs"]]
     diverged: Bool[Array, ""]
@@ -59,140 +46,214 @@ class Progress:
 
 
 def fit(
-    model: nn.Module, task: Task, split: Split, key: PRNGKeyArray, settings: Settings | None = None
+    model: nn.Module,
+    task: Task,
+    split: Split,
+    key: PRNGKeyArray,
+    settings: Settings | None = None,
+    optimizer: Optimizer | None = None,
+    loss: Loss | None = None,
 ) -> Result:
-    """One run from one key. It is pure: vmap it over keys, splits, settings or a model's rates.
+    """Trains a model, and keeps the epoch that does best on the validation nodes.
 
-    `model` is any flax module called as `model(graph, x, train=...)` that returns an `Output`. One
-    that has a `labels` parameter gets the training labels, with -1 elsewhere.
+    It is pure, so `jax.vmap` turns it into many runs: over keys, splits, settings or dropout rates.
+
+    Args:
+        model: A built-in model, one from `models.wrap`, or any linen module that is called as
+            `model(graph, x, train=...)` and returns an `Output`. If its call has a `labels`
+            parameter, it gets the training labels, with all others unknown.
+        task: From `make_task`.
+        split: Masks of the training, validation and test nodes.
+        key: Decides the initial parameters, and all the randomness of training.
+        settings: The default is `Settings()`.
+        optimizer: Any optax optimiser. It takes the place of Adam, and of the settings'
+            `learning_rate` and `weight_decay`.
+        loss: A function `loss(output, task, mask)` that returns a number, in place of the task's
+            default. It gets the training mask in training, and the validation mask for the
+            validation loss. The task that it gets holds no label from outside the mask.
+
+    >>> import jax, numpy as np
+    >>> from lidjax import models, training
+    >>> labels = np.arange(10) % 2
+    >>> task = training.make_task(None, np.eye(2)[labels], labels)
+    >>> split = training.random_split(labels, seed=0)
+    >>> model = models.LogisticRegression(num_classes=2)
+    >>> settings = training.Settings(epochs=200, stop_on="loss")
+    >>> result = training.fit(model, task, split, jax.random.key(0), settings)
+    >>> float(result.test["accuracy"])
+    1.0
     """
     settings = settings or Settings()
     check_settings(settings)
+    check_model(model, task)
     check_split(task, split, getattr(model, "num_classes", None))
+    task = prepared_for(model, task)
+    fixed = (model, optimizer, loss, has_penalty(settings))
     try:
-        hash(model)
-    except TypeError:  # It holds a list or a traced rate, so jit cannot take it as static.
-        return jax.jit(functools.partial(_fit, model, settings=settings))(task, split, key)
-    if not is_traced(settings.rlid_weight) and settings.rlid_weight == 0:
-        return _jitted_fit(model, task, split, key, settings, penalized=False)
-    return _jitted_fit(model, task, split, key, settings, penalized=True)
+        hash(fixed)
+    except TypeError:  # Something holds a list or a traced rate, so jit cannot cache by it.
+        return jax.jit(functools.partial(_fit, *fixed))(task, split, key, settings)
+    return _cached_fit(*fixed, task, split, key, settings)
 
 
-def check_split(task: Task, split: Split, num_classes: int | None) -> None:
-    parts = [checked_mask(getattr(split, p), len(task.labels), p) for p in ("train", "val", "test")]
-    if is_traced(task.labels, parts):
-        return
-    labels, masks = np.asarray(task.labels), np.asarray(parts)
-    if (shared := masks.sum(axis=0) > 1).any():
-        raise InputError(f"Node {shared.argmax()} is in two parts of the split. Keep them apart.")
-    if not (masks[:2] & (labels >= 0)).any(axis=1).all():
-        raise InputError("The split's train and val parts must each hold a labelled node.")
-    if num_classes is not None and (largest := labels[masks[0] | masks[1]].max()) >= num_classes:
-        raise InputError(f"The labels reach {largest}, but the model has {num_classes} classes.")
+def _fit(
+    model: nn.Module,
+    optimizer: Optimizer | None,
+    loss: Loss | None,
+    penalized: bool,
+    task: Task,
+    split: Split,
+    key: PRNGKeyArray,
+    settings: Settings,
+) -> Result:
+    if not penalized:  # jit has traced the weight. A plain 0 keeps the search out of the program.
+        settings = dataclasses.replace(settings, rlid_weight=0.0)
 
-
-def _fit(model: nn.Module, task: Task, split: Split, key: Array, settings: Settings) -> Result:
     def run() -> Result:
-        progress = start(model, task, split, key, settings)
-        progress = advance(model, task, split, progress, settings, until=settings.epochs)
+        progress = start(model, task, split, key, settings, optimizer=optimizer)
+        progress = advance(
+            model, task, split, progress, settings, settings.epochs, optimizer=optimizer, loss=loss
+        )
         return finish(model, task, split, progress, settings)
 
     return batched_as_suits(run)
 
 
-@functools.partial(jax.jit, static_argnames=("model", "penalized"))
-def _jitted_fit(
-    model: nn.Module, task: Task, split: Split, key: Array, settings: Settings, penalized: bool
-) -> Result:
-    settings = settings if penalized else dataclasses.replace(settings, rlid_weight=0.0)
-    return _fit(model, task, split, key, settings)
+_cached_fit = jax.jit(_fit, static_argnums=(0, 1, 2, 3))
 
 
-def start(model: nn.Module, task: Task, split: Split, key: Array, settings: Settings) -> Progress:
-    state = init(model, task, split, key)
-    curves = {name: jnp.full(settings.epochs, jnp.nan, jnp.float32) for name in CURVES}
-    worst, no = jnp.float32(-jnp.inf), jnp.bool(False)
-    return Progress(state, state.variables, worst, jnp.int32(0), curves, diverged=no, done=no)
+def start(
+    model: nn.Module,
+    task: Task,
+    split: Split,
+    key: PRNGKeyArray,
+    settings: Settings,
+    *,
+    optimizer: Optimizer | None = None,
+) -> Progress:
+    """A run before its first epoch."""
+    state = init(model, task, split, key, optimizer=optimizer)
+    names = ["loss", "val_loss", *RLID_NAMES]
+    if main_score := KINDS[task.kind].main_score:
+        names += [f"train_{main_score}", f"val_{main_score}"]
+    return Progress(
+        state=state,
+        best_variables=state.variables,
+        best_score=jnp.float32(-jnp.inf),
+        best_epoch=jnp.int32(0),
+        curves={name: jnp.full(settings.epochs, jnp.nan, jnp.float32) for name in names},
+        diverged=jnp.bool(False),
+        done=jnp.bool(False),
+    )
 
 
 def advance(
-    model: nn.Module, task: Task, split: Split, progress: Progress, settings: Settings, until: Any
+    model: nn.Module,
+    task: Task,
+    split: Split,
+    progress: Progress,
+    settings: Settings,
+    until: Any,
+    *,
+    optimizer: Optimizer | None = None,
+    loss: Loss | None = None,
 ) -> Progress:
     """Trains up to epoch `until`. Under vmap, a run that has stopped stays as it is."""
+    kind = KINDS[task.kind]
+    choosing_score = kind.choosing_score(settings.score)
 
-    def epoch(progress: Progress) -> Progress:
-        state = step(model, progress.state, task, split, settings)
-        output = predict(model, state.variables, task, split, settings)
-        recorded = {
-            "loss": state.loss,
-            "val_loss": cross_entropy(output.logits, task.labels, split.val),
-            "train_accuracy": accuracy(output.logits, task.labels, split.train),
-            "val_accuracy": accuracy(output.logits, task.labels, split.val),
-            **_recorded_rlids(output.representation, state, settings),
-        }
-        diverged = ~(jnp.isfinite(state.loss) & jnp.isfinite(recorded["val_loss"]))
-        score = jnp.nan_to_num(SCORES[settings.score](output.logits, task.labels, split.val))
-        score = -recorded["val_loss"] if settings.stop_on == "loss" else score
-        best_variables, best_score, best_epoch = optax.tree.where(
-            (score > progress.best_score) & ~diverged,
-            (state.variables, jnp.float32(score), state.epoch),
-            (progress.best_variables, progress.best_score, progress.best_epoch),
-        )
-        stale = state.epoch - best_epoch >= (settings.patience or settings.epochs)
-        curves = {
-            name: curve.at[progress.state.epoch].set(jnp.float32(recorded[name]))
-            for name, curve in progress.curves.items()
-        }
-        done = diverged | stale | (state.epoch >= settings.epochs)
-        return Progress(state, best_variables, best_score, best_epoch, curves, diverged, done)
+    def one_epoch(progress: Progress) -> Progress:
+        state = step(model, progress.state, task, split, settings, optimizer=optimizer, loss=loss)
+        output = evaluate(model, state.variables, task, split, settings, loss is not None)
+        val_loss = task_loss(loss, output, task, split.val, state.variables)
+        recorded = {"loss": state.loss, "val_loss": val_loss}
+        recorded |= recorded_rlids(output.representation, state, settings)
+        if name := kind.main_score:
+            recorded[f"train_{name}"] = kind.scores[name](output.logits, task.labels, split.train)
+            recorded[f"val_{name}"] = kind.scores[name](output.logits, task.labels, split.val)
 
-    return jax.lax.while_loop(lambda p: ~p.done & (p.state.epoch < until), epoch, progress)
+        if settings.stop_on == "loss" or choosing_score is None:
+            score = -val_loss
+        else:
+            score = _higher_is_better(choosing_score, output.logits, task, split.val)
+            score = jnp.nan_to_num(score)  # An undefined score must still give a best epoch.
+        return _after_epoch(progress, state, score, recorded, settings)
+
+    def should_continue(progress: Progress) -> Bool[Array, ""]:
+        return ~progress.done & (progress.state.epoch < until)
+
+    return jax.lax.while_loop(should_continue, one_epoch, progress)
 
 
 def finish(
     model: nn.Module, task: Task, split: Split, progress: Progress, settings: Settings
 ) -> Result:
-    """The only place where test labels are read."""
-    output = predict(model, progress.best_variables, task, split, settings)
-    sample = SAMPLE if len(task.labels) > MOST_EXACT else 0
-    val, test = (
-        {name: score(output.logits, task.labels, mask) for name, score in SCORES.items()}
-        for mask in (split.val, split.test)
-    )
+    """Scores the best epoch. This is the only place where test labels are read."""
+    output = evaluate(model, progress.best_variables, task, split, settings)
+
+    def scores_on(mask: Mask) -> dict[str, Scalar]:
+        scores = KINDS[task.kind].scores
+        return {name: score(output.logits, task.labels, mask) for name, score in scores.items()}
+
+    has_parameters = bool(jax.tree.leaves(progress.best_variables["params"]))
     return Result(
         variables=progress.best_variables,
         best_epoch=progress.best_epoch,
         epochs=progress.state.epoch,
-        val=val,
-        test=test,
-        rlid=_rlids(output.representation, sample, progress.state)["rlid"],
+        val=scores_on(split.val),
+        test=scores_on(split.test),
+        rlid=final_rlid(output.representation, progress.state.key),
         curves=progress.curves,
         diverged=progress.diverged,
+        collapsed=_has_collapsed(output.logits, task, split, progress, settings),
+        at_cap=(progress.best_epoch == settings.epochs) & has_parameters,
     )
 
 
-def _rlids(h: Float[Array, "nodes width"], sample: int, state: State) -> dict[str, Array]:
-    """A sample is the same at every epoch, so that a curve moves only when the model does."""
-    if len(h) < _RLID_K + 2:
-        return _no_rlids()
-    queries = None
-    if 0 < sample < len(h):
-        key = jax.random.fold_in(state.key, 2**31)
-        queries = h[draw_nodes(key, np.ones(len(h), bool), max(sample, 2))]
-    distances = knn(h, _RLID_K + 1, queries=queries, skip_copies=True).distances
-    return {
-        "rlid": jnp.float32(estimate_lid(distances, "harmonic", "equation").value),
-        "rlid_published": jnp.float32(estimate_lid(distances[:, :-1], "mean", "published").value),
+def _higher_is_better(name: str, logits: Logits, task: Task, mask: Mask) -> Scalar:
+    """A score, negated if it is an error."""
+    value = KINDS[task.kind].scores[name](logits, task.labels, mask)
+    return -value if name in LOWER_IS_BETTER else value
+
+
+def _has_collapsed(
+    logits: Logits, task: Task, split: Split, progress: Progress, settings: Settings
+) -> Bool[Array, ""]:
+    """Whether the model barely beats a constant: at its best epoch, or in training at its last."""
+    kind = KINDS[task.kind]
+    name = kind.choosing_score(settings.score)
+    if name is None or kind.constant_logits is None:
+        return (logits == logits[0]).all()
+    constant = kind.constant_logits(task.labels, split.train, logits.shape[1])
+    constant = jnp.broadcast_to(constant, logits.shape)
+    perfect = 0 if name in LOWER_IS_BETTER else 1
+
+    def is_near_constant(score: Scalar, mask: Mask) -> Bool[Array, ""]:
+        baseline = _higher_is_better(name, constant, task, mask)
+        return score - baseline < _MIN_GAIN * (perfect - baseline)
+
+    collapsed = is_near_constant(_higher_is_better(name, logits, task, split.val), split.val)
+    if name == kind.main_score:  # Only that one has a curve.
+        last_score = progress.curves[f"train_{name}"][progress.state.epoch - 1]
+        collapsed |= is_near_constant(last_score, split.train)
+    return collapsed
+
+
+def _after_epoch(
+    progress: Progress, state: State, score: Scalar, recorded: dict[str, Scalar], settings: Settings
+) -> Progress:
+    """Records an epoch, keeps it if it is the best so far, and decides whether to stop."""
+    diverged = ~(jnp.isfinite(state.loss) & jnp.isfinite(recorded["val_loss"]))
+    is_best = (score > progress.best_score) & ~diverged
+    best_variables, best_score, best_epoch = optax.tree.where(
+        is_best,
+        (state.variables, jnp.float32(score), state.epoch),
+        (progress.best_variables, progress.best_score, progress.best_epoch),
+    )
+    curves = {
+        name: curve.at[progress.state.epoch].set(jnp.float32(recorded[name]))
+        for name, curve in progress.curves.items()
     }
-
-
-def _no_rlids() -> dict[str, Array]:
-    return dict.fromkeys(("rlid", "rlid_published"), jnp.float32(jnp.nan))
-
-
-def _recorded_rlids(h: Array, state: State, settings: Settings) -> dict[str, Array]:
-    if not settings.rlid_every:
-        return _no_rlids()
-    due = state.epoch % settings.rlid_every == 0
-    measured = functools.partial(_rlids, h, settings.rlid_queries, state)
-    return optax.tree.where(due, jax.lax.cond(in_any_run(due), measured, _no_rlids), _no_rlids())
+    out_of_patience = state.epoch - best_epoch >= (settings.patience or settings.epochs)
+    done = diverged | out_of_patience | (state.epoch >= settings.epochs)
+    return Progress(state, best_variables, best_score, best_epoch, curves, diverged, done)

@@ -1,4 +1,4 @@
-"""One epoch of optimisation, with the RLID penalty inside it."""
+"""One epoch of optimisation."""
 
 import dataclasses
 from typing import Any
@@ -7,142 +7,255 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from lidjax.data.dataset import Split
-from lidjax.kernels.backend import is_traced
-from lidjax.measures.penalty import rlid_penalty
+from lidjax.errors import InputError
 from lidjax.models.base import Model
+from lidjax.models.output import Hidden
 from lidjax.training.batches import batch_around, shuffled_batches
-from lidjax.training.scores import cross_entropy
-from lidjax.training.settings import Settings
-from lidjax.training.task import Task, model_arguments
+from lidjax.training.checks import check_model
+from lidjax.training.forward import Variables, init_variables, run_model
+from lidjax.training.losses import Loss, task_loss
+from lidjax.training.penalty import has_penalty, norm_ratio, weighted_penalty
+from lidjax.training.scores import Scalar
+from lidjax.training.settings import Settings, check_settings
+from lidjax.training.task import Task
 
+Optimizer = optax.GradientTransformation
+
+# The default optimiser is this, between weight decay and the learning rate, which have no state.
 _ADAM = optax.scale_by_adam()
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class State:
-    variables: Any  # The model's flax variables: "params", and any other collections.
+    """A model in training, as `init` makes it and `step` advances it.
+
+    Attributes:
+        variables: The model's flax variables: "params", and any other collections.
+        optimizer: The optimiser's state.
+        key: Each epoch's randomness is derived from this key and the epoch's number.
+        epoch: The number of epochs done.
+        loss: The last epoch's training loss, with dropout, `extra_loss` and the penalty.
+
+    >>> import jax, numpy as np
+    >>> from lidjax import models, training
+    >>> task = training.make_task(None, np.eye(6), [0, 1, 0, 1, 0, 1])
+    >>> split = training.random_split(task.labels, seed=0)
+    >>> model = models.LogisticRegression(num_classes=2)
+    >>> state = training.init(model, task, split, jax.random.key(0))
+    >>> state.variables["params"]["head"]["kernel"].shape
+    (6, 2)
+    """
+
+    variables: Any
     optimizer: Any
     key: PRNGKeyArray
-    epoch: Int[Array, ""]  # Epochs done.
-    loss: Float[Array, ""]  # Of the last epoch, with dropout and the penalty.
+    epoch: Int[Array, ""]
+    loss: Scalar
 
 
-def init(model: nn.Module, task: Task, split: Split, key: PRNGKeyArray) -> State:
-    """New parameters, and an optimiser that has taken no step."""
-    init_key, key = jax.random.split(key)
-    arguments, keywords = model_arguments(model, task, split)
-    variables = {"params": {}, **model.init(init_key, *arguments, train=False, **keywords)}
-    optimizer = _ADAM.init(variables["params"])
-    return State(variables, optimizer, key, jnp.int32(0), jnp.float32(jnp.nan))
+def init(
+    model: nn.Module,
+    task: Task,
+    split: Split,
+    key: PRNGKeyArray,
+    *,
+    optimizer: Optimizer | None = None,
+) -> State:
+    """New parameters, and an optimiser that has taken no step.
+
+    Args:
+        model: A built-in model, or your own flax module.
+        task: From `make_task`.
+        split: Masks of the training, validation and test nodes.
+        key: Decides the initial parameters, and all the randomness of training.
+        optimizer: Any optax optimiser, in place of Adam. Give `step` the same one.
+
+    >>> import jax, numpy as np
+    >>> from lidjax import models, training
+    >>> task = training.make_task(None, np.eye(6), [0, 1, 0, 1, 0, 1])
+    >>> split = training.random_split(task.labels, seed=0)
+    >>> model = models.LogisticRegression(num_classes=2)
+    >>> int(training.init(model, task, split, jax.random.key(0)).epoch)
+    0
+    """
+    check_model(model, task)
+    _check_optimizer(optimizer)
+    init_key, training_key = jax.random.split(key)
+    variables = init_variables(model, task, split, init_key)
+    optimizer_state = (optimizer or _ADAM).init(variables["params"])
+    return State(variables, optimizer_state, training_key, jnp.int32(0), jnp.float32(jnp.nan))
 
 
 def step(
-    model: nn.Module, state: State, task: Task, split: Split, settings: Settings | None = None
-) -> State:
-    """One epoch of Adam on cross-entropy + rlid_weight × rlid_penalty(representation).
-
-    That is one update on the whole graph or, with a `batch_size`, one for each mini-batch.
-    """
-    settings, key = settings or Settings(), jax.random.fold_in(state.key, state.epoch)
-    if settings.batch_size:
-        state = _update_by_batches(model, state, task, split, settings, key)
-    else:
-        state = _update(model, state, task, split, settings, key, roots=None)
-    return dataclasses.replace(state, epoch=state.epoch + 1)
-
-
-def _update_by_batches(
-    model: nn.Module, state: State, task: Task, split: Split, settings: Settings, key: PRNGKeyArray
-) -> State:
-    order_key, key = jax.random.split(key)
-    batches, real = shuffled_batches(jnp.asarray(split.train), settings, order_key)
-
-    def one_batch(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
-        sample_key, update_key = jax.random.split(jax.random.fold_in(key, index))
-        batch = batch_around(batches[index], model, task, split, settings, sample_key)
-        state = _update(model, carry[0], *batch, settings, update_key, roots=real[index])
-        return state, carry[1] + state.loss * real[index].sum()
-
-    state, total = jax.lax.fori_loop(0, real[:, 0].sum(), one_batch, (state, jnp.float32(0)))
-    return dataclasses.replace(state, loss=total / real.sum())
-
-
-def _update(
     model: nn.Module,
     state: State,
     task: Task,
     split: Split,
-    settings: Settings,
-    key: PRNGKeyArray,
-    roots: Bool[Array, "batch"] | None,
+    settings: Settings | None = None,
+    *,
+    optimizer: Optimizer | None = None,
+    loss: Loss | None = None,
 ) -> State:
-    """In a mini-batch, only the first nodes count, and of those only the ones in `roots`."""
-    dropout_key, penalty_key = jax.random.split(key)
-    scored = split.train if roots is None else roots
-    arguments, keywords = model_arguments(model, task, split)
-    collections = [name for name in state.variables if name != "params"]
+    """Trains for one epoch, which is one update, or with a `batch_size` one for each mini-batch.
 
-    def forward(params: Any) -> Any:
-        output, updated = model.apply(
-            {**state.variables, "params": params},
-            *arguments,
-            train=True,
-            rngs={"dropout": dropout_key},
-            mutable=collections,
-            **keywords,
-        )
-        count = len(scored)
-        loss = cross_entropy(output.logits[:count], task.labels[:count], scored)
-        return (loss, output.representation[:count]), updated
+    It minimises
 
-    params = state.variables["params"]
-    linearized: Any = jax.vjp(forward, params, has_aux=True)
-    (loss, h), backward, updated = linearized
-    penalty, penalty_grad = _weighted_penalty(h, roots, penalty_key, settings)
-    (grads,) = backward((jnp.ones_like(loss), penalty_grad))
-    rates, decays = {}, {}
-    if isinstance(model, Model):
-        rates, decays = model.rate_factors(), model.decay_factors()
-    grads = optax.tree.add(grads, _scaled(params, settings.weight_decay, decays))
-    directions, optimizer = _ADAM.update(grads, state.optimizer)
-    steps = _scaled(directions, -settings.learning_rate, rates)
-    variables = {**state.variables, **updated, "params": optax.apply_updates(params, steps)}
-    return State(variables, optimizer, state.key, state.epoch, jnp.float32(loss + penalty))
+        loss(output, task, split.train) + output.extra_loss + rlid_weight × rlid_penalty(h)
+
+    where h is the output's representation. It is pure, and is meant to be wrapped in `jax.jit`.
+
+    Args:
+        model, task, split: As in `init`.
+        state: From `init`, or from the last `step`.
+        settings: The default is `Settings()`.
+        optimizer: The one that `init` got.
+        loss: As in `fit`.
+
+    >>> import jax, numpy as np
+    >>> from lidjax import models, training
+    >>> task = training.make_task(None, np.eye(6), [0, 1, 0, 1, 0, 1])
+    >>> split = training.random_split(task.labels, seed=0)
+    >>> model = models.LogisticRegression(num_classes=2)
+    >>> one_epoch = jax.jit(lambda state: training.step(model, state, task, split))
+    >>> first = one_epoch(training.init(model, task, split, jax.random.key(0)))
+    >>> bool(one_epoch(first).loss < first.loss)
+    True
+    """
+    settings = settings or Settings()
+    check_settings(settings)
+    check_model(model, task)
+    _check_optimizer(optimizer)
+    _check_same_optimizer(state, optimizer)
+    trainer = _Trainer(model, settings, optimizer, loss)
+    key = jax.random.fold_in(state.key, state.epoch)
+    if settings.batch_size:
+        state = trainer.update_on_each_batch(state, task, split, key)
+    else:
+        state = trainer.update(state, task, split, key)
+    return dataclasses.replace(state, epoch=state.epoch + 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Trainer:
+    """What stays the same from one update to the next."""
+
+    model: nn.Module
+    settings: Settings
+    optimizer: Optimizer | None
+    loss: Loss | None
+
+    def update_on_each_batch(
+        self, state: State, task: Task, split: Split, key: PRNGKeyArray
+    ) -> State:
+        order_key, batches_key = jax.random.split(key)
+        batches, masks = shuffled_batches(jnp.asarray(split.train), self.settings, order_key)
+
+        def one_batch(index: Array, carry: tuple[State, Scalar]) -> tuple[State, Scalar]:
+            state, total_loss = carry
+            sample_key, update_key = jax.random.split(jax.random.fold_in(batches_key, index))
+            batch = batch_around(batches[index], self.model, task, split, self.settings, sample_key)
+            state = self.update(state, *batch, update_key, batch_mask=masks[index])
+            return state, total_loss + state.loss * masks[index].sum()
+
+        num_batches = masks[:, 0].sum()  # The rest are all padding.
+        state, total_loss = jax.lax.fori_loop(0, num_batches, one_batch, (state, jnp.float32(0)))
+        return dataclasses.replace(state, loss=total_loss / masks.sum())
+
+    def update(
+        self,
+        state: State,
+        task: Task,
+        split: Split,
+        key: PRNGKeyArray,
+        batch_mask: Bool[Array, "batch"] | None = None,
+    ) -> State:
+        """One update. A mini-batch's own nodes come first, and `batch_mask` is False at padding."""
+        dropout_key, penalty_key = jax.random.split(key)
+        mask = split.train if batch_mask is None else batch_mask
+
+        def forward(params: Any) -> tuple[tuple[Scalar, Hidden], Variables]:
+            output, variables = run_model(
+                self.model,
+                {**state.variables, "params": params},
+                task,
+                split,
+                dropout_key=dropout_key,
+                keep_sown=self.loss is not None,
+            )
+            loss = task_loss(self.loss, output, task, mask, variables) + output.extra_loss
+            return (loss, output.representation[: len(mask)]), variables
+
+        params = state.variables["params"]
+        linearized: Any = jax.vjp(forward, params, has_aux=True)
+        (loss, h), backward, variables = linearized
+        penalty, h_gradient = weighted_penalty(h, batch_mask, penalty_key, self.settings)
+
+        penalty_factor: Any = 1
+        if self.settings.rlid_relative and has_penalty(self.settings):
+            (task_gradient,) = backward((jnp.ones_like(loss), jnp.zeros_like(h)))
+            (penalty_gradient,) = backward((jnp.zeros_like(loss), h_gradient))
+            ratio = norm_ratio(task_gradient, penalty_gradient)
+            penalty_factor = abs(self.settings.rlid_weight) * ratio  # The penalty has the sign.
+            scaled_gradient = optax.tree.scale(penalty_factor, penalty_gradient)
+            gradient = optax.tree.add(task_gradient, scaled_gradient)
+        else:
+            (gradient,) = backward((jnp.ones_like(loss), h_gradient))
+        total_loss = jnp.float32(loss + penalty_factor * penalty)
+
+        def total_loss_at(params: Any) -> Scalar:
+            """For an optimiser with a line search."""
+            (loss, h), _ = forward(params)
+            penalty, _ = weighted_penalty(h, batch_mask, penalty_key, self.settings)
+            return jnp.float32(loss + penalty_factor * penalty)
+
+        if self.optimizer is None:
+            updates, optimizer_state = self._adam(gradient, state.optimizer, params)
+        else:
+            updates, optimizer_state = optax.with_extra_args_support(self.optimizer).update(
+                gradient,
+                state.optimizer,
+                params,
+                value=total_loss,
+                grad=gradient,
+                value_fn=total_loss_at,
+            )
+            updates = _scaled(updates, 1, self._rate_factors())
+        variables = {**variables, "params": optax.apply_updates(params, updates)}
+        return State(variables, optimizer_state, state.key, state.epoch, total_loss)
+
+    def _adam(self, gradient: Any, optimizer_state: Any, params: Any) -> tuple[Any, Any]:
+        """Adam, with L2 weight decay added to the gradient."""
+        decay_factors = self.model.decay_factors() if isinstance(self.model, Model) else {}
+        decay = _scaled(params, self.settings.weight_decay, decay_factors)
+        directions, optimizer_state = _ADAM.update(optax.tree.add(gradient, decay), optimizer_state)
+        updates = _scaled(directions, -self.settings.learning_rate, self._rate_factors())
+        return updates, optimizer_state
+
+    def _rate_factors(self) -> dict[str, float]:
+        return self.model.rate_factors() if isinstance(self.model, Model) else {}
 
 
 def _scaled(params: Any, scale: float, factors: dict[str, float]) -> Any:
-    return {n: optax.tree.scale(scale * factors.get(n, 1), tree) for n, tree in params.items()}
+    """Each top-level entry times `scale`, and times its own factor if it has one."""
+    return {
+        name: optax.tree.scale(scale * factors.get(name, 1), tree) for name, tree in params.items()
+    }
 
 
-def _weighted_penalty(
-    h: Array, mask: Array | None, key: PRNGKeyArray, settings: Settings
-) -> tuple[Array, Array]:
-    """The penalty and its gradient. The search runs only if some run gives it a weight."""
-    weight, queries = settings.rlid_weight, settings.rlid_queries or None
-
-    def penalty(h: Array) -> Array:
-        form, k = settings.rlid_form, settings.rlid_k
-        value = rlid_penalty(h, k, mask=mask, form=form, key=key, num_queries=queries)
-        return jnp.float32(weight * value)
-
-    def nothing(h: Array) -> tuple[Array, Array]:
-        return jnp.float32(0), jnp.zeros_like(h)
-
-    if not is_traced(weight) and weight == 0:
-        return nothing(h)
-    return jax.lax.cond(in_any_run(weight != 0), jax.value_and_grad(penalty), nothing, h)
+def _check_optimizer(optimizer: Any) -> None:
+    if optimizer is not None and not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
+        raise InputError(
+            f"optimizer must be an optax optimiser, such as optax.adamw(0.01), not {optimizer!r}."
+        )
 
 
-@jax.custom_batching.custom_vmap
-def in_any_run(flag: Bool[Array, ""]) -> Bool[Array, ""]:
-    """`flag`, but under vmap one value for the whole batch, so that a `cond` on it can skip."""
-    return flag
-
-
-@in_any_run.def_vmap
-def _any_of_batch(size: int, batched: list[bool], flag: Array) -> tuple[Array, bool]:
-    return in_any_run(flag.any()), False
+def _check_same_optimizer(state: State, optimizer: Optimizer | None) -> None:
+    expected = jax.eval_shape((optimizer or _ADAM).init, state.variables["params"])
+    if jax.tree.structure(expected) != jax.tree.structure(state.optimizer):
+        raise InputError(
+            "The state was made for another optimiser. Pass the same `optimizer` to init and step."
+        )

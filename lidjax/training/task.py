@@ -1,4 +1,4 @@
-"""The data of a node classification task, and how a model is run on it."""
+"""The data that a model is trained on, and the part of it that the model may see."""
 
 import dataclasses
 import inspect
@@ -8,72 +8,110 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int
+from jaxtyping import Array, Shaped
 
 from lidjax.data.dataset import Split
 from lidjax.data.graph import count_nodes
-from lidjax.errors import InputError
+from lidjax.errors import InputError, check_choice
 from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.prepared import PreparedGraph, prepare
-from lidjax.kernels.sparse import SparseMatrix
-from lidjax.models.base import Model, Output
+from lidjax.models.base import Model, needs_of
+from lidjax.models.wrapped import dense
+from lidjax.training.kinds import KINDS
+from lidjax.training.scores import Mask
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Task:
-    """Made by `make_task`."""
+    """A graph with its features and labels, ready for training. Build it with `make_task`.
+
+    Attributes:
+        graph: The prepared graph, or None. Its `graph` is the jraph graph as it was given.
+        features: [nodes, columns], dense or in a sparse layout.
+        labels: [nodes] in classification, and [nodes, outputs] in the other kinds.
+        inputs: Arrays that the model gets as keyword arguments.
+        kind: "classification", "regression", "multilabel" or "unlabelled".
+
+    >>> import numpy as np
+    >>> from lidjax import training
+    >>> task = training.make_task(None, np.eye(3), [0, 1, -1])
+    >>> task.kind, task.num_nodes
+    ('classification', 3)
+    """
 
     graph: PreparedGraph | None
     features: rows.Rows
-    labels: Int[Array, "nodes"]
+    labels: Shaped[Array, "nodes *outputs"]
     inputs: dict[str, Any]
+    kind: str = dataclasses.field(default="classification", metadata={"static": True})
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.labels)
 
 
-def make_task(graph: Any, features: Any, labels: Any, **inputs: Any) -> Task:
+def make_task(
+    graph: Any, features: Any, labels: Any, *, kind: str = "classification", **inputs: Any
+) -> Task:
     """Checks the data and builds the fast layouts. Call it outside `jit`.
 
     Args:
-        graph: Anything `as_graph` takes, or None for a model that needs none.
+        graph: Anything that `as_graph` takes, or None for a model that needs no graph.
         features: [nodes, columns], dense or sparse.
-        labels: A class index for each node, or -1 where it is unknown.
-        inputs: Arrays that the model gets as keywords, such as CS-GNN's `topology`.
+        labels: As `kind` says. None makes an unlabelled task, which needs a loss of your own.
+        kind: "classification" has a class index for each node, or -1 where it is unknown.
+            "regression" has [nodes] or [nodes, targets] numbers, with NaN where unknown.
+            "multilabel" has [nodes, labels] zeros and ones, with -1 where unknown.
+        **inputs: Arrays that the model gets as keyword arguments, such as CS-GNN's `topology`.
+
+    >>> import numpy as np
+    >>> from lidjax import training
+    >>> path, heights = ([0, 1], [1, 2]), [1.62, np.nan, 1.85]
+    >>> training.make_task(path, np.eye(3), heights, kind="regression").labels.shape
+    (3, 1)
     """
+    check_choice("kind of task", kind, KINDS)
     features = rows.as_rows(rows.checked_rows(features, "features"), transpose=True)
-    labels = labels if is_traced(labels) else np.asarray(labels)
-    graph = None if graph is None else prepare(graph)
+    if graph is not None and not isinstance(graph, PreparedGraph):
+        graph = prepare(graph)
     num_nodes = features.shape[0] if graph is None else count_nodes(graph.graph)
-    if features.shape[0] != num_nodes or labels.shape != (num_nodes,):
+    if labels is None:
+        kind, labels = "unlabelled", np.full(num_nodes, -1)
+    if not is_traced(labels):
+        labels = np.asarray(labels)
+    if features.shape[0] != num_nodes or labels.shape[:1] != (num_nodes,):
         raise InputError(
             f"There are {num_nodes} nodes, but the features have shape {features.shape} and the "
-            f"labels {labels.shape}. Give one row and one label a node."
+            f"labels {labels.shape}. Give one row and one label for each node."
         )
-    if labels.dtype.kind not in "iu":
-        raise InputError(f"labels must be integers, with -1 for unknown, not {labels.dtype}.")
-    return Task(graph, *jax.device_put((features, labels.astype(np.int32), inputs)))
+    labels = KINDS[kind].checked_labels(labels)
+    features, labels, inputs = jax.device_put((features, labels, inputs))
+    return Task(graph, features, labels, inputs, kind)
+
+
+def prepared_for(model: nn.Module, task: Task) -> Task:
+    """The task with its graph in the layout that the model reads, so that no epoch rebuilds it."""
+    directed = needs_of(model).directed
+    if task.graph is None or task.graph.directed == directed:
+        return task
+    return dataclasses.replace(task, graph=prepare(task.graph, directed=directed))
+
+
+def labels_within(task: Task, mask: Mask, elsewhere: float) -> Array:
+    """The labels of the nodes in the mask. All the others are replaced by `elsewhere`."""
+    by_node = mask if task.labels.ndim == 1 else mask[:, None]
+    return jnp.where(by_node, task.labels, elsewhere)
 
 
 def model_arguments(model: nn.Module, task: Task, split: Split) -> tuple[tuple, dict[str, Any]]:
-    """What `model` is called with, but for `train`. No label outside the training part is in it."""
+    """The arguments of the model's call, except `train`. They hold only the training labels."""
     keywords = dict(task.inputs)
     if "labels" in inspect.signature(model.__call__).parameters:
-        keywords["labels"] = jnp.where(split.train, task.labels, -1)
+        keywords["labels"] = labels_within(task, split.train, KINDS[task.kind].unknown)
     if isinstance(model, Model):
         return (task.graph, task.features), keywords
-    # A user's own module gets the plain types: a jraph graph and a dense array.
-    x = task.features
-    if isinstance(x, SparseMatrix):
-        x = jnp.zeros(x.shape, x.values.dtype).at[x.rows, x.columns].add(x.values)
-    return (task.graph and task.graph.graph, x), keywords
-
-
-def predict_at_once(model: nn.Module, variables: Any, task: Task, split: Split) -> Output:
-    arguments, keywords = model_arguments(model, task, split)
-    output = model.apply(variables, *arguments, train=False, **keywords)
-    if not isinstance(output, Output):
-        raise InputError(
-            f"{type(model).__name__} returned a {type(output).__name__}. "
-            "Return lidjax.models.Output(logits, representation)."
-        )
-    return output
+    # A plain flax module does not know the prepared layouts.
+    graph = None if task.graph is None else task.graph.graph
+    return (graph, dense(task.features)), keywords

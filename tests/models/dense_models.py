@@ -34,7 +34,7 @@ def norm(model, p, name, h):
 
 
 def mean_over(a):
-    return a / a.sum(axis=1, keepdims=True).clip(1)
+    return a / np.where(a.any(axis=1), a.sum(axis=1), 1)[:, None]
 
 
 def gcn(model, p, name, a, h, last):
@@ -45,8 +45,8 @@ def gat(model, p, name, a, h, last):
     heads, outputs = model.output_heads if last else model.heads, []
     for head, z in enumerate(np.split(linear(p[name], h), heads, axis=1)):
         scores = np.add.outer(z @ p[f"{name}_receiver"][head], z @ p[f"{name}_sender"][head])
-        scores = np.where(a + np.eye(len(a)), np.maximum(scores, 0.2 * scores), -np.inf)
-        outputs.append(softmax(scores, axis=1) @ z)
+        attention = (a + np.eye(len(a))) * softmax(np.maximum(scores, 0.2 * scores), axis=1)
+        outputs.append(mean_over(attention) @ z)
     return (np.mean(outputs, axis=0) if last else np.hstack(outputs)) + p[f"{name}_bias"]
 
 

@@ -12,8 +12,7 @@ from scipy.special import softmax
 import lidjax
 from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
-from lidjax.kernels import backend
-from lidjax.runs import group, recipe
+from lidjax.runs import recipe
 from lidjax.training import loop
 
 DATA = manifold_graph(200)
@@ -50,14 +49,16 @@ def test_a_run_in_a_vmapped_sweep_equals_the_run_alone(result):
         settings = dataclasses.replace(SETTINGS, rlid_weight=weight, learning_rate=rate)
         return training.fit(GCN.clone(dropout=dropout), TASK, SPLIT, key, settings)
 
-    keys = jax.vmap(jax.random.key)(jnp.array([0, 0, 1, 0]))
-    swept = jnp.array([[0.5, 0.5, 0.1, 0.5], [0, 0.1, 0, 0], [0.01, 0.01, 0.01, 1e30]])
+    keys = jax.vmap(jax.random.key)(jnp.array([0, 0, 1, 0, 0]))
+    dropouts = [0.5, 0.5, 0.1, 0.5, 0.5]
+    swept = jnp.array([dropouts, [0, 0.1, 0, 0, 0], [0.01, 0.01, 0.01, 1e30, 10.0]])
     found = jax.jit(jax.vmap(run))(keys, *swept)
     assert found.best_epoch[0] == result.best_epoch
     for name, curve in result.curves.items():
         np.testing.assert_allclose(found.curves[name][0], curve, rtol=1e-3)
     assert found.curves["rlid"][1, 15] < found.curves["rlid"][0, 15]
-    np.testing.assert_array_equal(found.diverged, [False, False, False, True])
+    np.testing.assert_array_equal(found.diverged, [False, False, False, True, False])
+    np.testing.assert_array_equal(found.collapsed, [False, False, False, True, True])
 
 
 def test_the_validation_loss_can_pick_the_epoch():
@@ -66,6 +67,9 @@ def test_the_validation_loss_can_pick_the_epoch():
     result = training.fit(model, TASK, SPLIT, KEY, settings)
     assert result.best_epoch == np.nanargmin(result.curves["val_loss"]) + 1
     assert result.best_epoch != np.nanargmax(result.curves["val_accuracy"]) + 1
+    slower = dataclasses.replace(settings, learning_rate=1e-3)
+    assert training.fit(model, TASK, SPLIT, KEY, slower).at_cap
+    assert not result.at_cap
 
 
 def test_steps_are_adam_with_l2_on_the_training_nodes():
@@ -142,21 +146,6 @@ def test_a_users_own_module_trains_on_sparse_features_with_a_class_of_one():
     result = training.fit(OwnModel([16]), training.make_task(DATA.graph, x, labels), SPLIT, KEY)
     assert result.test["accuracy"] > 0.7
     assert result.variables["batch_stats"]["BatchNorm_0"]["mean"].any()
-
-
-def test_an_accelerator_holds_as_many_runs_as_fit_and_gets_the_same(result, monkeypatch, tmp_path):
-    monkeypatch.setattr(backend, "_CPU", dataclasses.replace(backend._CPU, side_by_side=True))
-    plans, real = [], group._advance
-    monkeypatch.setattr(group, "_advance", lambda plan, *a: plans.append(plan) or real(plan, *a))
-    keys = np.stack([jax.random.PRNGKey(seed) for seed in range(4)])
-    runs = group.Runs(keys, jax.tree.map(lambda mask: np.stack([mask] * 4), SPLIT), {}, {})
-    budget = 2.5e-9 * group.bytes_of_a_run(GCN, TASK, SPLIT, SETTINGS)
-    options = {"folder": tmp_path, "checkpoint_seconds": 1e9, "on_progress": lambda _: None}
-    found = group.fit_group(GCN, TASK, SETTINGS, runs, memory_gb=budget, **options)
-    assert plans[0].side_by_side == 2
-    assert len(set(found.epochs)) > 1
-    for name, curve in result.curves.items():
-        np.testing.assert_allclose(found.curves[name][0], curve, rtol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -9,17 +9,22 @@ from jaxtyping import Array, Float, Int
 
 from lidjax.kernels.backend import blocks
 
-_MOST_THREADS = 8  # Each holds a block in memory.
+_MAX_THREADS = 8  # Each holds a block in memory.
 
 
 def in_blocks(
     embed: Callable[[Int[np.ndarray, "sources"]], Float[Array, "sources dimension"]],
     order: Int[np.ndarray, "nodes"],
 ) -> Float[np.ndarray, "nodes dimension"]:
-    """Calls `embed` on equal slices of `order`, a permutation, and gives the rows by node."""
-    width = blocks().sources
-    slices = np.pad(order, (0, -len(order) % width), mode="edge").reshape(-1, width)
+    """Calls `embed` on blocks of nodes, taken in this order, and returns the rows in node order."""
+    size = blocks().sources
+    # The last block is padded, so that one compiled shape serves all.
+    node_blocks = np.pad(order, (0, -len(order) % size), mode="edge").reshape(-1, size)
+
+    def embed_to_host(sources: Int[np.ndarray, "sources"]) -> np.ndarray:
+        return np.asarray(embed(sources), np.float32)
+
     # One block is too small to keep several cores busy.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        rows = list(pool.map(lambda sources: np.asarray(embed(sources), np.float32), slices))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+        rows = list(pool.map(embed_to_host, node_blocks))
     return np.concatenate(rows)[np.argsort(order)]

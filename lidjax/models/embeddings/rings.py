@@ -21,61 +21,66 @@ def ring_distances(
         compress: Whether a run of equal degrees is warped as one item.
         max_hops: The last k, or None to go as far as the graph does.
     """
-    degrees, kinds = np.unique(np.diff(adjacency.indptr), return_inverse=True)
-    limit = len(kinds) if max_hops is None else max_hops
-    each = [
-        _census(adjacency.indptr, adjacency.indices, kinds, v, limit) for v in range(len(kinds))
+    num_nodes = adjacency.shape[0]
+    degrees, degree_ids = np.unique(np.diff(adjacency.indptr), return_inverse=True)
+    max_hops = num_nodes if max_hops is None else max_hops
+    by_node = [
+        _count_degrees_by_ring(adjacency.indptr, adjacency.indices, degree_ids, node, max_hops)
+        for node in range(num_nodes)
     ]
-    counts = np.zeros((max(map(len, each)), len(kinds), len(degrees)), np.int32)
-    for node, census in enumerate(each):
-        counts[: len(census), node] = census
-    return np.cumsum([_compare(rings, degrees, pairs, compress) for rings in counts], axis=0)
+    counts = np.zeros((max(map(len, by_node)), num_nodes, len(degrees)), np.int32)
+    for node, node_counts in enumerate(by_node):
+        counts[: len(node_counts), node] = node_counts
+    by_ring = [_compare_rings(rings, degrees, pairs, compress) for rings in counts]
+    return np.cumsum(by_ring, axis=0)
 
 
 @numba.njit
-def _census(
+def _count_degrees_by_ring(
     offsets: Int[np.ndarray, "nodes+1"],
     neighbors: Int[np.ndarray, "entries"],
-    kinds: Int[np.ndarray, "nodes"],
+    degree_ids: Int[np.ndarray, "nodes"],
     source: int,
-    limit: int,
-) -> Int[np.ndarray, "rings kinds"]:
-    """How many nodes of each kind lie at each distance from `source`, by breadth-first search."""
-    hops = np.full(len(kinds), -1, np.int32)
-    queue = np.empty(len(kinds), np.int32)
-    hops[source], queue[0], done, found = 0, source, 0, 1
-    while done < found and hops[queue[done]] < limit:
+    max_hops: int,
+) -> Int[np.ndarray, "rings degrees"]:
+    """How many nodes of each degree lie at each distance from `source`. A breadth-first search."""
+    hops = np.full(len(degree_ids), -1, np.int32)
+    queue = np.empty(len(degree_ids), np.int32)
+    hops[source], queue[0] = 0, source
+    done, found = 0, 1  # The nodes in queue[done:found] are still to be visited.
+    while done < found and hops[queue[done]] < max_hops:
         node = queue[done]
         done += 1
         for neighbor in neighbors[offsets[node] : offsets[node + 1]]:
             if hops[neighbor] < 0:
                 hops[neighbor], queue[found] = hops[node] + 1, neighbor
                 found += 1
-    counts = np.zeros((hops.max() + 1, kinds.max() + 1), np.int32)
+    counts = np.zeros((hops.max() + 1, degree_ids.max() + 1), np.int32)
     for node in queue[:found]:
-        counts[hops[node], kinds[node]] += 1
+        counts[hops[node], degree_ids[node]] += 1
     return counts
 
 
 @numba.njit
-def _compare(
-    rings: Int[np.ndarray, "nodes kinds"],
-    degrees: Int[np.ndarray, "kinds"],
+def _compare_rings(
+    rings: Int[np.ndarray, "nodes degrees"],
+    degrees: Int[np.ndarray, "degrees"],
     pairs: Int[np.ndarray, "pairs 2"],
     compress: bool,
 ) -> Float[np.ndarray, "pairs"]:
+    """The distance between the two nodes of each pair in one ring, or inf if either is empty."""
     distances = np.full(len(pairs), np.inf)
     for pair in range(len(pairs)):
-        a, a_counts = _sequence(rings[pairs[pair, 0]], degrees, compress)
-        b, b_counts = _sequence(rings[pairs[pair, 1]], degrees, compress)
+        a, a_counts = _degree_sequence(rings[pairs[pair, 0]], degrees, compress)
+        b, b_counts = _degree_sequence(rings[pairs[pair, 1]], degrees, compress)
         if len(a) and len(b):
-            distances[pair] = _warp(a, a_counts, b, b_counts)
+            distances[pair] = _time_warping_distance(a, a_counts, b, b_counts)
     return distances
 
 
 @numba.njit
-def _sequence(
-    ring: Int[np.ndarray, "kinds"], degrees: Int[np.ndarray, "kinds"], compress: bool
+def _degree_sequence(
+    ring: Int[np.ndarray, "degrees"], degrees: Int[np.ndarray, "degrees"], compress: bool
 ) -> tuple[Int[np.ndarray, "items"], Int[np.ndarray, "items"]]:
     """A ring's degrees in ascending order, and how many nodes each item stands for."""
     if compress:
@@ -84,16 +89,17 @@ def _sequence(
 
 
 @numba.njit(error_model="numpy")
-def _warp(
+def _time_warping_distance(
     a: Int[np.ndarray, "a"],
     a_counts: Int[np.ndarray, "a"],
     b: Int[np.ndarray, "b"],
     b_counts: Int[np.ndarray, "b"],
 ) -> float:
     """Dynamic time warping at the cost ((max + ½) / (min + ½) − 1) × the larger count."""
-    row = np.full(len(b), np.inf)
+    row = np.full(len(b), np.inf)  # Only one row of the table of least costs is kept.
     for i in range(len(a)):
-        left, diagonal = np.inf, np.inf if i else 0.0
+        left = np.inf
+        diagonal = 0.0 if i == 0 else np.inf
         for j in range(len(b)):
             cost = abs(a[i] - b[j]) / (min(a[i], b[j]) + 0.5) * max(a_counts[i], b_counts[j])
             left = cost + min(left, min(diagonal, row[j]))

@@ -38,14 +38,18 @@ def struc2vec(
 
     Args:
         graph: Loops, repeats and direction are ignored.
-        seed: Of the ties, the walks and the skip-gram model.
+        seed: Decides the ties, the walks and the skip-gram model.
         compress: OPT1. Warps (degree, count) pairs in place of whole sequences.
         prune: OPT2. Compares a node with the ⌊2 log₂ n⌋ + 1 nearest in degree. Without it, time
             and memory grow as n².
         max_hops: OPT3. The last ring compared, or None for all.
-        walks: From each node.
-        length: Of a walk, in nodes.
-        epochs: Of skip-gram training.
+        walks: The number of walks from each node.
+        length: The number of nodes in a walk.
+        epochs: The passes of skip-gram training over the walks.
+
+    >>> from lidjax import models
+    >>> models.struc2vec(([0, 1], [1, 2]), walks=2, length=10).shape
+    (3, 128)
     """
     check_count("seed", seed, least=0)
     check_count("walks", walks)
@@ -63,7 +67,8 @@ def struc2vec(
         ) from error
 
     adjacency = simple_adjacency(as_graph(graph))
-    num_nodes, rng = adjacency.shape[0], np.random.default_rng(seed)
+    num_nodes = adjacency.shape[0]
+    rng = np.random.default_rng(seed)
     if num_nodes < 2:  # There is nothing to compare with.
         return np.zeros((num_nodes, _DIMENSION), np.float32)
     if prune:
@@ -79,13 +84,14 @@ def struc2vec(
         window=_WINDOW,
         epochs=epochs,
         min_count=1,
-        sg=1,
-        hs=1,
+        sg=1,  # Skip-gram.
+        hs=1,  # Hierarchical softmax, in place of negative sampling.
         negative=0,
         workers=1,
         seed=int(rng.integers(2**31)),
     )
-    return model.wv.vectors[[model.wv.key_to_index[node] for node in range(num_nodes)]]
+    row_of_node = [model.wv.key_to_index[node] for node in range(num_nodes)]
+    return model.wv.vectors[row_of_node]
 
 
 @dataclasses.dataclass(frozen=True)

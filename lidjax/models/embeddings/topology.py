@@ -16,7 +16,7 @@ from lidjax.kernels.sparse import SparseMatrix
 from lidjax.kernels.wavelets import characteristic, subgraph_wavelets
 from lidjax.models.embeddings.blockwise import in_blocks
 
-_POINTS, _SPACING = 32, 20.0
+_NUM_POINTS, _SPACING = 32, 20.0  # Where the characteristic function is evaluated.
 _MARGIN = 1.01  # The released code overstates λmax by this factor.
 
 
@@ -40,56 +40,65 @@ def topology_features(
         scale: How long the heat spreads. At the released 1000, ψ is all but uniform unless the
             subgraph has a large hub, so that the features mostly encode its number of nodes.
             Around 10 they show its shape as well.
+
+    >>> import numpy as np
+    >>> from lidjax import models
+    >>> rows = models.topology_features(([0, 1], [1, 2]), hops=1)
+    >>> rows.shape, np.allclose(rows[0], rows[2], atol=1e-4), np.allclose(rows[0], rows[1])
+    ((3, 64), True, False)
     """
     check_count("hops", hops)
     if not 0 < scale < np.inf:
         raise InputError(f"scale must be positive and finite, but is {scale}.")
     adjacency = simple_adjacency(as_graph(graph))
 
-    def describe(sources: Int[np.ndarray, "sources"]) -> Float[Array, "sources 64"]:
-        return _block_features(*_restricted(adjacency, sources, hops), scale)
+    def embed(sources: Int[np.ndarray, "sources"]) -> Float[Array, "sources 64"]:
+        subgraph, in_ball, positions = _union_of_balls(adjacency, sources, hops)
+        return _block_features(subgraph, in_ball, positions, scale)
 
-    return in_blocks(describe, _by_nearest_hub(adjacency))
+    return in_blocks(embed, _order_by_hub(adjacency))
 
 
 @functools.partial(jax.jit, static_argnames="scale")
 def _block_features(
     adjacency: SparseMatrix,
-    inside: Bool[Array, "nodes sources"],
+    in_ball: Bool[Array, "nodes sources"],
     sources: Int[Array, "sources"],
     scale: float,
 ) -> Float[Array, "sources 64"]:
-    impulses = jax.nn.one_hot(sources, len(inside), dtype=jnp.float32, axis=0)
-    wavelets = subgraph_wavelets(adjacency, inside, impulses, scale / _MARGIN)
-    return characteristic(wavelets, inside.sum(axis=0), _SPACING, _POINTS)
+    impulses = jax.nn.one_hot(sources, len(in_ball), dtype=jnp.float32, axis=0)
+    wavelets = subgraph_wavelets(adjacency, in_ball, impulses, scale / _MARGIN)
+    return characteristic(wavelets, in_ball.sum(axis=0), _SPACING, _NUM_POINTS)
 
 
-def _by_nearest_hub(adjacency: sparse.csr_array) -> Int[np.ndarray, "nodes"]:
-    """An order in which nodes that follow each other have much the same balls."""
-    rank = np.argsort(np.argsort(np.diff(adjacency.indptr)))
-    hub = np.maximum(rank, adjacency.multiply(rank).max(axis=1).toarray())
+def _order_by_hub(adjacency: sparse.csr_array) -> Int[np.ndarray, "nodes"]:
+    """Groups the nodes by the largest hub next to them, so that a block's balls mostly overlap."""
+    degree_rank = np.argsort(np.argsort(np.diff(adjacency.indptr)))
+    largest_neighbor = adjacency.multiply(degree_rank).max(axis=1).toarray()
+    hub = np.maximum(degree_rank, largest_neighbor)
     return np.argsort(hub, kind="stable")
 
 
-def _restricted(
+def _union_of_balls(
     adjacency: sparse.csr_array, sources: Int[np.ndarray, "sources"], hops: int
 ) -> tuple[SparseMatrix, Bool[np.ndarray, "union sources"], Int[np.ndarray, "sources"]]:
-    """The graph on the union of some nodes' balls, each ball's mask, and those nodes' places."""
+    """The subgraph that the sources' balls cover, a mask of each ball, and the sources' new ids."""
     shape = (len(sources), adjacency.shape[0])
     balls = sparse.csr_array((np.ones(len(sources)), (np.arange(len(sources)), sources)), shape)
     for _ in range(hops):
         balls = (balls + balls @ adjacency).sign()
     union = np.unique(balls.indices)
-    matrix = _padded(adjacency[union][:, union], most_nodes=adjacency.shape[0])
-    inside = np.zeros((matrix.shape[0], len(sources)), bool)
-    inside[: len(union)] = balls[:, union].T.toarray()
-    return matrix, inside, np.searchsorted(union, sources)
+    matrix = _padded(adjacency[union][:, union], max_nodes=adjacency.shape[0])
+    in_ball = np.zeros((matrix.shape[0], len(sources)), bool)
+    in_ball[: len(union)] = balls[:, union].T.toarray()
+    return matrix, in_ball, np.searchsorted(union, sources)
 
 
-def _padded(adjacency: sparse.csr_array, most_nodes: int) -> SparseMatrix:
-    """In one of a few shapes, since each costs a compilation."""
+def _padded(adjacency: sparse.csr_array, max_nodes: int) -> SparseMatrix:
+    """The matrix, padded to one of a few shapes, since each shape costs a compilation."""
     coo = adjacency.tocoo()
-    size = max(256, min(most_nodes, 1 << (coo.shape[0] - 1).bit_length()))
+    next_power_of_two = 1 << (coo.shape[0] - 1).bit_length()
+    size = max(256, min(max_nodes, next_power_of_two))
     entries = 64 * size
     while entries < coo.nnz:
         entries *= 4

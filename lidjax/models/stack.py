@@ -1,0 +1,78 @@
+"""The shape that most models share: a stack of layers of one kind."""
+
+from typing import Any
+
+import flax.linen as nn
+
+from lidjax.errors import check_count
+from lidjax.kernels.rows import Rows
+from lidjax.models.base import Model
+from lidjax.models.layers import Linear, normalize
+from lidjax.models.output import Hidden, Output
+
+
+class Stack(Model, kw_only=True):
+    """Layers of one kind, with a norm, an activation and dropout after each hidden one.
+
+    A subclass defines `layer`.
+
+    Attributes:
+        hidden: The width of the hidden layers.
+        layers: The number of layers.
+        dropout: The share of hidden units that are dropped in training.
+        input_dropout: Whether features are dropped too.
+        drop_edge: The share of edges that are dropped in training.
+        residual: Add a linear map of each layer's input to its output.
+        norm: "none", "layer", "pair", or "batch", which is over all nodes.
+        head: Make all the layers hidden ones, and add a dense layer that gives the logits.
+    """
+
+    hidden: int = 64
+    layers: int = 2
+    dropout: float = 0.5
+    input_dropout: bool = True
+    drop_edge: float = 0.0
+    residual: bool = False
+    norm: str = "none"
+    head: bool = False
+
+    def layer(
+        self, adjacency: Any, h: Rows, width: int, *, name: str, is_output: bool, train: bool
+    ) -> Hidden:
+        """Maps `h` to `width` columns. The names of its parameters must start with `name`."""
+        raise NotImplementedError
+
+    def activation(self, h: Hidden) -> Hidden:
+        return nn.relu(h)
+
+    @nn.compact
+    def __call__(self, graph: Any, x: Any, *, train: bool = False) -> Output:
+        check_count("layers", self.layers)
+        check_count("hidden", self.hidden)
+        h = self.features(x)
+        adjacency = None
+        if self.needs().graph:
+            adjacency = self.adjacency(graph, h.shape[0], self.drop_edge, train)
+        h = self.drop(h, self.dropout, train and self.input_dropout)
+
+        def apply_layer(h: Rows, depth: int, is_output: bool) -> Hidden:
+            width = self.num_classes if is_output else self.hidden
+            name = f"layer_{depth}"
+            out = self.layer(adjacency, h, width, name=name, is_output=is_output, train=train)
+            if self.residual:
+                out += Linear(width, bias=False, name=f"skip_{depth}")(h)
+            return out
+
+        num_hidden = self.layers if self.head else self.layers - 1
+        representation = None
+        for depth in range(num_hidden):
+            out = apply_layer(h, depth, is_output=False)
+            representation = self.activation(normalize(out, self.norm, f"norm_{depth}"))
+            self.sow("intermediates", "layers", representation)
+            h = self.drop(representation, self.dropout, train)
+
+        if self.head:
+            logits = Linear(self.num_classes, name="head")(h)
+        else:
+            logits = apply_layer(h, num_hidden, is_output=True)
+        return Output(logits, logits if representation is None else representation)
