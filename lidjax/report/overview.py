@@ -37,7 +37,7 @@ TERMS = {
     "flid": Term(
         "FLID",
         {"features"},
-        "higher when the nearest rows are all about equally far",
+        "a local score; compare it only at the same k",
         "FLID, the local intrinsic dimensionality of the features, is a score for each {item}, "
         "from the distances to its k nearest rows. Where it is high, those rows are all about "
         "equally far. Use it to compare {item}s, classes or datasets at the same k. At a "
@@ -68,7 +68,7 @@ TERMS = {
     "adjusted_homophily": Term(
         "Adjusted homophily",
         {"edges", "labels"},
-        "1 if edges stay within classes, 0 if they are random",
+        "1 if edges stay within classes, 0 if random",
         "Adjusted homophily corrects for the number and sizes of the classes. It is 1 if edges "
         "always stay within a class, 0 if they ignore the classes, and negative if they tend to "
         "join different ones.",
@@ -76,7 +76,7 @@ TERMS = {
     "label_informativeness": Term(
         "Label informativeness",
         {"edges", "labels"},
-        "how much a neighbour's class tells, from 0 to 1",
+        "what a neighbour's class tells, from 0 to 1",
         "Label informativeness is how much a neighbour's class tells about a node's own, from 0 "
         "(nothing) to 1 (everything). It can be high even where edges join different classes.",
     ),

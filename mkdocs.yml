@@ -1,0 +1,63 @@
+site_name: lidjax
+site_description: Intrinsic dimension, and measures of how hard a graph is to learn, in JAX.
+use_directory_urls: false  # The built site then also works from a folder, with no server.
+exclude_docs: |
+  *.py
+  __pycache__/
+hooks: [docs/hooks.py]
+watch: [README.md, lidjax]
+
+nav:
+  - Home: index.md
+  - Guides:
+      - Measure a graph: measuring.md
+      - Read your own data: data.md
+      - The dimension of embeddings: dimension.md
+      - Train and sweep: training.md
+      - In your own JAX code: kernels.md
+      - Large graphs and many devices: scale.md
+      - Coming from scikit-dimension: scikit-dimension.md
+  - Reference:
+      - The measures: measures.md
+      - Estimators: estimators.md
+      - Findings: findings.md
+      - Speed: speed.md
+      - Architecture: architecture.md
+  - API:
+      - What is public: api.md
+      - lidjax: api/lidjax.md
+      - lidjax.models: api/models.md
+      - lidjax.training: api/training.md
+
+validation:
+  links:
+    anchors: warn
+    unrecognized_links: warn
+
+theme:
+  name: material
+  font: false  # The site loads nothing from elsewhere.
+  features: [content.code.copy, navigation.sections]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - tables
+  - toc: { permalink: true, toc_depth: 3 }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            extensions: ["docs/hooks.py:FenceExamples"]
+            docstring_section_style: list
+            docstring_options: { warn_missing_types: false, warn_unknown_params: false }
+            filters: ["!^_"]
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
