@@ -6,7 +6,17 @@ from numbers import Integral
 
 
 class InputError(ValueError):
-    """Something the user can mend. The message gives the cause and the remedy."""
+    """Input that the user can correct. The message gives the cause and the remedy.
+
+    It is a `ValueError`. The commands print its message and exit with status 2.
+
+    >>> import lidjax
+    >>> try:
+    ...     lidjax.load()
+    ... except lidjax.InputError as error:
+    ...     print(error)
+    Nothing to load. Give a dataset's name, a graph, or features.
+    """
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

@@ -22,5 +22,6 @@ def write_atomically(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Writes UTF-8 text atomically, with its line ends as they are."""
     with write_atomically(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")

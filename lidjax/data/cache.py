@@ -14,11 +14,12 @@ from lidjax.data.atomic import write_atomically
 
 
 def cache_folder() -> Path:
+    """`LIDJAX_CACHE`, or else the user's cache."""
     return Path(os.environ.get("LIDJAX_CACHE") or platformdirs.user_cache_dir("lidjax"))
 
 
 def content_hash(*parts: object) -> str:
-    """Of arrays by their values, and of anything else by its repr."""
+    """A short hash of arrays by their values, and of anything else by its repr."""
     digest = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
@@ -32,7 +33,7 @@ def content_hash(*parts: object) -> str:
 def cached(name: str, inputs: tuple[object, ...], compute: Callable[[], np.ndarray]) -> np.ndarray:
     """The stored result for these inputs, or else a new one. `name` ends in a format version.
 
-    The cache only saves time, so a damaged file is computed anew and a failed write is let go.
+    The cache only saves time, so a damaged file is computed again and a failed write is ignored.
     """
     path = cache_folder() / "arrays" / f"{name}-{content_hash(*inputs)}.npz"
     with (

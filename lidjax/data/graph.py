@@ -29,7 +29,7 @@ def as_graph(graph: Any, *, num_nodes: int | None = None) -> jraph.GraphsTuple:
             - A sparse adjacency matrix, whose rows are the senders. A stored zero is no edge.
             - A NetworkX graph. Nodes named 0 to n - 1 keep their numbers, and any others are
               numbered in the graph's order. Undirected edges are followed by their reverses.
-            - A PyTorch Geometric `Data`.
+            - A PyTorch Geometric `Data`, with `edge_index` or `adj_t`.
             - A `jraph.GraphsTuple`, padded or batched too, which keeps its features.
             - A `PreparedGraph` or a `Dataset`.
         num_nodes: For a list of edges, the default is the largest id plus one. A graph that
@@ -37,6 +37,11 @@ def as_graph(graph: Any, *, num_nodes: int | None = None) -> jraph.GraphsTuple:
 
     Returns:
         A graph whose `nodes` has a row for each node: an [n, 0] array, if it has no features.
+
+    >>> import lidjax
+    >>> graph = lidjax.as_graph(([0, 1], [1, 2]), num_nodes=4)
+    >>> graph.receivers.tolist(), int(graph.n_node[0])
+    ([1, 2], 4)
     """
     if num_nodes is not None:
         check_count("num_nodes", num_nodes, least=0)
@@ -45,7 +50,7 @@ def as_graph(graph: Any, *, num_nodes: int | None = None) -> jraph.GraphsTuple:
     if isinstance(graph, jraph.GraphsTuple):
         return _from_jraph(graph, num_nodes)
     pair, own_size = _edges_and_size(from_torch(graph))
-    senders, receivers, num_nodes = _checked(*pair, _agreed(own_size, num_nodes))
+    senders, receivers, num_nodes = _checked_edges(*pair, _agreed_size(own_size, num_nodes))
     return jraph.GraphsTuple(
         nodes=np.zeros((num_nodes, 0), np.float32),
         edges=None,
@@ -63,8 +68,21 @@ def count_nodes(graph: jraph.GraphsTuple) -> int:
 
 
 def is_networkx(graph: Any) -> bool:
-    """Tells without importing NetworkX."""
+    """Whether it is a NetworkX graph, found out without importing NetworkX."""
     return hasattr(graph, "is_multigraph")
+
+
+def is_pyg(graph: Any) -> bool:
+    """Whether it is a PyTorch Geometric `Data` that has edges."""
+    return any(getattr(graph, name, None) is not None for name in ("edge_index", "adj_t"))
+
+
+def pyg_adjacency(data: Any) -> sparse.coo_array:
+    """The adjacency matrix of a `Data` that holds only its transpose, `adj_t`."""
+    transpose = data.adj_t
+    if hasattr(transpose, "to_torch_sparse_coo_tensor"):  # From the package torch_sparse.
+        transpose = transpose.to_torch_sparse_coo_tensor()
+    return sparse.csr_array(as_host_array(transpose).T).tocoo()
 
 
 def networkx_nodes(graph: Any) -> list[Hashable]:
@@ -78,11 +96,11 @@ def networkx_nodes(graph: Any) -> list[Hashable]:
 def _from_jraph(graph: jraph.GraphsTuple, num_nodes: int | None) -> jraph.GraphsTuple:
     has_nodes = bool(jax.tree.leaves(graph.nodes))
     if has_nodes:
-        num_nodes = _agreed(count_nodes(graph), num_nodes)
+        num_nodes = _agreed_size(count_nodes(graph), num_nodes)
     elif not _is_traced(graph.n_node):
-        num_nodes = _agreed(int(np.sum(np.asarray(graph.n_node))), num_nodes)
+        num_nodes = _agreed_size(int(np.sum(np.asarray(graph.n_node))), num_nodes)
     senders, receivers = ((), ()) if graph.senders is None else (graph.senders, graph.receivers)
-    senders, receivers, num_nodes = _checked(senders, receivers, num_nodes)
+    senders, receivers, num_nodes = _checked_edges(senders, receivers, num_nodes)
     nodes = graph.nodes if has_nodes else np.zeros((num_nodes, 0), np.float32)
     return graph._replace(nodes=nodes, senders=senders, receivers=receivers)
 
@@ -103,7 +121,9 @@ def _edges_and_size(graph: Any) -> tuple[tuple[Any, Any], int | None]:
             edges += [(v, u) for u, v in edges if u != v]
         senders, receivers = np.array(edges, np.int32).reshape(-1, 2).T
         return (senders, receivers), len(graph)
-    if getattr(graph, "edge_index", None) is not None:
+    if is_pyg(graph) and getattr(graph, "edge_index", None) is None:
+        return _edges_and_size(pyg_adjacency(graph))
+    if is_pyg(graph):
         return _edges_and_size(from_torch(graph.edge_index))[0], getattr(graph, "num_nodes", None)
     if isinstance(graph, tuple | list) and len(graph) == 2:
         return (graph[0], graph[1]), None
@@ -117,7 +137,8 @@ def _edges_and_size(graph: Any) -> tuple[tuple[Any, Any], int | None]:
     )
 
 
-def _agreed(own_size: int | None, num_nodes: int | None) -> int | None:
+def _agreed_size(own_size: int | None, num_nodes: int | None) -> int | None:
+    """The number of nodes that the graph or the caller states. If both do, they must agree."""
     if own_size is not None and num_nodes not in (None, own_size):
         raise InputError(
             f"The graph has {own_size:,} nodes, but {num_nodes:,} are expected. "
@@ -130,7 +151,7 @@ def _is_traced(array: Any) -> bool:
     return isinstance(array, jax.core.Tracer)
 
 
-def _checked(senders: Any, receivers: Any, num_nodes: int | None) -> tuple[Ends, Ends, int]:
+def _checked_edges(senders: Any, receivers: Any, num_nodes: int | None) -> tuple[Ends, Ends, int]:
     traced = _is_traced(senders) or _is_traced(receivers)
     senders, receivers = map(jnp.asarray if traced else as_host_array, (senders, receivers))
     if senders.ndim != 1 or senders.shape != receivers.shape:
@@ -161,10 +182,10 @@ def _check_ends(
 ) -> None:
     """Names the first edge with an end that is no node, which JAX would clamp silently."""
     bound = LIMITS["nodes"] if num_nodes is None else num_nodes
-    good = _are_nodes(senders, bound) & _are_nodes(receivers, bound)
-    if good.all():
+    is_valid = _are_nodes(senders, bound) & _are_nodes(receivers, bound)
+    if is_valid.all():
         return
-    edge = int(good.argmin())
+    edge = int(is_valid.argmin())
     rule = (
         f"Ids are whole numbers from 0 up to the limit of {bound:,} nodes"
         if num_nodes is None

@@ -2,76 +2,63 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Literal
 
 import jax
 import numpy as np
 from jaxtyping import Int
 
+from lidjax.data import checks
 from lidjax.data.dataset import Dataset
 from lidjax.data.graph import as_graph
 from lidjax.data.limits import check_size
-from lidjax.data.nodes import Ids, as_text, numbered
+from lidjax.data.nodes import Ids, as_text
+from lidjax.data.part import Part
 from lidjax.errors import InputError
 
-
-@dataclasses.dataclass(frozen=True)
-class Part:
-    """What one argument of `load` gave.
-
-    Its `form` says how it knows its nodes. A whole graph has them in an order of its own. An array
-    has a row for each node but no ids. A list, of edges or of a table's rows, mentions some.
-    """
-
-    dataset: Dataset
-    form: Literal["whole", "array", "list"]
-    origin: str = ""  # The file or the argument, for messages.
+Positions = Int[np.ndarray, "rows"]  # Where each node of a part is among the joined nodes.
+_ORDER_OF_FORMS = ("whole", "array", "list")  # Which part's order of the nodes comes first.
 
 
 def join(source: Part | None, features: Part | None, labels: Part | None) -> Dataset:
     """The nodes are the union of all ids. `features` and `labels` replace those of the source."""
-    features, labels = _with_ids(features, source), _with_ids(labels, source)
+    notes = checks.row_order_notes(source, features, labels)
+    features, labels = _with_ids_of(source, features), _with_ids_of(source, labels)
+    given = [part for part in (source, features, labels) if part]
+    notes = [*(note for part in given for note in part.dataset.notes), *notes]
+    notes += checks.check_ids(source, features, labels)
+
+    position_of: dict[str, int] = {}
     parts = [part for part in (features, source, labels) if part]
-    parts.sort(key=lambda part: ("whole", "array", "list").index(part.form))
-    number: dict[str, int] = {}
-    for part in parts:
+    for part in sorted(parts, key=lambda part: _ORDER_OF_FORMS.index(part.form)):
         for node in part.dataset.node_ids.tolist():
-            number.setdefault(node, len(number))
-    check_size("nodes", len(number))
-    ids = as_text(np.array(list(number), object))
-    _check_closed(parts, ids)
+            position_of.setdefault(node, len(position_of))
+    check_size("nodes", len(position_of))
+    ids = as_text(np.array(list(position_of), object))
 
-    def places(part: Part) -> Int[np.ndarray, "rows"]:
-        return np.array([number[node] for node in part.dataset.node_ids.tolist()], np.int32)
-
-    def spread(part: Part, values: np.ndarray, fill: int) -> np.ndarray:
-        result = np.full(len(ids), fill, values.dtype)
-        result[places(part)] = values
-        return result
+    def positions(part: Part) -> Positions:
+        return np.array([position_of[node] for node in part.dataset.node_ids.tolist()], np.int32)
 
     joined = Dataset(name="", node_ids=ids)
-    notes = [note for part in (source, features, labels) if part for note in part.dataset.notes]
-    if source and (graph := source.dataset.graph):
-        place = places(source)
-        joined = dataclasses.replace(
-            joined,
-            graph=as_graph((place[graph.senders], place[graph.receivers]), num_nodes=len(ids)),
-            splits=jax.tree.map(lambda mask: spread(source, mask, 0), source.dataset.splits),
-        )
-        notes += _absent(source, ids, place, "have no edges")
+    if source and source.dataset.graph:
+        joined = _with_graph(joined, source.dataset, positions(source))
+        notes += _absent_notes(source, ids, positions(source), "have no edges")
     if (x := features or source) and x.dataset.features is not None:
-        if x.dataset.num_nodes < len(ids):
-            raise _no_features(x, parts, ids)
-        joined = dataclasses.replace(joined, features=x.dataset.features[places(x).argsort()])
+        checks.check_all_have_features(x, given, len(ids))
+        joined = _with_features(joined, x.dataset, positions(x))
     if (y := labels or source) and y.dataset.labels is not None:
-        joined = dataclasses.replace(
-            joined, labels=spread(y, y.dataset.labels, -1), class_names=y.dataset.class_names
-        )
-        notes += _absent(y, ids, places(y), "have no label")
-    return dataclasses.replace(joined, notes=tuple(notes))
+        unknown = np.nan if y.dataset.labels.dtype.kind == "f" else -1
+        values = _scatter(y.dataset.labels, positions(y), len(ids), unknown)
+        joined = dataclasses.replace(joined, labels=values, class_names=y.dataset.class_names)
+        notes += _absent_notes(y, ids, positions(y), "have no label")
+    return dataclasses.replace(
+        joined,
+        notes=tuple(dict.fromkeys(notes)),
+        readings=tuple(reading for part in given for reading in part.dataset.readings),
+        files=tuple(dict.fromkeys(file for part in given for file in part.dataset.files)),
+    )
 
 
-def _with_ids(part: Part | None, source: Part | None) -> Part | None:
+def _with_ids_of(source: Part | None, part: Part | None) -> Part | None:
     """An array's rows follow a whole graph's order. Otherwise they stay nodes 0, 1, ..."""
     if not (part and source and part.form == "array" and source.form == "whole"):
         return part
@@ -84,41 +71,37 @@ def _with_ids(part: Part | None, source: Part | None) -> Part | None:
     return dataclasses.replace(part, dataset=dataset)
 
 
-def _check_closed(parts: list[Part], ids: Ids) -> None:
-    """Beside numbered rows, a new id is a sign of ids that count from 1, or of another file's."""
-    for part in parts:
-        size = part.dataset.num_nodes
-        is_closed = part.form != "list" and size < len(ids)
-        if is_closed and np.array_equal(part.dataset.node_ids, numbered(size)):
-            node, origin = _first_absent(part, parts)
-            raise InputError(
-                f"{part.origin}: Node {node!r} of {origin} has no row here. The rows are the nodes "
-                f"0 to {size - 1}: use these ids in {origin}, or give a table with a column of ids."
-            )
-
-
-def _no_features(part: Part, parts: list[Part], ids: Ids) -> InputError:
-    node, origin = _first_absent(part, parts)
-    return InputError(
-        f"{part.origin}: Node {node!r} of {origin} has no features (nodes without: "
-        f"{len(ids) - part.dataset.num_nodes:,} of {len(ids):,}). Add its row, or remove the node. "
-        "Ids are compared as text, so '007' is not '7'."
+def _with_graph(joined: Dataset, source: Dataset, positions: Positions) -> Dataset:
+    assert source.graph is not None
+    ends = positions[source.graph.senders], positions[source.graph.receivers]
+    size = joined.num_nodes
+    return dataclasses.replace(
+        joined,
+        graph=as_graph(ends, num_nodes=size),
+        edge_weights=source.edge_weights,
+        splits=jax.tree.map(lambda mask: _scatter(mask, positions, size, False), source.splits),
     )
 
 
-def _first_absent(part: Part, parts: list[Part]) -> tuple[str, str]:
-    """A node that the part lacks, and where it comes from."""
-    own = set(part.dataset.node_ids.tolist())
-    return next(
-        (node, other.origin)
-        for other in parts
-        for node in other.dataset.node_ids.tolist()
-        if node not in own
+def _with_features(joined: Dataset, source: Dataset, positions: Positions) -> Dataset:
+    assert source.features is not None
+    is_in_order = np.array_equal(positions, np.arange(len(positions)))  # Then nothing is copied.
+    return dataclasses.replace(
+        joined,
+        features=source.features if is_in_order else source.features[positions.argsort()],
+        feature_names=source.feature_names,
+        feature_coding=source.feature_coding,
     )
 
 
-def _absent(part: Part, ids: Ids, place: Int[np.ndarray, "rows"], effect: str) -> list[str]:
-    if len(place) == len(ids):
+def _scatter(values: np.ndarray, positions: Positions, size: int, fill: float) -> np.ndarray:
+    result = np.full((size, *values.shape[1:]), fill, values.dtype)
+    result[positions] = values
+    return result
+
+
+def _absent_notes(part: Part, ids: Ids, positions: Positions, effect: str) -> list[str]:
+    if len(positions) == len(ids):
         return []
-    absent, name = np.delete(ids, place), Path(part.origin).name
+    absent, name = np.delete(ids, positions), Path(part.origin).name
     return [f"Nodes that are not in {name} {effect}: {len(absent):,}, such as {absent[0]!r}."]

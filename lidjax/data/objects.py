@@ -1,5 +1,7 @@
-"""Reads the graphs of other libraries, with the features and labels that they carry."""
+"""Reads Python objects: arrays, and the graphs of other libraries with all that they carry."""
 
+import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -7,101 +9,175 @@ import jraph
 import numpy as np
 from scipy import sparse
 
-from lidjax.data.archives import weight_notes
 from lidjax.data.arrays import as_host_array
+from lidjax.data.attributes import from_networkx
+from lidjax.data.coding import allows_gaps, fill_gaps
 from lidjax.data.dataset import Dataset, Split
-from lidjax.data.graph import as_graph, count_nodes, networkx_nodes
-from lidjax.data.nodes import as_splits, as_text, build
+from lidjax.data.graph import as_graph, count_nodes, is_networkx, is_pyg, pyg_adjacency
+from lidjax.data.labels import are_classes
+from lidjax.data.nodes import as_splits, build, matrix_weights
+from lidjax.data.options import Options
+from lidjax.data.part import Part, Request
 from lidjax.errors import InputError
 
-EDGE_NOTE = "Edge attributes, such as weights, were ignored."
+EDGE_NOTE = "The edges' attributes were ignored."
 
 
-def from_adjacency(matrix: np.ndarray | sparse.sparray) -> Dataset:
+def from_object(given: Any, request: Request) -> Part:
+    """Reads anything but a path or a table."""
+    role, options = request.role, request.options
+    if is_networkx(given):
+        part = from_networkx(given, options)
+    elif isinstance(given, Dataset):
+        part = Part(given, "whole")
+    elif role == "edges":
+        return _from_graph(given, options)
+    else:
+        return _from_rows(given, request)
+    if role == "edges":
+        return part
+    if getattr(part.dataset, role) is None:
+        raise InputError(f"It holds no {role}. Give a table or an array.")
+    return dataclasses.replace(part, form="list")
+
+
+def from_adjacency(matrix: np.ndarray | sparse.sparray, ids: Any = None) -> Dataset:
+    """Every entry but 0 is an edge from its row to its column, and is that edge's weight."""
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "biuf":
         raise InputError(
             f"A {matrix.dtype} array of shape {matrix.shape} is neither a square adjacency matrix "
             "nor a list of edges. If it holds features, pass it as the features (--features)."
         )
     adjacency = matrix if sparse.issparse(matrix) else sparse.coo_array(matrix.astype(float))
-    return build(graph=adjacency, notes=weight_notes(adjacency))
+    return build(graph=adjacency, ids=ids, edge_weights=matrix_weights(adjacency))
 
 
-def from_networkx(graph: Any) -> Dataset:
-    """Features are the vectors in `x` or `features`; labels are in `label`, `class` or `y`."""
-    nodes = networkx_nodes(graph)
-    ids = [str(node) for node in nodes]
-    if len(set(ids)) < len(ids):
-        raise InputError("Two nodes are the same as text, as 1 and '1' are. Rename one of them.")
-    names = sorted({str(name) for _, attributes in graph.nodes.items() for name in attributes})
+def labels_for_task(labels: Any, task: str) -> tuple[Any, list[str]]:
+    """The labels that come with a graph, or None and a note if the task cannot use them."""
+    if labels is None or task != "classification" or are_classes(as_host_array(labels)):
+        return labels, []
+    note = (
+        "The labels were ignored: they are not one class for each node. "
+        "Set the task to multilabel or regression to read them."
+    )
+    return None, [note]
 
-    def values(name: str) -> list[Any]:
-        return [graph.nodes[node].get(name) for node in nodes]
 
-    x = next((n for n in ("x", "features") if any(np.ndim(v) == 1 for v in values(n))), None)
-    # In a drawing, `x` and `y` are a position, and `label` is each node's own caption.
-    choices = ("label", "class") if "x" in names and x != "x" else ("label", "class", "y")
-    y = next((n for n in choices if n in names and not _all_differ(values(n))), None)
-    if x and (missing := [i for i, v in zip(ids, values(x), strict=True) if v is None]):
-        raise InputError(f"Node {missing[0]!r} has no {x!r}. Give it features, or remove it.")
-    unused = [name for name in names if name not in (x, y)]
-    notes = [f"These node attributes were ignored: {', '.join(unused)}."] if unused else []
-    if any(attributes for *_, attributes in graph.edges(data=True)):
+def _from_rows(given: Any, request: Request) -> Part:
+    """Features or labels, as an array with a row for each node or as a dict by node."""
+    options, ids = request.options, None
+    if isinstance(given, Mapping):
+        ids = np.array([str(node) for node in given], object)
+        if len(set(ids)) < len(ids):
+            raise InputError("Two keys are the same as text, as 1 and '1' are. Rename one of them.")
+        given = list(given.values())
+    if request.role == "labels":
+        dataset = build(labels=given, ids=ids, task=options.task)
+        return Part(dataset, "array" if ids is None else "list")
+
+    x, coding, notes = as_host_array(given), {}, []
+    if allows_gaps(options) and isinstance(x, np.ndarray) and x.ndim == 2 and x.dtype.kind == "f":
+        positions = [str(column + 1) for column in range(x.shape[1])]
+        x, coding["medians"], notes = fill_gaps(x, positions, options)
+    dataset = dataclasses.replace(build(features=x, ids=ids, notes=notes), feature_coding=coding)
+    return Part(dataset, "array" if ids is None else "list")
+
+
+def _from_graph(graph: Any, options: Options) -> Part:
+    if isinstance(graph, jraph.GraphsTuple):
+        return Part(_from_jraph(graph), "whole")
+    if is_pyg(graph):
+        return Part(_from_pyg(graph, options), "whole")
+    if not hasattr(graph, "shape"):
+        return Part(build(graph=graph), "list")
+    array = as_host_array(graph)
+    if options.graph_format == "matrix" or not is_edge_array(array):
+        return Part(from_adjacency(array), "whole")
+    if array.shape == (2, 2):
+        note = "The 2 × 2 array was read as a row of senders and a row of receivers."
+        return Part(build(graph=array, notes=[note]), "list")
+    return Part(build(graph=array if len(array) == 2 else array.T), "list")
+
+
+def is_edge_array(array: Any) -> bool:
+    """Whether it has the shape [2, edges] or [edges, 2]."""
+    return isinstance(array, np.ndarray) and array.ndim == 2 and 2 in array.shape
+
+
+def _from_pyg(data: Any, options: Options) -> Dataset:
+    graph = as_graph(data)
+    splits, notes = _pyg_splits(data)
+
+    y = getattr(data, "y", None)
+    if y is not None and as_host_array(y).shape[:1] != (count_nodes(graph),):
+        y = None
+        notes.append("`y` was ignored: it does not have one label for each node.")
+    y, label_notes = labels_for_task(y, options.task)
+
+    weights = getattr(data, options.weight_column or "edge_weight", None)
+    if options.weight_column and weights is None:
+        raise InputError(f"It has no {options.weight_column!r}. Check weight_column.")
+    if weights is None and getattr(data, "edge_index", None) is None:
+        weights = matrix_weights(pyg_adjacency(data))
+    if getattr(data, "edge_attr", None) is not None and options.weight_column != "edge_attr":
         notes.append(EDGE_NOTE)
     return build(
         graph=graph,
-        features=[as_host_array(row) for row in values(x)] if x else None,
-        labels=[-1 if label is None else label for label in values(y)] if y else None,
-        ids=as_text(np.array(ids, object)),
-        notes=notes,
+        features=getattr(data, "x", None),
+        labels=y,
+        task=options.task,
+        edge_weights=weights,
+        splits=splits,
+        notes=[*notes, *label_notes],
     )
 
 
-def from_pyg(data: Any) -> Dataset:
-    x, y = getattr(data, "x", None), getattr(data, "y", None)
-    graph = as_graph(data)
-    masks = [getattr(data, f"{part}_mask", None) for part in ("train", "val", "test")]
-    splits: tuple[Split, ...] = ()
-    if all(mask is not None for mask in masks):
-        # Several splits are columns here, and may share one test mask.
-        splits = as_splits(*np.broadcast_arrays(*(as_host_array(mask).T for mask in masks)))
-    has_attributes = any(getattr(data, k, None) is not None for k in ("edge_attr", "edge_weight"))
-    notes = [EDGE_NOTE] if has_attributes else []
-    if y is not None and as_host_array(y).shape[:1] != (count_nodes(graph),):
-        y, notes = None, [*notes, "`y` was ignored: it does not have one label for each node."]
-    return build(graph=graph, features=x, labels=y, splits=splits, notes=notes)
+def _pyg_splits(data: Any) -> tuple[tuple[Split, ...], list[str]]:
+    masks = {name: getattr(data, name, None) for name in ("train_mask", "val_mask", "test_mask")}
+    missing = [name for name, mask in masks.items() if mask is None]
+    if len(missing) == len(masks):
+        return (), []
+    if missing:
+        return (), [f"The split was ignored: it has no {' and no '.join(missing)}."]
+    # Several splits are columns here, and may share one test mask.
+    columns = [as_host_array(mask).T for mask in masks.values()]
+    return as_splits(*np.broadcast_arrays(*columns)), []
 
 
-def from_jraph(graph: jraph.GraphsTuple) -> Dataset:
+def _from_jraph(graph: jraph.GraphsTuple) -> Dataset:
     """A batch becomes one graph of several components. Padding is removed."""
     graph, notes = as_graph(graph), []
-    nodes, edges = _size_without_padding(graph)
-    if nodes < count_nodes(graph):
-        notes.append(f"The last {count_nodes(graph) - nodes:,} nodes were removed as padding.")
-    if graph.edges is not None:
+    num_nodes, num_edges = _size_without_padding(graph)
+    if num_padding := count_nodes(graph) - num_nodes:
+        notes.append(f"The last {num_padding:,} nodes were removed as padding.")
+
+    weights = None
+    if getattr(graph.edges, "shape", (0, 0))[1:] in ((), (1,)):
+        weights = np.asarray(graph.edges)[:num_edges]
+    elif graph.edges is not None:
         notes.append(EDGE_NOTE)
-    x, *others = (np.asarray(leaf)[:nodes] for leaf in jax.tree.leaves(graph.nodes))
-    if others:
+
+    x, *other_arrays = (np.asarray(leaf)[:num_nodes] for leaf in jax.tree.leaves(graph.nodes))
+    if other_arrays:
         notes.append("The nodes' features were ignored: they are several arrays, not one.")
     return build(
-        graph=(graph.senders[:edges], graph.receivers[:edges]),
-        features=None if others or not x.size else x.reshape(nodes, -1),
-        num_nodes=nodes,
+        graph=(graph.senders[:num_edges], graph.receivers[:num_edges]),
+        features=None if other_arrays or not x.size else x.reshape(num_nodes, -1),
+        num_nodes=num_nodes,
+        edge_weights=weights,
         notes=notes,
     )
 
 
 def _size_without_padding(graph: jraph.GraphsTuple) -> tuple[int, int]:
     """Padding has no flag. It is a last graph of zeros, whose edges loop at its first node."""
-    whole = count_nodes(graph), len(graph.senders)
+    whole_size = count_nodes(graph), len(graph.senders)
     graphs = np.flatnonzero(graph.n_node)
     if len(graphs) < 2:
-        return whole
-    nodes, edges = (int(np.sum(sizes[: graphs[-1]])) for sizes in (graph.n_node, graph.n_edge))
-    is_loops = np.all(graph.senders[edges:] == nodes) and np.all(graph.receivers[edges:] == nodes)
-    is_zeros = not any(np.any(leaf[nodes:]) for leaf in jax.tree.leaves(graph.nodes))
-    return (nodes, edges) if is_loops and is_zeros else whole
-
-
-def _all_differ(values: list[Any]) -> bool:
-    return all(isinstance(value, str) for value in values) and len(set(values)) == len(values)
+        return whole_size
+    num_nodes = int(np.sum(graph.n_node[: graphs[-1]]))
+    num_edges = int(np.sum(graph.n_edge[: graphs[-1]]))
+    last_ends = np.concatenate([graph.senders[num_edges:], graph.receivers[num_edges:]])
+    is_loops = np.all(last_ends == num_nodes)
+    is_zeros = not any(np.any(leaf[num_nodes:]) for leaf in jax.tree.leaves(graph.nodes))
+    return (num_nodes, num_edges) if is_loops and is_zeros else whole_size

@@ -67,6 +67,7 @@ class Options:
     one_hot: tuple[str, ...] = ()
     fill_median: bool = False
     graph_format: str | None = None
+    feature_coding: dict[str, Any] = dataclasses.field(default_factory=dict)
     task: str = "classification"
 
 
@@ -84,6 +85,7 @@ def checked_options(**given: Any) -> Options:
         one_hot=_as_list(given["one_hot"]),
         fill_median=bool(given["fill_median"]),
         graph_format=_as_name(given["graph_format"]),
+        feature_coding=dict(given["feature_coding"] or {}),
         task=given["task"] or "classification",
     )
     check_choice("task", options.task, TASKS)

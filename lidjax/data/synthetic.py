@@ -19,7 +19,7 @@ def manifold_graph(
     hubs: bool = False,
     seed: int = 0,
 ) -> Dataset:
-    """Features on a sphere of known dimension, turned into a wider space, and mostly alike edges.
+    """A graph whose features lie on a sphere of known dimension, rotated into a wider space.
 
     A node's class is the nearest of a few directions, after noise, so the features alone tell
     only part of it. `homophily` is the chance that an edge is drawn within a class, not at random.
@@ -32,13 +32,15 @@ def manifold_graph(
     scores = points @ rng.normal(size=(dimension + 1, classes))
     labels = (scores + 0.7 * rng.normal(size=scores.shape)).argmax(axis=1)
 
-    senders, strangers = rng.integers(num_nodes, size=(2, num_nodes * degree // 2))
+    senders, any_class = rng.integers(num_nodes, size=(2, num_nodes * degree // 2))
     if hubs:
-        senders, strangers = senders**2 // num_nodes, strangers**2 // num_nodes
-    sizes = np.bincount(labels)
-    ranks = (np.cumsum(sizes) - sizes)[labels[senders]] + rng.integers(sizes[labels[senders]])
-    classmates = np.argsort(labels, kind="stable")[ranks]
-    receivers = np.where(rng.random(len(senders)) < homophily, classmates, strangers)
+        senders, any_class = senders**2 // num_nodes, any_class**2 // num_nodes
+    # With the nodes sorted by class, draw a position within each sender's class.
+    class_sizes = np.bincount(labels)
+    class_starts = np.cumsum(class_sizes) - class_sizes
+    positions = class_starts[labels[senders]] + rng.integers(class_sizes[labels[senders]])
+    same_class = np.argsort(labels, kind="stable")[positions]
+    receivers = np.where(rng.random(len(senders)) < homophily, same_class, any_class)
     return Dataset(
         name="synthetic",
         node_ids=np.arange(num_nodes).astype(str),

@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors.numpy
 import scipy.io
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -56,6 +57,13 @@ GRAPH_FILES = {
     "benchmark.npz": gnn_benchmark(),
     "matrix.mtx": saved(scipy.io.mmwrite, ADJACENCY),
     "graph.graphml": graphml(nx.DiGraph({3: [], 0: [1], 1: [1], 2: [0]})),
+    "graph.gexf": "\n".join(nx.generate_gexf(nx.DiGraph({0: [1], 1: [1], 2: [0], 3: []}))).encode(),
+    "graph.gml": "\n".join(nx.generate_gml(nx.DiGraph({0: [1], 1: [1], 2: [0], 3: []}))).encode(),
+    "graph.net": b"*Vertices 4\n1 a\n2 b\n3 c\n4 d\n*Arcs\n1 2\n2 2\n3 1\n*Edges\n",
+    "graph.adjlist": b"0 1\n1 1\n2 0\n3\n",
+    "graph.sif": b"0 pp 1\n1 pp 1\n2 pd 0\n3\n",
+    "graph.safetensors": safetensors.numpy.save({"edge_index": EDGES.T.copy(), "x": X}),
+    "matrix.csv": b"0,1,0,0\n0,1,0,0\n1,0,0,0\n0,0,0,0\n",
 }
 MARKET = b"%%MatrixMarket matrix coordinate pattern general\n"
 
@@ -181,13 +189,16 @@ def test_bad_objects_are_refused(arguments, message):
 
 
 FORGED = {
-    "huge id.npy": (saved(np.save, [[0, 1], [1, 10**12], [0, 0]]), "Edge 1.*limit"),
+    "huge id.npy": (saved(np.save, [[0, 1], [1, 10**12], [0, 0]]), "outside the limit"),
     "huge.npy": (forged_npy((10**6, 10**6)), "limit"),
     "short.npy": (forged_npy((10**4, 10**4)), "claims the shape"),
     "huge.npz": (gnn_benchmark(adj_shape=[10**12, 10**12]), "limit"),
     "index.npz": (gnn_benchmark(adj_indices=[1, 9, 0]), "indices"),
     "pointer.npz": (gnn_benchmark(adj_indptr=[0, 10**6, 0, 0, 0]), "indptr"),
     "huge.mtx": (MARKET + b"1000000000000 1000000000000 1\n1 1\n", "limit"),
+    "hollow.mtx": (MARKET + b"99000000 99000000 1\n1 1\n", "claims 99,000,000 nodes"),
+    "hollow.npy": (saved(np.save, [[0, 1], [1, 98_999_999], [0, 0]]), "claims 99,000,000 nodes"),
+    "hollow.npz": (saved(np.savez, edges=[[0, 98_999_999]]), "claims 99,000,000 nodes"),
     "short.mtx": (MARKET + b"5 5 1000000000\n1 1\n", "claims"),
     "binary.mtx": (MARKET + b"5 5 1\n1 1\0\n", "Line 3 is not text"),
     "comma.mtx": (MARKET.replace(b"pattern", b"real") + b"5 5 1\n1 1 0,5\n", "Line 3 .*plain"),

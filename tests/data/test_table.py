@@ -44,6 +44,8 @@ SAVED_FORMS = {
         "# It's, a comment\n" + written(rows, delimiter="|").replace("|", " \t ")
     ),
     "byte-order mark": lambda rows: "\ufeff" + written(rows),
+    "Windows-1252": lambda rows: written(rows).encode("cp1252"),
+    "UTF-16": lambda rows: written(rows, delimiter="\t", lineterminator="\r\n").encode("utf-16"),
     "CRLF": lambda rows: written(rows, lineterminator="\r\n"),
     "quoted": lambda rows: written(rows, quoting=csv.QUOTE_ALL),
     "blank rows": lambda rows: "\n" + written(rows, lineterminator="\n\n,\n  \n"),
@@ -136,11 +138,11 @@ def test_cora_survives_shuffled_files_with_text_ids(benchmark_data, tmp_path):
         ("protein1 protein2\nA B\n", "A>B", None),
         ('"#a",b#c\nb#c,"x,y"\n', "#a>b#c b#c>x,y", None),
         ("node1,node2\nnode2,node3\n", "node1>node2 node2>node3", "as a row"),
-        (",0,1\n0,5,6\n1,6,7\n", "5>6 6>7", "ignored: 1"),
+        (",0,1\n0,5,6\n1,6,7\n", "5>6 6>7", "Ignored: column 1"),
         ("user,item\n1,2\n", "1>2", "as the header"),
         ("% sym\n#Two words\n1 2\n# end\n", "1>2", "Comment lines were skipped: 3"),
-        ("weight,to,from\n0.5,a,b\n", "b>a", "ignored: 'weight'"),
-        ("0 1 {}\n1 2 {'w': 3, 'c': 4}\n", "0>1 1>2", "ignored: 3"),
+        ("weight,to,from\n0.5,a,b\n", "b>a", "have weights"),
+        ("0 1 {}\n1 2 {'w': 3, 'c': 4}\n", "0>1 1>2", "Ignored: column 3"),
         ("Flights\nsource,target\na,b\n", "a>b", "'Flights') was skipped as a title"),
     ],
 )
@@ -171,7 +173,7 @@ def test_features_load_alone_under_any_header(text, tmp_path):
 def test_a_column_of_words_is_left_out_of_the_features_with_a_note(tmp_path):
     dataset = load_texts(tmp_path, features="id,town,x,label\na,Oslo,1,0\nb,,2,1\n")
     assert dataset.features.tolist() == [[1, 0], [2, 1]]
-    assert "ignored: 'town'" in dataset.notes[0] and "'label' is a feature" in dataset.notes[1]
+    assert "words: column 'town'" in dataset.notes[0] and "'label' is a feature" in dataset.notes[1]
 
 
 def test_a_saved_series_is_a_label_table(tmp_path):
@@ -204,7 +206,7 @@ def test_nodes_are_the_union_and_whole_numbers_keep_their_order(tmp_path):
         ("edges", "source,target\n1,2\nsource,target\n", "Line 3 repeats the header"),
         ("edges", "1,2\nsource,target\n3,4\n", "Line 2 .*looks like a header"),
         ("edges", "source,target\n#jax,python\n1,2\n", "Line 2 .*row or a comment"),
-        ("edges", "é,b\nb,c".encode("latin-1"), "UTF-8"),
+        ("edges", b"\x81,b\nb,c", "not text in UTF-8"),
         ("edges", "a,b\nb,c".encode("utf-16-le"), "not text"),
         ("features", "id,x\na,1\nb,2\na,3\n", "Line 4 repeats the id 'a' of line 2"),
         ("features", "id,x,y\na,1,2\nb,,3\n", "Line 3, column 'x' is empty"),
@@ -217,7 +219,7 @@ def test_nodes_are_the_union_and_whole_numbers_keep_their_order(tmp_path):
         ("features", "id,x\na,0,5\n", "Line 2 .*has 3"),
         ("features", "id,x\na,1\nb,2\nTotal,3\n", "Line 4 is the total"),
         ("features", "a 0,5\nb 1,5\n", "spaces or by commas"),
-        ("features", "0.5,0.25\n0.1,0.2\n", "must hold ids"),
+        ("features", "1,5\n1,6\n", "repeats the id.*--no-ids"),
     ],
 )
 def test_bad_tables_get_the_file_the_line_and_the_cause(name, text, message, tmp_path):

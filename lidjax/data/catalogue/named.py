@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from lidjax.data.archives import read_npy, read_npz
-from lidjax.data.catalogue import CATALOGUE, Entry
+from lidjax.data.catalogue.download import data_folder, fetch, find
+from lidjax.data.catalogue.entries import CATALOGUE, Entry
+from lidjax.data.catalogue.publishers import read_published, read_splits
 from lidjax.data.dataset import Dataset
-from lidjax.data.download import data_folder, fetch, find
 from lidjax.data.files import about, parsing
+from lidjax.data.formats.numpy_files import read_npy, read_npz
 from lidjax.data.graph import as_graph
 from lidjax.data.nodes import build
-from lidjax.data.publishers import read_published, read_splits
 from lidjax.errors import InputError, check_choice
 
 BUILT_IN = ("synthetic", *CATALOGUE)
@@ -31,10 +31,11 @@ def load_named(name: str) -> Dataset:
     dataset = _read_local(local[name], entry) if name in local else _read_raw(CATALOGUE[name])
     if name in ("bgp", "bgp_small") and dataset.features is None:
         dataset = _with_bgp_features(dataset, name)
-    return dataclasses.replace(dataset, name=name)
+    return dataclasses.replace(dataset, name=name, readings=())
 
 
 def canonical(name: str) -> str:
+    """A dataset's name as the catalogue spells it."""
     return name.lower().replace("-", "_")
 
 
@@ -49,13 +50,16 @@ def _read_local(path: Path, entry: Entry | None) -> Dataset:
     with about(path):
         if not isinstance(dataset := read_npz(path), Dataset):
             raise InputError("It holds no graph. Save it in the gnn-benchmark layout.")
+    dataset = dataclasses.replace(dataset, files=(path.resolve(),))
     if entry is None or entry.nodes != dataset.num_nodes:
         return dataset
     found = list(filter(None, map(find, entry.split_files)))
     if not found or len(found) < len(entry.split_files):
         return dataset
     with about(found[0].parent), parsing("the published splits"):
-        return dataclasses.replace(dataset, splits=read_splits(entry, found))
+        splits = read_splits(entry, found)
+    files = (*dataset.files, *(file.resolve() for file in found))
+    return dataclasses.replace(dataset, splits=splits, files=files)
 
 
 def _read_raw(entry: Entry) -> Dataset:
@@ -71,7 +75,14 @@ def _read_raw(entry: Entry) -> Dataset:
         adjacency = sparse.csr_array((np.ones(len(ends[0])), ends), (dataset.num_nodes,) * 2)
         _check_counts(dataset, adjacency, entry)
     features = None if dataset.features is None else sparse.csr_array(dataset.features, dtype="f4")
-    return dataclasses.replace(dataset, graph=as_graph(adjacency), features=features, splits=splits)
+    return dataclasses.replace(
+        dataset,
+        graph=as_graph(adjacency),
+        edge_weights=None,
+        features=features,
+        splits=splits,
+        files=tuple(path.resolve() for path in path_of.values()),
+    )
 
 
 def _check_counts(dataset: Dataset, adjacency: sparse.csr_array, entry: Entry) -> None:
@@ -104,4 +115,4 @@ def _with_bgp_features(dataset: Dataset, name: str) -> Dataset:
         return dataclasses.replace(dataset, features=whole.features[whole.labels >= 0])
     with about(path):
         features = build(features=read_npy(path), num_nodes=dataset.num_nodes).features
-    return dataclasses.replace(dataset, features=features)
+    return dataclasses.replace(dataset, features=features, files=(*dataset.files, path.resolve()))

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from lidjax.data.catalogue import File
+from lidjax.data.catalogue.entries import File
 from lidjax.data.files import about, open_bytes, parsing
 from lidjax.errors import InputError
 

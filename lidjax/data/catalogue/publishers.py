@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy._core import multiarray
 from scipy import sparse
 
-from lidjax.data.archives import pick, read_arrays, read_npz
-from lidjax.data.catalogue import Entry
+from lidjax.data.catalogue.entries import Entry
 from lidjax.data.dataset import Dataset, Split
 from lidjax.data.files import open_bytes
+from lidjax.data.formats.numpy_files import pick, read_arrays, read_npz
 from lidjax.data.nodes import as_splits, build
 from lidjax.errors import InputError
 
@@ -38,9 +37,10 @@ def read_splits(entry: Entry, paths: list[Path]) -> tuple[Split, ...]:
     """The splits in `entry.split_files`, whose local copies are `paths`."""
     if entry.layout == "planetoid":
         # The first 20 nodes a class are for training, and the next 500 for validation.
-        node, cut = np.arange(entry.nodes), 20 * entry.classes
+        node, num_train = np.arange(entry.nodes), 20 * entry.classes
         test = np.isin(node, np.loadtxt(paths[0], int))
-        return as_splits(node < cut, (cut <= node) & (node < cut + 500), test)
+        val = (num_train <= node) & (node < num_train + 500)
+        return as_splits(node < num_train, val, test)
     ending = "mask" if entry.layout == "geom_gcn" else "masks"
     return tuple(
         split
@@ -56,7 +56,8 @@ class _PlanetoidUnpickler(pickle.Unpickler):
         admitted = {
             "__builtin__.list": list,
             "collections.defaultdict": collections.defaultdict,
-            "numpy.core.multiarray._reconstruct": vars(multiarray)["_reconstruct"],
+            # NumPy names the function that rebuilds an array when it is asked to pickle one.
+            "numpy.core.multiarray._reconstruct": np.empty(0).__reduce__()[0],
             "numpy.dtype": np.dtype,
             "numpy.ndarray": np.ndarray,
             "scipy.sparse.csr.csr_matrix": sparse.csr_matrix,
@@ -78,11 +79,11 @@ def _planetoid(*paths: Path) -> Dataset:
     allx, ally, tx, ty, neighbors = map(_unpickle, paths[:-1])
     nodes = np.concatenate([np.arange(len(ally)), np.loadtxt(paths[-1], int)])
     # CiteSeer skips 15 nodes. They get a zero row and class 0, as in PyTorch Geometric.
-    place = sparse.csr_array((np.ones(len(nodes)), (nodes, np.arange(len(nodes)))))
+    placement = sparse.csr_array((np.ones(len(nodes)), (nodes, np.arange(len(nodes)))))
     return build(
         graph=np.array([(u, v) for u, others in neighbors.items() for v in others]).T,
-        features=place @ sparse.vstack([allx, tx]),
-        labels=(place @ np.vstack([ally, ty])).argmax(axis=1),
+        features=placement @ sparse.vstack([allx, tx]),
+        labels=(placement @ np.vstack([ally, ty])).argmax(axis=1),
     )
 
 
@@ -114,11 +115,12 @@ def _airports(edges: Path, labels: Path) -> Dataset:
 def _bgp(graph: Path, class_map: Path, labelled_only: bool) -> Dataset:
     """GraphSAGE's JSON layout, where a node marked both `val` and `test` has no label."""
     with open_bytes(graph) as graph_stream, open_bytes(class_map) as class_stream:
-        node_link, one_hot = json.load(graph_stream), json.load(class_stream)
-    labels = np.full(len(node_link["nodes"]), -1)
+        node_link, class_of = json.load(graph_stream), json.load(class_stream)
+    labels = np.full(len(node_link["nodes"]), np.nan)
     for node in node_link["nodes"]:
         if not (node["val"] and node["test"]):
-            labels[node["id"]] = np.argmax(one_hot[str(node["id"])])
+            label = class_of[str(node["id"])]  # A class's number, or a one-hot list.
+            labels[node["id"]] = np.argmax(label) if isinstance(label, list) else label
     ends = np.array([(link["source"], link["target"]) for link in node_link["links"]])
     kept = labels >= 0 if labelled_only else np.ones(len(labels), bool)
     renumbered = (kept.cumsum() - 1)[ends[kept[ends].all(axis=1)]]

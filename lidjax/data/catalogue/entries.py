@@ -9,15 +9,36 @@ GEOM_GCN_2020 = f"{GEOM_GCN}/f1fc0d14b3b019c562737240d06ec83b07d16a8f"  # Since 
 
 @dataclasses.dataclass(frozen=True)
 class File:
-    path: str  # Under raw/ in the data folder.
+    """One of a publisher's files.
+
+    Attributes:
+        path: Where it is kept, under raw/ in the data folder.
+        url: Where it comes from.
+        by_hand: Whether the address is a page for people, and not the file itself.
+    """
+
+    path: str
     url: str
-    by_hand: bool = False  # The address is a page for people, not the file itself.
+    by_hand: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
+    """One dataset. A downloaded copy is checked against the counts.
+
+    Attributes:
+        nodes: The number of nodes.
+        edges: The number of undirected edges, without self-loops.
+        features: The number of feature columns.
+        classes: The number of classes.
+        credit: Who made the data, and who published it in this form.
+        layout: Which reader its files need.
+        files: The graph, features and labels.
+        split_files: The publisher's splits.
+    """
+
     nodes: int
-    edges: int  # Undirected, without loops.
+    edges: int
     features: int
     classes: int
     credit: str
@@ -26,7 +47,7 @@ class Entry:
     split_files: tuple[File, ...] = ()
 
 
-Counts = tuple[int, int, int, int]
+Counts = tuple[int, int, int, int]  # Nodes, edges, features and classes.
 
 
 def _planetoid(name: str, counts: Counts, makers: str) -> Entry:

@@ -1,0 +1,69 @@
+"""What `load` asks of one of its arguments, and what it gets back."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+from lidjax.data.dataset import Dataset
+from lidjax.data.options import Options, Role
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What one file or object is to be read for.
+
+    Attributes:
+        role: Edges, features or labels.
+        options: The user's choices, which are the same for all files.
+        known_ids: The ids in the files read so far. They help to tell a header from a row.
+        holds_labels: Whether this table of features is the table of labels too.
+    """
+
+    role: Role
+    options: Options
+    known_ids: Collection[str] = frozenset()
+    holds_labels: bool = False
+
+    @property
+    def has_header(self) -> bool | None:
+        """None unless the user has said."""
+        if self.role in self.options.header:
+            return True
+        return False if self.role in self.options.no_header else None
+
+    @property
+    def has_no_ids(self) -> bool:
+        return self.role != "edges" and self.role in self.options.no_ids
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    """What one argument of `load` gave.
+
+    Attributes:
+        dataset: Its content.
+        form: How it knows its nodes. A "whole" graph has them in an order of its own. An "array"
+            has a row for each node but no ids. A "list", of edges or of rows, mentions some by id.
+        origin: The file or the argument, for messages.
+        has_id_column: Whether the column that the user named for the ids was found here.
+        is_reordered: Whether a graph numbers its nodes in another order than it lists them.
+    """
+
+    dataset: Dataset
+    form: Literal["whole", "array", "list"]
+    origin: str = ""
+    has_id_column: bool = False
+    is_reordered: bool = False
+
+
+def counted(number: int, noun: str) -> str:
+    """As in "1 edge", "1,200 edges" or "2 classes"."""
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{'' if number == 1 else plural}"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """The names for a message. Of a long list, the first few and the last."""
+    if len(names) > most:
+        return f"{', '.join(names[:3])}, ..., {names[-1]}"
+    return ", ".join(names)

@@ -1,0 +1,150 @@
+"""Reads a table in which each row is an edge."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lidjax.data.dataset import Dataset
+from lidjax.data.nodes import build
+from lidjax.data.part import Part, Request
+from lidjax.data.tables import names
+from lidjax.data.tables.cells import distinct_values, holds_fractions, holds_words
+from lidjax.data.tables.ids import read_ids, to_numpy
+from lidjax.data.tables.matrix import read_matrix
+from lidjax.data.tables.numbers import read_numbers
+from lidjax.data.tables.table import Table
+from lidjax.errors import InputError
+
+
+def read_edges(table: Table, request: Request) -> Part:
+    """Reads a list of edges, or else a square adjacency matrix."""
+    if table.num_columns < 2:
+        raise InputError("The table needs at least two columns, as in 'source,target'.")
+    if matrix := read_matrix(table, request):
+        return matrix
+
+    ends = _find_ends(table, request)
+    senders, receivers = (read_ids(table, column) for column in ends)
+    if not table.names and request.has_header is None:
+        _check_first_row_is_no_count(table, senders, receivers)
+    notes = list(table.notes)
+    if _has_two_numberings(table, senders, receivers):
+        senders, receivers = _prefixed("left:", senders), _prefixed("right:", receivers)
+        notes.append("The graph is bipartite, so its ids became 'left:1', 'right:1' and so on.")
+    if not request.options.edge_columns and any(holds_fractions(table, end) for end in ends):
+        notes.append("Some ids are fractions. If they are weights, give --edge-columns.")
+
+    weight_column, weights = _read_weights(table, request, ends)
+    phrases = [f"edges from column {table.title(ends[0])} to column {table.title(ends[1])}"]
+    if weight_column is not None:
+        phrases.append(f"weights in column {table.title(weight_column)}")
+    skipped = table.others([*ends, weight_column])
+    if skipped:
+        notes.append(
+            f"Ignored: {table.titles(skipped)}. If one holds weights, give --weight-column."
+        )
+    reading = table.reading(*phrases, skipped=skipped)
+    dataset = from_ends(senders, receivers, edge_weights=weights, notes=notes, reading=reading)
+    return Part(dataset, "list")
+
+
+def from_ends(
+    senders: pa.Array, receivers: pa.Array, other_nodes: pa.Array | None = None, **rest: Any
+) -> Dataset:
+    """A graph from the ids at the ends of its edges, and those of nodes that may have no edges."""
+    mentions = [senders, receivers] if other_nodes is None else [senders, receivers, other_nodes]
+    encoded = pa.concat_arrays(mentions).dictionary_encode()
+    # Short ids first: whole numbers keep their order, and the order of the rows does not matter.
+    keys = pa.table({"length": pc.binary_length(encoded.dictionary), "id": encoded.dictionary})
+    order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]).to_numpy()
+    ends = order.argsort()[encoded.indices.to_numpy()[: 2 * len(senders)]]
+    return build(graph=ends.reshape(2, -1), ids=to_numpy(encoded.dictionary.take(order)), **rest)
+
+
+def _find_ends(table: Table, request: Request) -> tuple[int, int]:
+    """The columns that the user names, else those with the names of ends, else the first two."""
+    if wanted := request.options.edge_columns:
+        first, second = (table.require("--edge-columns", name) for name in wanted)
+        if first == second:
+            raise InputError("--edge-columns names the same column twice. Name both ends.")
+        return first, second
+    if ends := names.named_ends(table.names):
+        return ends
+    if ends := names.named_ends(table.names, [names.LOOSE_ENDS]):
+        others = table.others([*ends, *names.columns_named(names.WEIGHT, table.names)])
+        others = [column for column in others if table.names[column] not in names.INDEX_NAMES]
+        if len(others) > 1:
+            raise _two_readings(table, ends, (others[0], others[1]))
+        return ends
+    for column in range(len(table.names) - 1):
+        is_after_ids = column == 0 or names.fits(f"(edge)?({names.ID})|", table.names[column - 1])
+        if is_after_ids and names.are_a_pair(*table.names[column : column + 2]):
+            return column, column + 1
+
+    first = int(table.num_columns > 2 and table.names[:1] in ([""], ["Unnamed: 0"]))
+    if table.num_columns > first + 2 and _is_relation(table, first + 1):
+        raise _two_readings(table, (first, first + 1), (first, first + 2))
+    return first, first + 1
+
+
+def _is_relation(table: Table, middle: int) -> bool:
+    """Whether a column looks like the "knows" in "ann knows bob"."""
+    if not holds_words(table, middle):
+        return False
+    left, relations, right = (distinct_values(table, middle + step) for step in (-1, 0, 1))
+    if pc.any(pc.is_in(relations, left)).as_py():
+        return False
+    has_few_values = holds_words(table, middle + 1) and len(relations) < len(right)
+    return has_few_values or bool(pc.any(pc.is_in(right, left)).as_py())
+
+
+def _two_readings(table: Table, first: tuple[int, int], second: tuple[int, int]) -> InputError:
+    flags = [f"--edge-columns {table.name(a)},{table.name(b)}" for a, b in (first, second)]
+    return InputError(
+        f"The ends of the edges may be in {table.titles(first)} or in {table.titles(second)}. "
+        f"Say which with {flags[0]} or {flags[1]}."
+    )
+
+
+def _check_first_row_is_no_count(table: Table, senders: pa.Array, receivers: pa.Array) -> None:
+    """Many files begin with their numbers of nodes and edges, which look like an edge."""
+    row = [str(cells[0].as_py()) for cells in table.columns]
+    if str(table.num_rows - 1) not in row[1:] or not re.fullmatch(r"\d{1,12}", row[0]):
+        return
+    nodes = pc.unique(pa.concat_arrays([senders[1:], receivers[1:]]))
+    are_nodes = pc.all(pc.is_in(pa.array([senders[0], receivers[0]]), nodes)).as_py()
+    if int(row[0]) == len(nodes) or (int(row[0]) > len(nodes) > 2 and not are_nodes):
+        raise InputError(
+            f"{table.where(0)} ({' '.join(row)!r}) may be an edge, or the numbers of nodes and "
+            "edges. Skip it with --header edges, or keep it with --no-header edges."
+        )
+
+
+def _has_two_numberings(table: Table, senders: pa.Array, receivers: pa.Array) -> bool:
+    """KONECT marks a bipartite graph with "% bip", and numbers each of its sides from 1."""
+    is_bipartite = any(re.match(r"%\s*bip\b", comment) for comment in table.comments[:1])
+    return is_bipartite and pc.any(pc.is_in(senders, pc.unique(receivers))).as_py()
+
+
+def _prefixed(prefix: str, ids: pa.Array) -> pa.Array:
+    return pc.utf8_replace_slice(ids, 0, 0, prefix)
+
+
+def _read_weights(
+    table: Table, request: Request, ends: tuple[int, int]
+) -> tuple[int | None, np.ndarray | None]:
+    """The column of weights and its numbers. Only one that the user names must be readable."""
+    wanted = request.options.weight_column
+    if wanted:
+        columns = [table.require("--weight-column", wanted)]
+    else:
+        columns = [j for j in names.columns_named(names.WEIGHT, table.names) if j not in ends]
+    try:
+        return (columns[0], read_numbers(table, columns[:1])[0]) if columns else (None, None)
+    except InputError:
+        if wanted:
+            raise
+        return None, None

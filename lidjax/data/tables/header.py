@@ -1,0 +1,120 @@
+"""Tells a table's header from its rows, or asks."""
+
+import re
+
+import pyarrow.compute as pc
+
+from lidjax.data.part import Request
+from lidjax.data.tables import names
+from lidjax.data.tables.decimals import FRACTION, NUMBER
+from lidjax.data.tables.rows import Rows
+from lidjax.errors import InputError
+
+_HEAD = 20  # A header is among this many rows from the top.
+
+
+def find_header(rows: Rows, request: Request) -> tuple[int | None, bool]:
+    """Which row is the header, if any, and whether that is beyond doubt."""
+    if request.has_header is False:
+        return None, True
+    head = [rows.trimmed_row(index) for index in range(min(_HEAD, len(rows)))]
+    candidates = [index for index, row in enumerate(head) if not _is_title(row, rows)]
+    for index in candidates:
+        if _has_names(head[index], rows, request) and not _is_data(rows, index, request):
+            above = [i for i in range(index) if rows.lengths[i] == rows.lengths[index]]
+            if not any(i in candidates and _is_data(rows, i, request) for i in above):
+                return index, len("".join(head[index])) > 3  # "u,v" might be a row.
+            if len(head[index][0]) != 1 and request.role != "features":
+                raise InputError(
+                    f"{rows.quote(index)} looks like a header, but has rows above it. "
+                    "Move it to the top, start the lines above it with '# ', or give --no-header."
+                )
+
+    # No row has names that we know. Only the first full row can still be a header.
+    widths = (rows.usual_length, rows.usual_length - rows.has_quotes)  # R leaves one name out.
+    first = next((index for index in candidates if rows.lengths[index] in widths), None)
+    if request.has_header:
+        return (0 if first is None or _is_data(rows, 0, request) else first), True
+    if first is None or first == len(rows) - 1 or _is_data(rows, first, request):
+        return None, not _has_names(head[0], rows, request)
+    ids = head[first][: 2 if request.role == "edges" else 1]
+    stands_out = not any(map(_has_digit, ids)) and all(_has_digit(r[0]) for r in head[first + 1 :])
+    if request.role == "features" or stands_out or (request.known_ids and rows.usual_length > 1):
+        return first, request.role == "features" and len(head[first]) > 2
+    raise InputError(
+        f"{rows.quote(first)} may be a header or a row, as its values occur nowhere else. "
+        f"Say which with --header {request.role} or --no-header {request.role}."
+    )
+
+
+def _is_title(row: list[str], rows: Rows) -> bool:
+    is_lone_value = len(row) == 1 or (row[0] != "" and sum(map(bool, row)) == 1)
+    return row[0].endswith(":") or (is_lone_value and rows.usual_length > 1)
+
+
+def _has_names(row: list[str], rows: Rows, request: Request) -> bool:
+    """Whether a row has the names that a header for this role usually has."""
+    words = [cell for cell in row if not NUMBER.fullmatch(cell)]
+    if _is_numbering(row, rows, request) or (not row[0] and len(row) == len(rows) > 3):
+        return True
+    if not row[0] and len(words) == len(row) > 1 + (request.role == "edges"):
+        return True  # An unnamed column of row numbers, as pandas and R write it.
+    if request.role == "edges":
+        ends = names.named_ends(row, (*names.END_RANKS, names.LOOSE_ENDS))
+        return ends is not None or any(map(names.are_a_pair, row[:2], row[1:3]))
+    has_id = bool(names.columns_named(names.ID, row))
+    if request.role == "features":
+        is_numbered = len(set(row)) == len(row) and all(map(str.isdigit, set(row) - set(words)))
+        return has_id and (len(words) == len(row) or is_numbered)
+    has_label = bool(names.columns_named(names.LABEL, row if has_id else row[:2][-1:]))
+    return has_label or names.fits(names.ID, row[0])
+
+
+def _is_numbering(row: list[str], rows: Rows, request: Request) -> bool:
+    """Whether a row only numbers the columns, as pandas does for a frame without names."""
+    counts = [[str(start + position) for position in range(len(row))] for start in (0, 1)]
+    if row == counts[0] and len(row) > 1:
+        is_above_fractions = len(rows) > 1 and FRACTION.fullmatch(rows.row(1)[0]) is not None
+        is_above_a_matrix = request.role == "edges" and len(rows) - 1 == len(row) > 3
+        return is_above_fractions or is_above_a_matrix or (request.has_no_ids and len(row) > 2)
+    counts_up = len(row) > 1 + (request.role == "edges") and row[1:] in (c[:-1] for c in counts)
+    return counts_up and (not row[0] or (len(row) > 5 and not _has_digit(row[0])))
+
+
+def _is_data(rows: Rows, index: int, request: Request) -> bool:
+    """Whether a row's first values are ids, occur in other rows, or look like those that do."""
+    row, is_edge = rows.trimmed_row(index), request.role == "edges"
+    if _is_numbering(row, rows, request) or not row[0]:
+        return not _has_names(row, rows, request)
+    ids = row[: 2 if is_edge else 1]
+    if any(node in request.known_ids for node in ids) or row[0].isdigit():
+        return True
+    if request.role == "features":
+        has_numbers = any(map(NUMBER.fullmatch, row[1:] or row))
+        return _is_like_below(rows, index, 0) or (
+            has_numbers and not _has_names(row, rows, request)
+        )
+    if any(_is_like_below(rows, index, column, is_edge) for column in range(len(row[:2]))):
+        return True
+    left, right = rows.column(0), rows.column(1)
+    if len(row) == 1:
+        return pc.sum(pc.equal(left, row[0])).as_py() > 1
+    same_left, same_right = pc.equal(left, row[0]), pc.equal(right, row[1])
+    if pc.any(pc.xor(same_left, same_right)).as_py():  # A whole copy may be a repeated header.
+        return True
+    is_reversed = pc.any(pc.or_(pc.equal(left, row[1]), pc.equal(right, row[0]))).as_py()
+    return is_edge and is_reversed and not (row[0] == row[1] and names.fits(names.ID, row[0]))
+
+
+def _is_like_below(rows: Rows, index: int, column: int, either_end: bool = False) -> bool:
+    """Whether a cell is a serial number or a hash like those below it, as "p17" is like "p203"."""
+    row, columns = rows.row(index), slice(0, 2) if either_end else slice(column, column + 1)
+    rows_below = map(rows.row, range(index + 1, min(index + _HEAD, len(rows))))
+    below = [cell for other in rows_below if other != row for cell in other[columns]]
+    is_hash = len(row[column]) >= 16 and set(map(len, below)) == {len(row[column])}
+    shape, *shapes_below = (re.sub(r"\d+", "0", cell) for cell in (row[column], *below))
+    return _has_digit(row[column]) and (is_hash or shape in shapes_below)
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
