@@ -61,6 +61,7 @@ def classes_of(data):
         ("from,to,source\na,b,survey\n", "a>b"),
         ("start,end,from,to\n2001,2002,a,b\n", "a>b"),
         ("source_name,source,target_name,target\nAnn,a,Bob,b\n", "a>b"),
+        ("start,end,year,kind\n1,2,2001,road\n", "1>2"),
         ("start,end,weight\na,b,1\n", "a>b"),
         (":START_ID(City),km:int,:END_ID(City),:TYPE\n7,120,8,ROAD\n", "7>8"),
         ("head,relation,tail\na,likes,b\n", "a>b"),
@@ -128,7 +129,8 @@ IDS, IS_DOG = range(6), [int(kind == "dog") for kind in KINDS]
 LABEL_TABLES = {
     "captions": table("Id,Label,class", IDS, NAMES, KINDS),
     "empty captions": table("Id,Label,modularity_class", IDS, [""] * 6, KINDS),
-    "a loose name first": table("id,group,label", IDS, ["train", "test"] * 3, KINDS),
+    "a loose name first": table("id,group,label", IDS, "ab" * 3, KINDS),
+    "a split": table("id,part,species", IDS, ["train", "test"] * 3, KINDS),
     "a position": table("id,x,y,category", IDS, IDS, [1, 2] * 3, KINDS),
     "a name and its number": table("id,class_name,class_id", IDS, KINDS, IS_DOG),
     "one plausible column": table("id,who,score,species", IDS, NAMES, np.arange(6) / 4, KINDS),
@@ -163,6 +165,11 @@ def test_doubtful_labels_are_refused_and_the_named_flag_settles_them(text, optio
     with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
         read(RING, labels=text)
     assert classes_of(read(RING, labels=text, **options)) == classes
+
+
+def test_ids_may_look_like_fractions(read):
+    data = read("704.01 704.10\n704.10 704.2\n", labels="704.10 cat\n704.01 dog\n")
+    assert classes_of(data) == [None, "dog", "cat"]
 
 
 def test_minus_one_is_a_class_only_beside_plus_one(read):
@@ -215,6 +222,7 @@ def test_the_labels_of_one_table_are_never_among_its_features(text, options, rea
         ("0.5\t1\n-2.5\t3\n", ["0", "1"]),
         ("x,y\n0.5,1\n-2.5,3\n", ["0", "1"]),
         ("0,1\n0.5,1\n-2.5,3\n", ["0", "1"]),
+        ("gene,0,1\ng7,0.5,1\ng8,-2.5,3\n", ["g7", "g8"]),
         ("id,x,y\n7.0,0.5,1\n8.0,-2.5,3\n", ["7", "8"]),
         ("2 2\nthe 0.5 1\n# -2.5 3\n", ["the", "#"]),
         ("the 0.5 1\n% -2.5 3\n", ["the", "%"]),

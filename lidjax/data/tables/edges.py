@@ -43,9 +43,8 @@ def read_edges(table: Table, request: Request) -> Part:
         phrases.append(f"weights in column {table.title(weight_column)}")
     skipped = table.others([*ends, weight_column])
     if skipped:
-        notes.append(
-            f"Ignored: {table.titles(skipped)}. If one holds weights, give --weight-column."
-        )
+        hint = " If one holds weights, give --weight-column." if weights is None else ""
+        notes.append(f"Ignored: {table.titles(skipped)}.{hint}")
     reading = table.reading(*phrases, skipped=skipped)
     dataset = from_ends(senders, receivers, edge_weights=weights, notes=notes, reading=reading)
     return Part(dataset, "list")
@@ -74,10 +73,7 @@ def _find_ends(table: Table, request: Request) -> tuple[int, int]:
     if ends := names.named_ends(table.names):
         return ends
     if ends := names.named_ends(table.names, [names.LOOSE_ENDS]):
-        others = table.others([*ends, *names.columns_named(names.WEIGHT, table.names)])
-        others = [column for column in others if table.names[column] not in names.INDEX_NAMES]
-        if len(others) > 1:
-            raise _two_readings(table, ends, (others[0], others[1]))
+        _check_no_other_ends(table, ends)
         return ends
     for column in range(len(table.names) - 1):
         is_after_ids = column == 0 or names.fits(f"(edge)?({names.ID})|", table.names[column - 1])
@@ -88,6 +84,19 @@ def _find_ends(table: Table, request: Request) -> tuple[int, int]:
     if table.num_columns > first + 2 and _is_relation(table, first + 1):
         raise _two_readings(table, (first, first + 1), (first, first + 2))
     return first, first + 1
+
+
+def _check_no_other_ends(table: Table, ends: tuple[int, int]) -> None:
+    """Columns named start and end may be dates, if two others could as well be the ends."""
+    weights = names.columns_named(names.WEIGHT, table.names)
+    others = [j for j in table.others([*ends, *weights]) if table.names[j] not in names.INDEX_NAMES]
+    if len(others) < 2 or holds_words(table, ends[0]):
+        return
+    first, second = others[:2]
+    share_values = pc.any(pc.is_in(distinct_values(table, first), distinct_values(table, second)))
+    are_words = holds_words(table, first) and holds_words(table, second)
+    if second < ends[0] or are_words or share_values.as_py():
+        raise _two_readings(table, ends, (first, second))
 
 
 def _is_relation(table: Table, middle: int) -> bool:

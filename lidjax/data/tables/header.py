@@ -36,7 +36,8 @@ def find_header(rows: Rows, request: Request) -> tuple[int | None, bool]:
     if request.has_header:
         return (0 if first is None or _is_data(rows, 0, request) else first), True
     if first is None or first == len(rows) - 1 or _is_data(rows, first, request):
-        return None, not _has_names(head[0], rows, request)
+        may_number_columns = request.role == "features" and len(rows) > 1 and _counts_up(head[0])
+        return None, not (may_number_columns or _has_names(head[0], rows, request))
     ids = head[first][: 2 if request.role == "edges" else 1]
     stands_out = not any(map(_has_digit, ids)) and all(_has_digit(r[0]) for r in head[first + 1 :])
     if request.role == "features" or stands_out or (request.known_ids and rows.usual_length > 1):
@@ -72,13 +73,22 @@ def _has_names(row: list[str], rows: Rows, request: Request) -> bool:
 
 def _is_numbering(row: list[str], rows: Rows, request: Request) -> bool:
     """Whether a row only numbers the columns, as pandas does for a frame without names."""
-    counts = [[str(start + position) for position in range(len(row))] for start in (0, 1)]
-    if row == counts[0] and len(row) > 1:
-        is_above_fractions = len(rows) > 1 and FRACTION.fullmatch(rows.row(1)[0]) is not None
+    below = rows.row(len(rows) - 1)[0]
+    if len(row) > 1 and row == [str(position) for position in range(len(row))]:
         is_above_a_matrix = request.role == "edges" and len(rows) - 1 == len(row) > 3
+        is_above_fractions = request.role != "labels" and FRACTION.fullmatch(below) is not None
         return is_above_fractions or is_above_a_matrix or (request.has_no_ids and len(row) > 2)
-    counts_up = len(row) > 1 + (request.role == "edges") and row[1:] in (c[:-1] for c in counts)
-    return counts_up and (not row[0] or (len(row) > 5 and not _has_digit(row[0])))
+    if not row[0]:
+        return _counts_up(row) and len(row) > 1 + (request.role == "edges")
+    stands_out = len(row) > 5 or (request.role == "features" and _has_digit(below))
+    return stands_out and _counts_up(row)
+
+
+def _counts_up(row: list[str]) -> bool:
+    """As "gene,0,1,2" does: a name, and then numbers that count up from 0 or 1."""
+    numbers = list(filter(NUMBER.fullmatch, row[1:]))
+    counts = ([str(start + step) for step in range(len(numbers))] for start in (0, 1))
+    return bool(numbers) and numbers in counts and not _has_digit(row[0])
 
 
 def _is_data(rows: Rows, index: int, request: Request) -> bool:

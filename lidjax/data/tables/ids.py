@@ -45,7 +45,9 @@ def find_id_column(table: Table, request: Request, taken: list[int]) -> int | No
     is_next = request.role == "labels" and has_row_numbers and not _repeats(table, free[1])
     if is_next and _has_known_id(table, free[1], request):
         return free[1]
-    if not free or table.num_columns == 1 or holds_fractions(table, free[0]):
+    if not free or table.num_columns == 1:
+        return None
+    if holds_fractions(table, free[0]) and not _has_known_id(table, free[0], request):
         return None
     first = table.columns[free[0]]
     return None if pa.types.is_nested(first.type) or holds_lists(table, free[0]) else free[0]

@@ -32,6 +32,7 @@ from lidjax.data.tables.table import Table
 from lidjax.errors import InputError
 
 _BINARY = frozenset({"0", "1", "0.0", "1.0", "true", "false"})
+_PARTS_OF_A_SPLIT = frozenset({"train", "val", "valid", "validation", "dev", "test"})
 _FEWEST_ROWS_TO_JUDGE = 5  # With fewer labelled nodes, a class for each is no surprise.
 _MOST_NUMBERED_CLASSES = 20  # Past this, labels that are numbers may well be a quantity.
 
@@ -84,6 +85,7 @@ def find_columns(table: Table, request: Request) -> tuple[int | None, list[int]]
         free = table.others([id_column, 0])
     if not free:
         raise InputError("There are ids but no labels. Add them, as in 'id,label'.")
+    free = [column for column in free if not _is_split(table, column)] or free
     if len(free) == 1:
         return id_column, free
     return id_column, _choose_by_name(table, free, request) or _choose_by_values(
@@ -133,6 +135,12 @@ def _several_readings(table: Table, columns: list[int]) -> InputError:
         f"The labels may be in any of the {table.titles(columns)}. Say which with --label-column, "
         f"as in --label-column {table.name(columns[-1])}."
     )
+
+
+def _is_split(table: Table, column: int) -> bool:
+    """Whether a column only says which nodes are for training and which for testing."""
+    values = {value.lower() for value in distinct_values(table, column)[:10].to_pylist()}
+    return "train" in values and values <= _PARTS_OF_A_SPLIT
 
 
 def _is_binary(table: Table, column: int) -> bool:
