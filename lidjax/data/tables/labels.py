@@ -127,6 +127,8 @@ def _choose_by_values(table: Table, free: list[int], request: Request) -> list[i
     plausible = [column for column in free if _may_hold_classes(table, column)]
     if len(plausible) == 1:
         return plausible
+    if not plausible and table.num_rows < _FEWEST_ROWS_TO_JUDGE:
+        return free[:1]
     raise _several_readings(table, plausible or free)
 
 
