@@ -67,6 +67,32 @@ def test_the_flags_reach_the_measures(tmp_path, capsys):
     assert found["flid"] == pytest.approx(expected, rel=1e-3)
 
 
+def test_the_reading_flags_reach_the_reader_and_weights_count_when_asked(tmp_path, capsys):
+    (tmp_path / "edges.csv").write_text("calls,left,right\n5,a,b\n1,b,c\n1,c,d\n1,d,e\n")
+    (tmp_path / "nodes.csv").write_text("id,hue,team\na,x,p\nb,x,q\nc,y,q\nd,y,q\ne,y,q\n")
+    arguments = [str(tmp_path / "edges.csv"), "--labels", str(tmp_path / "nodes.csv")]
+    arguments += ["--edge-columns", "left,right", "--weight-column", "calls"]
+    arguments += ["--label-column", "team"]
+    assert main(["measure", *arguments]) == 0
+    output = capsys.readouterr()
+    assert "read edges.csv" in output.err and "'team'" in output.err
+    assert "0.250" in output.out and "--weighted" in output.out
+    assert printed_json(capsys, *arguments, "--weighted")["label_smoothness"] == pytest.approx(
+        5 / 8
+    )
+
+
+def test_ids_name_the_rows_of_a_matrix(tmp_path):
+    x = np.random.default_rng(0).normal(size=(24, 6)).astype(np.float32)
+    words = [f"word {number}" for number in range(24)]
+    (tmp_path / "words.txt").write_text("\n".join(words))
+    named = lidjax.measure(features=x, ids=tmp_path / "words.txt").per_node
+    plain = lidjax.measure(features=x).per_node["flid"]
+    assert dict(zip(named["id"], named["flid"], strict=True)) == dict(
+        zip(words, plain, strict=True)
+    )
+
+
 def test_the_embedded_graph_shows_its_true_dimension(capsys):
     assert printed_json(capsys)["flid_harmonic"] == pytest.approx(6, rel=0.1)
 
@@ -83,6 +109,7 @@ def test_the_embedded_graph_shows_its_true_dimension(capsys):
         (["measure", "--estimator", "mel"], "'mle'"),
         (["measure", "--convention", "published", "--scaling", "rows"], "own scaling"),
         (["measure", "--metric", "jaccard", "--scaling", "standard"], "Leave out the scaling"),
+        (["measure", "--weighted"], "--weight-column"),
         (["list", "model"], "'models'"),
     ],
 )

@@ -35,6 +35,7 @@ def _add_measuring_arguments(group: Any) -> None:
     add("-k", type=int, help="neighbours for FLID (default: %(default)s)")
     add("-r", type=int, help="hops for SLID (default: %(default)s)")
     add("--directed", action="store_true", help="for SLID, follow edges one way only")
+    add("--weighted", action="store_true", help="count edges by their weights, except in SLID")
     add("--convention", choices=CONVENTIONS, help="the papers' equations (default) or their tables")
     add("--scaling", choices=SCALINGS, help="none (default), rows sum to 1, or standard columns")
     add("--metric", choices=METRICS, help="the distance between rows (default: %(default)s)")

@@ -63,6 +63,7 @@ class Options:
     k: int = 4
     r: int = 3
     directed: bool = False
+    weighted: bool = False
     convention: str = "equation"
     metric: str = "euclidean"
     estimator: str = "mle"
@@ -90,6 +91,8 @@ class Options:
             raise InputError(
                 "The published convention has its own scaling and estimator. Leave both out."
             )
+        if self.is_published and self.weighted:
+            raise InputError("The published convention has no edge weights. Leave out `weighted`.")
         if self.metric == "jaccard" and self.scaling == "standard":
             raise InputError(
                 "The jaccard metric compares which columns are zero, and standard scaling leaves "
@@ -125,6 +128,11 @@ def compute_measures(dataset: Dataset, options: Options) -> Measures:
     """Takes each measure for which the dataset has the edges, features or labels."""
     if dataset.features is None and dataset.graph is None:
         raise InputError("There is nothing to measure. Give a graph, features, or both.")
+    if options.weighted and dataset.edge_weights is None:
+        raise InputError(
+            "There are no edge weights to use. Name their column with --weight-column, or leave "
+            "out --weighted."
+        )
     if dataset.features is not None:
         scaled = transforms.SCALINGS[options.scaling](dataset.features)
         dataset = dataclasses.replace(dataset, features=scaled)
@@ -143,7 +151,7 @@ def compute_measures(dataset: Dataset, options: Options) -> Measures:
     if dataset.graph is not None:
         graph = prepare(dataset.graph)
         estimates["slid"] = _measure_slid(graph, sample, dataset.num_nodes, options)
-        values |= _edge_values(graph, dataset, options.convention)
+        values |= _edge_values(graph, dataset, options)
 
     return Measures(
         dataset=dataset,
@@ -233,17 +241,22 @@ def _dimension_values(dimension: Dimension | None) -> dict[str, object]:
     }
 
 
-def _edge_values(graph: PreparedGraph, dataset: Dataset, convention: str) -> dict[str, object]:
+def _edge_values(graph: PreparedGraph, dataset: Dataset, options: Options) -> dict[str, object]:
     """The number of edges, and the measures that compare the two ends of each edge."""
     x, labels = dataset.features, dataset.labels
+    weights = dataset.edge_weights if options.weighted else None
     num_edge_ends = np.count_nonzero(undirected_adjacency(graph).matrix.values)
     values: dict[str, object] = {"edges": num_edge_ends // 2}
     if x is not None:
-        values["feature_smoothness"] = feature_smoothness(graph, x, convention=convention)
+        values["feature_smoothness"] = feature_smoothness(
+            graph, x, convention=options.convention, weights=weights
+        )
     if labels is not None:
-        values["label_smoothness"] = label_smoothness(graph, labels, convention=convention)
-        values["adjusted_homophily"] = adjusted_homophily(graph, labels)
-        values["label_informativeness"] = label_informativeness(graph, labels)
+        values["label_smoothness"] = label_smoothness(
+            graph, labels, convention=options.convention, weights=weights
+        )
+        values["adjusted_homophily"] = adjusted_homophily(graph, labels, weights=weights)
+        values["label_informativeness"] = label_informativeness(graph, labels, weights=weights)
     return values
 
 

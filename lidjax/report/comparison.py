@@ -23,10 +23,10 @@ NamedSummary: TypeAlias = tuple[str, Summary]
 _OPTIONS_THAT_MATTER = {
     "flid": ("k", "convention", "metric", "estimator", "scaling"),
     "slid": ("r", "convention", "directed"),
-    "feature_smoothness": ("convention", "scaling"),
-    "label_smoothness": ("convention",),
-    "adjusted_homophily": (),
-    "label_informativeness": (),
+    "feature_smoothness": ("convention", "scaling", "weighted"),
+    "label_smoothness": ("convention", "weighted"),
+    "adjusted_homophily": ("weighted",),
+    "label_informativeness": ("weighted",),
 }
 _MAX_FIGURES = 2
 _ROUNDING = 1e-4  # The stored values have six digits, and a graph is not higher than itself.

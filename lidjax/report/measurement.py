@@ -104,6 +104,7 @@ def measure(
     k: int = 4,
     r: int = 3,
     directed: bool = False,
+    weighted: bool = False,
     convention: str = "equation",
     metric: str = "euclidean",
     estimator: str = "mle",
@@ -125,6 +126,7 @@ def measure(
         k: The number of neighbours for FLID.
         r: The number of hops for SLID.
         directed: For SLID, follow edges from sender to receiver only.
+        weighted: In smoothness, homophily and informativeness, count each edge by its weight.
         convention: "equation" for the papers' equations, or "published" for their tables.
         metric: The distance for FLID and the dimension: "euclidean", "cosine" or "jaccard".
         estimator: The estimator of FLID, as in `lid`. It must give each row a value of its own.
@@ -145,6 +147,7 @@ def measure(
         k=k,
         r=r,
         directed=directed,
+        weighted=weighted,
         convention=convention,
         metric=metric,
         estimator=estimator,

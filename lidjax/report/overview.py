@@ -163,11 +163,18 @@ def _caption(measures: Measures) -> str:
         sentences.append(f"A sample of {len(measures.nodes):,} {noun}s was measured.")
     if changed := _changed_options(measures):
         sentences.append(f"Measured with {', '.join(changed)}.")
+    if _has_unused_weights(measures):
+        sentences.append("Every edge counts once; --weighted uses the weights.")
     if measures.dataset.graph is not None:
         parts = _parts(measures.dataset)
         if absent := [name for name in ("features", "labels") if name not in parts]:
             sentences.append(f"No {' or '.join(absent)} were given.")
     return " ".join(sentences)
+
+
+def _has_unused_weights(measures: Measures) -> bool:
+    weights = measures.dataset.edge_weights
+    return weights is not None and not measures.options.weighted and bool((weights != 1).any())
 
 
 def _changed_options(measures: Measures) -> list[str]:
@@ -178,5 +185,5 @@ def _changed_options(measures: Measures) -> list[str]:
         value = getattr(options, field.name)
         if field.name in ("k", "r", "sample", "exact") or value == field.default:
             continue
-        changed.append("directed edges" if field.name == "directed" else f"{field.name} = {value}")
+        changed.append(f"{field.name} edges" if value is True else f"{field.name} = {value}")
     return changed
