@@ -1,200 +1,217 @@
 """The report on a set of training runs."""
 
 import collections
-import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Sequence
 
 from lidjax.errors import check_choice
 from lidjax.report.curves import curve_figures
 from lidjax.report.document import Block, Caution, Section, Table, counted, shortened
 from lidjax.report.figures import COLORS
-from lidjax.report.intervals import mean_interval, with_interval
+from lidjax.report.intervals import with_interval
+from lidjax.report.ranking import (
+    SCORES,
+    Row,
+    Score,
+    Setting,
+    grouped,
+    paired_differences,
+    ranked_sweeps,
+)
+from lidjax.report.sweeps import sweep_figures
 
-Row: TypeAlias = Mapping[str, Any]
-T = TypeVar("T")
+_SETTINGS_IN_SUMMARY = 5  # For each dataset and model.
+_MAX_CELL_WIDTH = 40
 
-SCORES = {
-    "accuracy": "accuracy",
-    "micro_f1": "micro-F1",
-    "macro_f1": "macro-F1",
-    "roc_auc": "ROC AUC",
+# A column of a row that flags a run, and what the reader is told about such runs.
+_FLAGS = {
+    "collapsed": (
+        "collapsed, and did hardly better than a constant prediction. Check train.learning_rate, "
+        "train.rlid_weight and data.scaling."
+    ),
+    "at_cap": "had the last epoch as the best. More train.epochs may raise the scores.",
 }
-_BEST_FEW = 5  # Settings of each model that the summary shows.
 
 
-@dataclasses.dataclass(frozen=True)
-class _Setting:
-    """The runs that differ only in their seed."""
-
-    dataset: str
-    model: str
-    values: Mapping[str, str]  # Of the swept fields.
-    runs: Sequence[Row]
-    chosen: bool = False
-
-    @property
-    def finished(self) -> list[Row]:
-        return [run for run in self.runs if run["status"] == "ok"]
-
-    @property
-    def lost_runs(self) -> bool:
-        return len(self.finished) < len(self.runs)
-
-    def column(self, name: str) -> list[float | None]:
-        return [run.get(name) for run in self.finished]
-
-
-def training_sections(rows: Sequence[Row], *, swept: Sequence[str], score: str) -> list[Section]:
-    """The results, then the curves. The first block is a summary short enough for a terminal.
+def training_sections(
+    rows: Sequence[Row], *, swept: Sequence[str], score: str, penalized: bool = False
+) -> list[Section]:
+    """The results, the sweep and the curves. The first block is short enough for a terminal.
 
     Args:
         rows: One for each run, as in results.csv, with its "curves".
         swept: The keys of a row that hold the swept fields.
-        score: What the settings are compared by: one of `SCORES`.
+        score: What the settings are compared by: a name in `ranking.SCORES`.
+        penalized: Whether some run trained with the RLID penalty.
     """
     check_choice("score", score, SCORES)
-    sweeps = [
-        _ranked(_settings(runs, swept), score)
-        for runs in _grouped(rows, lambda row: (row["dataset"], row["model"]))
-    ]
-    every = [setting for sweep in sweeps for setting in sweep]
-    best = [setting for sweep in sweeps for setting in sweep[:_BEST_FEW]]
-    summary = _table(best, swept, score, _caption(every, len(best), score))
-    sections = [Section("Results", [summary, *_cautions(rows)])]
-    for group in _grouped(sweeps, lambda sweep: sweep[0].dataset):
-        sections += _curve_sections(group)
-    if len(best) < len(every):
-        sections.append(Section("Every setting", [_table(every, swept, score)]))
-    if unfinished := [setting for setting in every if setting.lost_runs]:
-        sections.append(Section("Runs that did not finish", [_failures(unfinished, swept)]))
+    measure = SCORES[score]
+    sweeps = ranked_sweeps(rows, swept, measure)
+    settings = [setting for sweep in sweeps for setting in sweep]
+    best = [setting for sweep in sweeps for setting in sweep[:_SETTINGS_IN_SUMMARY]]
+
+    summary = _score_table(best, swept, measure, num_settings=len(settings))
+    sections = [Section("Results", [summary, *map(Caution, cautions(rows))])]
+    for sweep in sweeps:
+        if sweep[0].is_chosen:
+            sections.append(_sweep_section(sweep, measure))
+    for on_one_dataset in grouped(sweeps, lambda sweep: sweep[0].dataset):
+        sections += _curve_sections(on_one_dataset, penalized)
+    if len(best) < len(settings):
+        table = _score_table(settings, swept, measure, num_settings=len(settings))
+        sections.append(Section("Every setting", [table]))
+    if unfinished := [setting for setting in settings if setting.has_unfinished_runs]:
+        sections.append(Section("Runs that did not finish", [_failure_table(unfinished, swept)]))
     return sections
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
-    groups = collections.defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
+def flag_notes(rows: Sequence[Row]) -> list[str]:
+    """What the reader should know about the data, and about runs that finished doubtfully."""
+    notes = list(dict.fromkeys(row["note"] for row in rows if row.get("note")))
+    for column, explanation in _FLAGS.items():
+        if flagged := sum(bool(row.get(column)) for row in rows):
+            notes.append(f"{flagged:,} of {counted(len(rows), 'run')} {explanation}")
+    return notes
 
 
-def _settings(rows: Sequence[Row], swept: Sequence[str]) -> list[_Setting]:
-    return [
-        _Setting(
-            shortened(str(runs[0]["dataset"]), 40),
-            shortened(str(runs[0]["model"]), 40),
-            {field: shortened(str(runs[0].get(field)), 40) for field in swept},
-            runs,
+def cautions(rows: Sequence[Row]) -> list[str]:
+    notes = flag_notes(rows)
+    if unfinished := sum(row["status"] != "ok" for row in rows):
+        notes.append(
+            f"{unfinished:,} of {counted(len(rows), 'run')} did not finish. No mean or curve "
+            "includes them, so the rest may look better than their setting is."
         )
-        for runs in _grouped(rows, lambda row: tuple(str(row.get(field)) for field in swept))
-    ]
+    return notes
 
 
-def _ranked(settings: Sequence[_Setting], score: str) -> list[_Setting]:
-    """Best first, on validation. A setting that lost runs must not win by its lucky survivors."""
-
-    def merit(setting: _Setting) -> tuple[bool, bool, float]:
-        mean, _ = mean_interval(setting.column(f"val_{score}"))
-        if math.isnan(mean):
-            return False, False, 0
-        return True, not setting.lost_runs, mean
-
-    first, *rest = sorted(settings, key=merit, reverse=True)
-    scored, *_ = merit(first)
-    return [dataclasses.replace(first, chosen=scored and bool(rest)), *rest]
-
-
-def _table(
-    settings: Sequence[_Setting], swept: Sequence[str], score: str, caption: str = ""
+def _score_table(
+    settings: Sequence[Setting], swept: Sequence[str], score: Score, num_settings: int
 ) -> Table:
-    header = ["Dataset", "Model", *swept, "Validation", "Test", "RLID", "Runs"]
+    digits = score.digits_for(settings[0].column(f"val_{score.name}")) if settings else 1
+
+    def score_cell(setting: Setting, part: str) -> str:
+        values = setting.column(f"{part}_{score.name}")
+        return with_interval(values, scale=score.scale, digits=digits, bounds=score.bounds)
+
     rows = [
         [
-            setting.dataset,
-            setting.model + (" *" if setting.chosen else ""),
-            *setting.values.values(),
-            with_interval(setting.column(f"val_{score}"), scale=100),
-            with_interval(setting.column(f"test_{score}"), scale=100),
-            with_interval(setting.column("rlid")),
-            _tally(setting),
+            _cell(setting.dataset),
+            _cell(setting.model) + (" *" if setting.is_chosen else ""),
+            *map(_cell, setting.values.values()),
+            score_cell(setting, "val"),
+            score_cell(setting, "test"),
+            with_interval(setting.column("rlid"), bounds=(0, math.inf)),
+            _run_count(setting),
         ]
         for setting in settings
     ]
-    return Table(header, rows, caption)
+    caption = [f"Scores are {score.title}{' in %' if score.is_percentage else ''}."]
+    caption += _explain_spread([cell for row in rows for cell in row[-4:-1]])
+    if any(setting.is_chosen for setting in settings):
+        any_unfinished = any(setting.has_unfinished_runs for setting in settings)
+        preference = ", preferring settings whose runs all finished" if any_unfinished else ""
+        caption.append(f"* Chosen on the mean validation score{preference}.")
+    if len(settings) < num_settings:
+        caption.append(f"The best {len(settings)} of {num_settings} settings are shown.")
+    header = ["Dataset", "Model", *swept, "Validation", "Test", "RLID", "Runs"]
+    return Table(header, rows, " ".join(caption))
 
 
-def _tally(setting: _Setting) -> str:
+def _explain_spread(cells: Sequence[str]) -> list[str]:
+    sentences = []
+    if any("±" in cell for cell in cells):
+        sentences.append("± gives the 95% interval of the mean over seeds.")
+    if any(" to " in cell for cell in cells):
+        sentences.append(
+            "Brackets give the lowest and highest seed, where the seeds are too few or too far "
+            "apart for an interval."
+        )
+    return sentences
+
+
+def _cell(value: object) -> str:
+    return shortened(str(value), _MAX_CELL_WIDTH)
+
+
+def _run_count(setting: Setting) -> str:
     """Such as "10", or "7 of 10 (2 diverged, 1 failed)"."""
     outcomes = collections.Counter(run["status"].partition(":")[0] for run in setting.runs)
     finished = outcomes.pop("ok", 0)
-    lost = ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
-    return f"{finished} of {len(setting.runs)} ({lost})" if lost else str(finished)
+    if not outcomes:
+        return str(finished)
+    others = ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
+    return f"{finished} of {len(setting.runs)} ({others})"
 
 
-def _caption(settings: Sequence[_Setting], shown: int, score: str) -> str:
-    sentences = [f"Scores are {SCORES[score]} in %."]
-    if any(len(setting.finished) > 1 for setting in settings):
-        sentences.append("Means over seeds, ± the 95% interval.")
-    if any(setting.chosen for setting in settings):
-        lost = any(setting.lost_runs for setting in settings)
-        preference = ", preferring settings that lost no run" if lost else ""
-        sentences.append(f"* Chosen on the mean validation score{preference}.")
-    if shown < len(settings):
-        sentences.append(f"The best {shown} of {len(settings)} settings are shown.")
-    return " ".join(sentences)
-
-
-def _cautions(rows: Sequence[Row]) -> list[Caution]:
-    notes = list(dict.fromkeys(row["note"] for row in rows if row.get("note")))
-    if lost := sum(row["status"] != "ok" for row in rows):
-        notes.append(
-            f"{lost:,} of {counted(len(rows), 'run')} did not finish. No mean or curve includes "
-            "them, so the rest may look better than their setting is."
+def _sweep_section(ranked: Sequence[Setting], score: Score) -> Section:
+    chosen, *others = ranked
+    digits = score.digits_for(chosen.column(f"val_{score.name}"))
+    rows = []
+    for setting in others[: 2 * _SETTINGS_IN_SUMMARY]:
+        validation, test = (
+            paired_differences(setting, chosen, f"{part}_{score.name}") for part in ("val", "test")
         )
-    return [Caution(note) for note in notes]
-
-
-def _failures(settings: Sequence[_Setting], swept: Sequence[str]) -> Table:
-    rows = [
-        [
-            setting.dataset,
-            setting.model,
-            *setting.values.values(),
-            ", ".join(str(run["seed"]) for run in runs),
-            shortened(runs[0]["status"], 600),
+        differences = [
+            with_interval(by_seed.values(), scale=score.scale, digits=digits)
+            for by_seed in (validation, test)
         ]
-        for setting in settings
-        for runs in _grouped(setting.runs, lambda run: run["status"])
-        if runs[0]["status"] != "ok"
+        rows.append([*map(_cell, setting.values.values()), *differences, str(len(validation))])
+
+    chosen_values = ", ".join(f"{field} = {_cell(value)}" for field, value in chosen.values.items())
+    caption = [
+        f"The {score.title} of the next best settings minus that of the chosen one "
+        f"({chosen_values}), seed by seed. Runs with the same seed share their split, so pairing "
+        "them removes its noise. The choice was made on validation, which widens that gap.",
+        *_explain_spread([cell for row in rows for cell in row[-3:-1]]),
     ]
+    header = [*chosen.values, "Validation gap", "Test gap", "Seeds"]
+    table = Table(header, rows, " ".join(caption))
+    title = f"The sweep of {_cell(chosen.model)} on {_cell(chosen.dataset)}"
+    return Section(title, [*sweep_figures(ranked, score), table])
+
+
+def _failure_table(settings: Sequence[Setting], swept: Sequence[str]) -> Table:
+    rows = []
+    for setting in settings:
+        for runs in grouped(setting.runs, lambda run: run["status"]):
+            if runs[0]["status"] != "ok":
+                names = map(_cell, (setting.dataset, setting.model, *setting.values.values()))
+                seeds = ", ".join(str(run["seed"]) for run in runs)
+                rows.append([*names, seeds, shortened(runs[0]["status"], 600)])
     return Table(["Dataset", "Model", *swept, "Seeds", "Outcome"], rows)
 
 
-def _curve_sections(sweeps: Sequence[Sequence[_Setting]]) -> list[Section]:
+def _curve_sections(sweeps: Sequence[Sequence[Setting]], penalized: bool) -> list[Section]:
     """The curves on one dataset, if any: each model's best setting, then its second, and so on."""
-    by_rank = [s for tier in itertools.zip_longest(*sweeps) for s in tier if s is not None]
+    by_rank = filter(None, itertools.chain(*itertools.zip_longest(*sweeps)))
     recorded = [setting for setting in by_rank if any(setting.column("curves"))]
-    shown, dataset = recorded[: len(COLORS)], by_rank[0].dataset
-    named = [(_name(s, shown), [run.get("curves") or {} for run in s.finished]) for s in shown]
-    figures = curve_figures(dataset, named)
+    drawn, dataset = recorded[: len(COLORS)], _cell(sweeps[0][0].dataset)
+    named_curves = [
+        (_legend_label(setting, drawn), [curves or {} for curves in setting.column("curves")])
+        for setting in drawn
+    ]
+    figures = curve_figures(dataset, named_curves, penalized=penalized)
+    if not figures:
+        return []
     text = (
         "A line is the mean over seeds, and its band runs from the lowest seed to the highest. "
         "A line ends once more than half of its runs have stopped."
     )
-    if len(shown) < len(recorded):
-        text += f" Of {len(recorded)} settings, {len(shown)} are drawn, each model's best first."
+    if len(drawn) < len(recorded):
+        text += f" Of {len(recorded)} settings, the best {len(drawn)} are drawn."
     blocks: list[Block] = [text, *figures]
-    return [Section(f"Curves on {dataset}", blocks)] if figures else []
+    return [Section(f"Curves on {dataset}", blocks)]
 
 
-def _name(setting: _Setting, among: Sequence[_Setting]) -> str:
-    """Only what tells the setting from the others, to keep a legend short."""
+def _legend_label(setting: Setting, drawn: Sequence[Setting]) -> str:
+    """Only what tells the setting from the others, to keep the legend short."""
+    same_model = [other for other in drawn if other.model == setting.model]
     parts = [
-        f"{field.rpartition('.')[2]}={value}"
+        f"{field.rpartition('.')[2]}={_cell(value)}"
         for field, value in setting.values.items()
-        if any(other.model == setting.model and other.values[field] != value for other in among)
+        if any(other.values[field] != value for other in same_model)
     ]
-    one_model = all(other.model == setting.model for other in among)
-    return ", ".join(parts if parts and one_model else [setting.model, *parts])
+    if not parts or len(same_model) < len(drawn):
+        parts.insert(0, _cell(setting.model))
+    return ", ".join(parts)

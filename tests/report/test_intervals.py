@@ -22,5 +22,12 @@ def test_one_value_has_no_interval_and_none_has_no_mean():
 
 
 def test_the_text_scales_both_numbers():
-    # The standard error is 0.01, and t is 12.706 at one degree of freedom.
-    assert with_interval([0.88, 0.90], scale=100, digits=2) == "89.00 ± 12.71"
+    # The standard error is 0.01 / √3, and t is 4.303 at two degrees of freedom.
+    assert with_interval([0.88, 0.89, 0.90], scale=100, digits=2) == "89.00 ± 2.48"
+
+
+def test_two_seeds_or_an_impossible_bound_give_the_range():
+    assert with_interval([0.88, 0.90], scale=100) == "89.0 (88.0 to 90.0)"
+    assert with_interval([1, 1, 7]) == "3.0 ± 8.6"
+    assert with_interval([1, 1, 7], bounds=(0, math.inf)) == "3.0 (1.0 to 7.0)"
+    assert with_interval([0.9, 1, 1], scale=100, bounds=(0, 1)) == "96.7 (90.0 to 100.0)"

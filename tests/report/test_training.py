@@ -5,6 +5,8 @@ import pytest
 from lidjax.errors import InputError
 from lidjax.report.curves import band
 from lidjax.report.document import Caution, Figure
+from lidjax.report.ranking import SCORES, ranked_sweeps
+from lidjax.report.sweeps import effects
 from lidjax.report.training import training_sections
 
 
@@ -27,8 +29,8 @@ def test_the_choice_follows_the_mean_validation_score_and_ignores_the_test_score
     )["Results"][0]
     assert table.header == ["Dataset", "Model", "lr", "Validation", "Test", "RLID", "Runs"]
     assert table.rows == [
-        ["d", "m *", "0.2", "80.0 ± 12.7", "10.0 ± 0.0", "4.0 ± 0.0", "2"],
-        ["d", "m", "0.1", "70.0 ± 254.1", "99.0 ± 0.0", "–", "2"],
+        ["d", "m *", "0.2", "80.0 (79.0 to 81.0)", "10.0 (10.0 to 10.0)", "4.0 (4.0 to 4.0)", "2"],
+        ["d", "m", "0.1", "70.0 (50.0 to 90.0)", "99.0 (99.0 to 99.0)", "–", "2"],
     ]
 
 
@@ -94,3 +96,46 @@ def test_curves_are_drawn_only_for_what_was_recorded_and_accuracy_is_in_percent(
     figure.draw(axes)
     (line,) = axes.lines
     np.testing.assert_allclose(line.get_xydata(), [[1, 30], [2, 100]])
+
+
+def drawn(figure):
+    axes = matplotlib.figure.Figure().add_subplot()
+    figure.draw(axes)
+    return axes
+
+
+def test_an_error_is_best_when_lowest_and_keeps_its_units():
+    rows = [run(rate, 0, val_mae=error, test_mae=error) for rate, error in ((1, 250.4), (2, 120.2))]
+    table = sections_of(*rows, score="mae")["Results"][0]
+    assert [row[1:4] for row in table.rows] == [["m *", "2", "120"], ["m", "1", "250"]]
+
+
+def test_differences_are_paired_by_seed():
+    # The seeds lie far apart, but the lower rate is always one point behind. Seed 3 has no pair.
+    rows = [run(2, val, val, seed) for seed, val in enumerate((0.5, 0.7, 0.9, 0.8))]
+    rows += [run(1, val - 0.01, val - 0.02, seed) for seed, val in enumerate((0.5, 0.7, 0.9))][::-1]
+    scores, differences, table = sections_of(*rows)["The sweep of m on d"]
+    assert table.rows == [["1", "-1.0 ± 0.0", "-2.0 ± 0.0", "3"]]
+    validation, test = drawn(scores).lines
+    np.testing.assert_allclose([validation.get_ydata(), test.get_ydata()], [[69, 72.5], [68, 72.5]])
+    means = {line.get_label(): line.get_ydata() for line in drawn(differences).lines}
+    np.testing.assert_allclose([means["Validation"], means["Test"]], [[1], [2]])
+
+
+def test_a_fields_effect_holds_the_other_fields_fixed():
+    rows = [
+        run(rate, val=seed / 10 + width / 100 + rate * width / 1000, seed=seed, width=width)
+        for seed in range(2)
+        for rate, width in ((1, 10), (1, 30), (2, 10), (2, 30), (3, 50))
+    ]
+    [settings] = ranked_sweeps(rows, ["lr", "width"], SCORES["accuracy"])
+    assert effects(settings, "lr", 1, "val_accuracy") == {2: pytest.approx([0.02, 0.02])}
+
+
+def test_a_figure_says_what_its_bands_are_and_whether_its_loss_has_the_penalty():
+    rows = [run(1, 0.5, seed=seed, curves={"loss": [2.0, 1.0]}) for seed in range(2)]
+    for penalized, label in ((False, "Training loss"), (True, "Training loss + RLID penalty")):
+        sections = training_sections(rows, swept=[], score="accuracy", penalized=penalized)
+        axes = drawn(sections[-1].blocks[-1])
+        assert axes.get_ylabel() == label
+        assert "lowest to highest seed" in axes.figure.legends[0].get_title().get_text()
