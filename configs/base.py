@@ -7,18 +7,24 @@ from ml_collections import ConfigDict
 from lidjax.errors import check_choice
 
 BUDGETS = ("smoke", "cpu", "full")
+# For each field of a budget: its value in each of the three budgets, and what it means.
 BudgetTable = dict[str, tuple[Any, Any, Any, str]]
 
 
 def get_config(experiment: str) -> ConfigDict:
+    """The fields that every experiment has."""
     config = ConfigDict()
     config.experiment = experiment
     # How the jobs run. These never change a result, and may differ between launches.
-    config.run = ConfigDict({"memory_gb": 4.0, "checkpoint_seconds": 60.0, "group_size": 0})
+    config.run = ConfigDict()
+    config.run.memory_gb = 4.0  # For the runs that an accelerator trains side by side.
+    config.run.checkpoint_seconds = 60.0
+    config.run.group_size = 0  # The most runs in a group. 0 suits the device.
     return config
 
 
 def for_studies(experiment: str, table: BudgetTable, budget: str) -> ConfigDict:
+    """The config of a set of studies, at one of the three budgets."""
     check_choice("budget", budget, BUDGETS)
     config = get_config(experiment)
     config.studies = ()  # Names, or the part before the dot. Empty is all.

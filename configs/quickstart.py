@@ -1,6 +1,6 @@
 """Measures the embedded graph, then trains a GCN with and without the RLID penalty.
 
-The harmonic FLID should be near the true dimension, 6, and the penalty should lower RLID.
+The estimated dimension should be near the true one, 6, and the penalty should lower RLID.
 
 python launch.py
 """

@@ -1,4 +1,4 @@
-"""Models tuned for one graph each, on validation scores. docs/results.md has their test scores.
+"""Models tuned for one graph each, on validation scores. docs/findings.md has their test scores.
 
 python launch.py --config configs/tuned.py:cora --workdir runs/tuned-cora
 """
@@ -8,16 +8,18 @@ from ml_collections import ConfigDict
 from lidjax.configs import train
 from lidjax.errors import check_choice
 
-Changes = dict[str, dict]
+Changes = dict[str, dict]  # New values for some fields, by the section of the config.
 
-_CLASSIC = {"head": True, "input_dropout": False, "residual": True}  # After Luo et al. (2024).
+_DEEP_GCN = {"head": True, "input_dropout": False, "residual": True}  # After Luo et al. (2024).
 
 
 def _csgnn(model: dict, training: dict) -> tuple[str, Changes]:
+    """CS-GNN, with these changes to the model and to the trainer's settings."""
     split = {"train": 0.7, "val": 0.1}  # As in its paper.
     return "csgnn", {"data": split, "model": model, "train": {"patience": 50, **training}}
 
 
+# The method of each variant, and where it departs from that method's defaults.
 _TUNED: dict[str, tuple[str, Changes]] = {
     "cora": (
         "gcnii",  # With the settings of Chen et al. (2020), at a smaller depth.
@@ -30,7 +32,7 @@ _TUNED: dict[str, tuple[str, Changes]] = {
     "photo": (
         "gcn",
         {
-            "model": {**_CLASSIC, "layers": 3, "norm": "layer"},
+            "model": {**_DEEP_GCN, "layers": 3, "norm": "layer"},
             "train": {"learning_rate": 0.005, "weight_decay": 5e-5},
         },
     ),
@@ -38,7 +40,7 @@ _TUNED: dict[str, tuple[str, Changes]] = {
         "gcn",
         {
             "data": {"split": "own"},
-            "model": {**_CLASSIC, "layers": 12, "dropout": 0.2, "norm": "batch"},
+            "model": {**_DEEP_GCN, "layers": 12, "dropout": 0.2, "norm": "batch"},
             "train": {"weight_decay": 0.0, "epochs": 700, "patience": 0, "score": "roc_auc"},
         },
     ),

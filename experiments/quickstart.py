@@ -1,26 +1,29 @@
 """The first run: measure a graph, then train on it with and without the RLID penalty."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from lidjax.data.synthetic import MANIFOLD_DIMENSION
-from lidjax.experiments import train
-from lidjax.measures.summary import measure
 from lidjax.report.document import Page, Section, Table, number
-from lidjax.report.measurement import summary_table
-from lidjax.runs.checkpoints import section
-from lidjax.runs.recipe import load_dataset
-from lidjax.runs.runner import Config, Row
+from lidjax.report.measurement import measure
+from lidjax.report.overview import summary_table
+from lidjax.runs import training
+from lidjax.runs.configuration import Config
+from lidjax.runs.jobs import Row
 
-groups, run = train.groups, train.run
+groups, run, describe_inputs = training.groups, training.run, training.describe_inputs
 
 
 def report(config: Config, rows: Sequence[Row]) -> Page:
-    dataset = load_dataset(section(config, "data"))
+    """The training report, after the measures of the graph."""
+    dataset = training.dataset_of(config)
+    if config["data.task"] != "classification":  # The measures of labels need classes.
+        dataset = dataclasses.replace(dataset, labels=None, class_names=())
     measurement = measure(dataset)
-    blocks = [summary_table(measurement)]
+    tables = [summary_table(measurement)]
     if dataset.name == "synthetic":
-        estimate = number(measurement.summary["flid_harmonic"])
-        header = ("True dimension of the features", "Harmonic FLID")
-        blocks.append(Table(header, [(str(MANIFOLD_DIMENSION), estimate)]))
-    sections = [Section("The graph", blocks), *train.report(config, rows).sections]
-    return Page(f"{dataset.name}: measured, then learnt", sections)
+        header = ("True dimension of the features", "Estimated dimension")
+        estimate = number(measurement.summary["dimension"])
+        tables.append(Table(header, [(str(MANIFOLD_DIMENSION), estimate)]))
+    sections = [Section("The graph", tables), *training.report(config, rows).sections]
+    return Page(f"Measuring and training on {dataset.name}", sections)

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 
 import jax
 
-from lidjax.cli import listing, measure, run
+from lidjax.cli import listing, measure, predict, run
 from lidjax.cli.command import tell
 from lidjax.cli.failures import explain_failure
 from lidjax.errors import InputError
 from lidjax.runs.compilation_cache import cached_compilation
 from lidjax.version import __version__
 
-COMMANDS = (measure.COMMAND, run.COMMAND, listing.COMMAND)
+COMMANDS = (measure.COMMAND, run.COMMAND, predict.COMMAND, listing.COMMAND)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

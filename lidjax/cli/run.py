@@ -2,12 +2,19 @@
 
 import argparse
 import logging
+import re
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from lidjax.cli.command import Command, tell
 from lidjax.errors import InputError
 from lidjax.kernels.sharding import is_leader
-from lidjax.report.document import as_text
+from lidjax.report.document import as_text, counted
+from lidjax.report.outputs import check_writable_folder
+
+_OUT_OF_MEMORY = re.compile("MemoryError|RESOURCE_EXHAUSTED|Out of memory")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,49 +23,75 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--config", default="quickstart", metavar="NAME_OR_FILE[:VARIANT]", help="see `lidjax list`"
     )
     add("--workdir", type=Path, metavar="DIR", help="where results go (default: under runs/)")
-    add("--shard", default="0/1", metavar="I/N", help="run only share I, from 0, of N")
+    add("--shard", metavar="I/N", help="work alone, on share I, from 0, of N")
     add("--coordinator", metavar="HOST:PORT", help="in a cluster, where process 0 listens")
     add("--process", metavar="I/N", help="in a cluster, this is process I, from 0, of N")
 
 
 def execute(options: argparse.Namespace) -> int:
-    from lidjax.runs import cluster, configuration, runner
+    from lidjax.runs import cluster, configuration, manifest, runner
 
-    overrides = _overrides(options.extra_arguments)
+    overrides = _read_overrides(options.extra_arguments)
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
-    shard = cluster.share_of("--shard", options.shard)
-    cluster.join(options.coordinator, options.process)
+    allow_imports_from_here()
+    is_shard = options.shard is not None
+    shard = cluster.parse_share("--shard", options.shard) if is_shard else (0, 1)
+    cluster.join(options.coordinator, options.process, is_shard=is_shard)
+
     fields = configuration.flatten(configuration.load_config(options.config))
     config = configuration.overridden(fields, overrides)
-    workdir = options.workdir or runner.default_workdir(config)
-    if workdir.is_file():
-        raise InputError(f"--workdir needs a folder, but {workdir} is a file.")
-    outcome = runner.run_experiment(config, workdir, shard)
+    workdir = (options.workdir or manifest.default_workdir(config)).expanduser()
+    if is_leader():
+        check_writable_folder(workdir, "--workdir")
+    outcome = runner.run_experiment(config, workdir, shard, tell=tell)
     if not is_leader():
         return 0
 
     for table in outcome.headline:
         print(as_text(table), end="\n\n")
-    for note in dict.fromkeys(filter(None, (row.get("note") for row in outcome.rows))):
-        tell(f"note: {note}")
-    statuses = [row["status"] for row in outcome.rows]
-    if diverged := statuses.count("diverged"):
-        tell(f"{diverged} runs diverged. Lower train.learning_rate, or scale the features.")
+    _tell_of_problems(outcome.rows)
     if outcome.jobs_left:
         tell(f"{outcome.jobs_left} jobs are left to other shards or processes.")
     tell(f"wrote {workdir / 'report.html'}")
-    return int(any(status.startswith("failed") for status in statuses))
+    return int(any(row["status"].startswith("failed") for row in outcome.rows))
 
 
-def _overrides(arguments: list[str]) -> dict[str, str]:
+def allow_imports_from_here() -> None:
+    """Lets a config name a module in the current directory, as `python -m` would."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
+def _tell_of_problems(rows: Sequence[Mapping[str, Any]]) -> None:
+    from lidjax.report.training import flag_notes
+
+    for note in flag_notes(rows):
+        tell(f"note: {note}")
+    statuses = [row["status"] for row in rows]
+    if diverged := statuses.count("diverged"):
+        tell(
+            f"{counted(diverged, 'run')} diverged. Lower train.learning_rate, or scale the "
+            "features with data.scaling=standard."
+        )
+    if out_of_memory := sum(bool(_OUT_OF_MEMORY.search(status)) for status in statuses):
+        tell(
+            f"{counted(out_of_memory, 'job')} ran out of memory. Lower run.group_size or "
+            "run.memory_gb and repeat the command, or train a smaller model, or in mini-batches "
+            "with train.batch_size. Finished results are kept."
+        )
+
+
+def _read_overrides(arguments: list[str]) -> dict[str, str]:
     """Reads --config.FIELD=VALUE and --config.FIELD VALUE."""
     overrides, words = {}, iter(arguments)
     for word in words:
-        name, equals, value = word.partition("=")
+        name, has_equals_sign, value = word.partition("=")
         if not name.startswith("--config."):
             raise InputError(f"Unknown argument {word}. Set a field with --config.FIELD=VALUE.")
-        if not equals and (value := next(words, "--")).startswith("--"):
-            raise InputError(f"{name} needs a value, as in {name}=VALUE.")
+        if not has_equals_sign:
+            value = next(words, "--")
+            if value.startswith("--"):
+                raise InputError(f"{name} needs a value, as in {name}=VALUE.")
         overrides[name.removeprefix("--config.")] = value
     return overrides
 

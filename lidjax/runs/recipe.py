@@ -1,115 +1,113 @@
 """From the plain values of a training config to a model, its task and its split."""
 
 import dataclasses
-import functools
-from collections.abc import Callable, Mapping
 from typing import Any
 
+import flax.linen as nn
+import jraph
 import numpy as np
 
-from lidjax import models
-from lidjax.data import transforms
-from lidjax.data.cache import cached
-from lidjax.data.dataset import Dataset, Features, Split
+from lidjax.data.dataset import Dataset, Split
 from lidjax.data.load import load
-from lidjax.data.splits import per_class_split, random_split
+from lidjax.data.options import OPTIONS
+from lidjax.data.splits import is_labelled, per_class_split, random_split
 from lidjax.errors import InputError, check_choice
-from lidjax.measures.features import feature_smoothness
-from lidjax.models.base import Model
+from lidjax.models.base import needs_of
+from lidjax.models.methods import METHODS as METHODS
+from lidjax.models.methods import find_method
+from lidjax.runs.configuration import Config
+from lidjax.runs.preparation import Preparation, prepare_inputs
 from lidjax.training.task import Task, make_task
 
-Fields = Mapping[str, Any]
-
-# Each method's module, and the fields that its name fixes.
-METHODS: dict[str, tuple[type[Model], Fields]] = {
-    "gcn": (models.GCN, {}),
-    "gat": (models.GAT, {}),
-    "gcnii": (models.GCNII, {}),
-    "splinecnn": (models.SplineCNN, {}),
-    "csgnn": (models.CSGNN, {}),
-    "sage_gcn": (models.GraphSAGE, {"aggregator": "gcn"}),
-    "sage_mean": (models.GraphSAGE, {"aggregator": "mean"}),
-    "sage_lstm": (models.GraphSAGE, {"aggregator": "lstm"}),
-    "sage_pool": (models.GraphSAGE, {"aggregator": "pool"}),
-    "mlp": (models.MLP, {}),
-    "logistic": (models.LogisticRegression, {}),
-    "label_propagation": (models.LabelPropagation, {}),
-    "graphwave": (models.LogisticRegression, {}),
-    "struc2vec": (models.LogisticRegression, {}),
-}
-_EMBEDDINGS: dict[str, Callable[[Any], np.ndarray]] = {
-    "graphwave": models.graphwave,
-    "struc2vec": models.struc2vec,
-}
-_SCALINGS: dict[str, Callable[[Features], Features]] = {
-    "none": lambda x: x,
-    "rows": transforms.rows_summing_to_one,
-    "standard": transforms.standardized,
-}
-_FROM_THE_DATA = ("num_classes", "feature_smoothness")
-# CS-GNN's ingredients that are inputs of the module, not fields of it.
-_CSGNN_SWITCHES = {"topology": True, "topology_hops": 2, "narrow_context": True}
+_SPLITS = ("random", "per_class", "own")
 
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
+    """All that training needs but a split and a key.
+
+    Attributes:
+        dataset: The data as it was read.
+        model: The flax module.
+        task: The data as the model gets it.
+        note: What must be said with every result.
+        preparation: How the task was made from the dataset.
+    """
+
     dataset: Dataset
-    model: Model
+    model: Any
     task: Task
-    note: str  # What must be said with every result.
+    note: str
+    preparation: Preparation = dataclasses.field(default_factory=Preparation)
 
 
 def model_fields(method: str) -> dict[str, Any]:
-    """What a config may set for this method, with the defaults."""
-    check_choice("model", method, METHODS)
-    module, fixed = METHODS[method]
-    hidden = (*_FROM_THE_DATA, *fixed, "name", "parent")
-    fields = {f.name: f.default for f in dataclasses.fields(module) if f.name not in hidden}
-    return {"name": method, **fields, **(_CSGNN_SWITCHES if method == "csgnn" else {})}
+    """What a config may set for this method or "package.module:Class", with the defaults."""
+    return {"name": method, **find_method(method).defaults()}
 
 
-def load_dataset(data: Fields) -> Dataset:
-    source, features, labels = (data[part] or None for part in ("source", "features", "labels"))
-    dataset = load(source, features=features, labels=labels)
-    if dataset.labels is None or not (dataset.labels >= 0).any():
+def reading_options(data: Config) -> dict[str, Any]:
+    """Those of a config's `data` fields that tell `load` how to read the files."""
+    return {option.name: data[option.name] for option in OPTIONS if data.get(option.name)}
+
+
+def load_dataset(data: Config, **options: Any) -> Dataset:
+    """The labelled dataset that a config's `data` fields describe. `options` go to `load`."""
+    dataset = load(
+        data["source"] or None,
+        features=data["features"] or None,
+        labels=data["labels"] or None,
+        task=_task_kind(data),
+        **reading_options(data),
+        **options,
+    )
+    if dataset.labels is None or not is_labelled(dataset.labels).any():
         raise InputError(f"{dataset.name} has no labels. Give them with --config.data.labels=FILE.")
     return dataset
 
 
-def build(dataset: Dataset, data: Fields, model: Fields) -> Recipe:
-    fields = {**model_fields(model["name"]), **model}
-    method = fields.pop("name")
-    module, fixed = METHODS[method]
-    if dataset.graph is None and method not in ("mlp", "logistic"):
-        raise InputError(f"{method} needs edges. Give them as data.source, or use mlp or logistic.")
-    check_choice("data.scaling", data["scaling"], _SCALINGS)
+def build(
+    dataset: Dataset, data: Config, model: Config, known: Preparation | None = None
+) -> Recipe:
+    """Prepares a dataset for a model, and builds that model.
 
-    notes, inputs = list(dataset.notes), {}
-    if method in _EMBEDDINGS:
-        x = _embedding(method, _EMBEDDINGS[method], dataset)
-    elif dataset.features is None:
-        x = transforms.structural_features(dataset.graph)
-        if method != "label_propagation":
-            notes.append(f"{dataset.name} has no features, so this ran on structural features.")
-    else:
-        x = _SCALINGS[data["scaling"]](dataset.features)
-    if method == "csgnn":
-        hops = fields.pop("topology_hops")
-        if fields.pop("topology"):
-            describe = functools.partial(models.topology_features, hops=hops)
-            topology = _embedding(f"topology-{hops}", describe, dataset)
-            lengths = np.linalg.norm(topology, axis=1, keepdims=True)
-            inputs["topology"] = topology / np.where(lengths > 0, lengths, 1)
-        if fields.pop("narrow_context"):
-            smoothness = feature_smoothness(dataset.graph, x, convention="published")
-            fields["feature_smoothness"] = float(np.nan_to_num(smoothness))
-    instance = module(num_classes=len(dataset.class_names), **fields, **fixed)
-    task = make_task(dataset.graph, x, dataset.labels, **inputs)
-    return Recipe(dataset, instance, task, " ".join(notes))
+    Args:
+        dataset: With labels.
+        data: The config's `data` fields.
+        model: Its `model` fields. Any but the name may be left at their defaults.
+        known: How a trained run prepared its own data, to prepare this data likewise.
+    """
+    name, num_outputs = model["name"], len(dataset.class_names)
+    fields = model_fields(name) | dict(model)
+    derived = find_method(name).derived(fields)
+    needs = needs_of(build_model(fields, num_outputs))
+    if dataset.graph is None and (needs.graph or derived.features or derived.inputs):
+        raise InputError(f"{name} needs edges. Give them as data.source, or use mlp or logistic.")
+
+    x, inputs, preparation = prepare_inputs(
+        dataset, data["scaling"], derived, known or Preparation()
+    )
+    graph = _weighted_graph(dataset) if needs.weighted else dataset.graph
+    task = make_task(graph, x, dataset.labels, kind=_task_kind(data), **inputs)
+
+    notes = list(dataset.notes)
+    if dataset.features is None and needs.features and derived.features is None:
+        notes.append(f"{dataset.name} has no features, so this ran on structural features.")
+    if dataset.edge_weights is not None and "weighted" in fields and not needs.weighted:
+        notes.append("The edges' weights are ignored. Set model.weighted to use them.")
+    module = build_model(fields | dict(preparation.model_fields), num_outputs)
+    return Recipe(dataset, module, task, " ".join(notes), preparation)
 
 
-def split_for(dataset: Dataset, data: Fields, seed: int) -> Split:
-    check_choice("data.split", data["split"], ("random", "per_class", "own"))
+def build_model(model: Config, num_outputs: int) -> nn.Module:
+    """The module that a config's `model` fields describe."""
+    fields = {name: _hashable(value) for name, value in model.items() if name != "name"}
+    return find_method(model["name"]).build(num_outputs, fields)
+
+
+def split_for(dataset: Dataset, data: Config, seed: int) -> Split:
+    """The split that this seed trains on."""
+    check_choice("data.split", data["split"], _SPLITS)
     labels: Any = dataset.labels
     if data["split"] == "random":
         return random_split(labels, seed, train=data["train"], val=data["val"], test=data["test"])
@@ -122,7 +120,29 @@ def split_for(dataset: Dataset, data: Fields, seed: int) -> Split:
     return dataset.splits[seed % len(dataset.splits)]
 
 
-def _embedding(name: str, embed: Callable[[Any], np.ndarray], dataset: Dataset) -> Features:
-    adjacency = transforms.simple_adjacency(dataset.graph)
-    content = (adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64))
-    return transforms.standardized(cached(f"{name}-v1", content, lambda: embed(dataset.graph)))
+def label_inputs(dataset: Dataset, model: Config, split: Split) -> dict[str, Any]:
+    """The model's inputs that stand in for these training labels on another graph."""
+    measures = find_method(model["name"]).derived(model).from_labels
+    if not measures:
+        return {}
+    labels: Any = dataset.labels
+    training_labels = np.where(split.train, labels.T, -1).T
+    return {name: measure(dataset.graph, training_labels) for name, measure in measures.items()}
+
+
+def _task_kind(data: Config) -> str:
+    return data.get("task", "classification")
+
+
+def _weighted_graph(dataset: Dataset) -> jraph.GraphsTuple:
+    if dataset.graph is None or dataset.edge_weights is None:
+        raise InputError(
+            f"model.weighted is set, but {dataset.name} has no edge weights. Give the edges a "
+            "column named weight, or name theirs in the option weight_column."
+        )
+    return dataset.graph._replace(edges=dataset.edge_weights)
+
+
+def _hashable(value: Any) -> Any:
+    """A config holds a tuple as a list, which jit cannot take as part of a static model."""
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value

@@ -1,23 +1,25 @@
 """Runs any experiment in a work folder: resuming, sharding, progress and the report.
 
 An experiment is a module with three functions, all over the config's flat fields:
-`groups(config)` gives its jobs, in groups that run together; `run(config, jobs, context)` gives
-each job's rows; `report(config, rows)` gives the page. In a cluster every process runs every group,
-and only the leader touches the folder.
+
+- `groups(config)` gives its jobs, in groups that run together.
+- `run(config, jobs, context)` runs one group, and gives each job's rows.
+- `report(config, rows)` gives the page.
+
+It may also have `describe_inputs(jobs)`, whose sentences are shown before the jobs start.
+
+In a cluster every process runs every group, and only the leader touches the folder.
 """
 
 import contextlib
 import dataclasses
 import importlib
 import itertools
-import platform
 import shutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from importlib import metadata
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import filelock
 import jax
@@ -27,121 +29,129 @@ from tqdm import tqdm
 from lidjax.data.cache import content_hash
 from lidjax.errors import InputError, check_choice
 from lidjax.kernels.sharding import from_leader, is_leader
-from lidjax.report.document import Table
+from lidjax.report.document import Table, counted
 from lidjax.report.page import write_page
 from lidjax.report.spreadsheet import write_csv
-from lidjax.runs.configuration import SWEEPS
+from lidjax.runs import cluster, manifest, tensorboard
+from lidjax.runs.configuration import Config
+from lidjax.runs.jobs import Context, Job, Row
 from lidjax.runs.workfolder import WorkFolder, read_record, write_record
-from lidjax.version import __version__
 
-Config = Mapping[str, Any]
-Row = dict[str, Any]
-
-_EXPERIMENTS = ("quickstart", "train", "benchmarks", "papers", "beyond")
-# These only choose which jobs there are, or how they run, and never change a job's result.
-_FREE_SECTIONS = ("seeds", "first_seed", "trials", "run", "cases", "studies", "budget", *SWEEPS)
-# A folder from before one of these fields existed ran as if with this value.
-_LATER_FIELDS = {"train.batch_size": 0, "train.fanout": 10, "model.topology_hops": 2}
+# The module of each experiment. It is imported only when a config asks for it.
+EXPERIMENTS = {
+    "train": "lidjax.runs.training",
+    "quickstart": "lidjax.experiments.quickstart",
+    "benchmarks": "lidjax.experiments.benchmarks",
+    "papers": "lidjax.experiments.papers",
+    "beyond": "lidjax.experiments.beyond",
+}
 _PRINTED_SECTIONS = ("The graph", "Results")
-_PACKAGES = ("jax", "jaxlib", "flax", "optax", "jraph", "numpy", "orbax-checkpoint")
-_MOST_MAPS = 30_000
-
-
-@dataclasses.dataclass(frozen=True)
-class Job:
-    id: str  # The same in every config that asks for this job.
-    spec: Mapping[str, Any]  # All that defines it, as plain values.
-    columns: Mapping[str, Any]  # Lead each of its rows, even if it fails.
-    cost: float = 1.0  # Its time, relative to the other jobs'. It only steers the progress bar.
-
-
-@dataclasses.dataclass(frozen=True)
-class Context:
-    folder: WorkFolder
-    group_id: str
-    on_progress: Callable[[float], None]  # Takes the share of the group that is done.
+_MAX_MEMORY_MAPS = 30_000
 
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    headline: list[Table]  # For the terminal.
+    """What a launch found.
+
+    Attributes:
+        headline: The tables to print.
+        rows: Those of every finished job in the folder.
+        jobs_left: How many are left to other shards or processes.
+    """
+
+    headline: list[Table]
     rows: list[Row]
-    jobs_left: int  # To other shards or processes.
+    jobs_left: int
 
 
-def default_workdir(config: Config) -> Path:
-    """The same for the same config, so that repeating a command resumes it."""
-    fields = sorted(item for item in config.items() if not item[0].startswith("run."))
-    return Path("runs") / f"{config['experiment']}-{content_hash(fields)[:8]}"
+def run_experiment(
+    config: Config,
+    workdir: Path,
+    shard: tuple[int, int] = (0, 1),
+    tell: Callable[[str], None] = lambda message: None,
+) -> Outcome:
+    """Runs the jobs that `workdir` lacks, then writes its table and its report.
 
-
-def run_experiment(config: Config, workdir: Path, shard: tuple[int, int] = (0, 1)) -> Outcome:
-    check_choice("experiment", config["experiment"], _EXPERIMENTS)
-    experiment = importlib.import_module(f"lidjax.experiments.{config['experiment']}")
+    Args:
+        config: Flat fields, as from `configuration.flatten`.
+        workdir: A new folder, or one that holds some of this config's results.
+        shard: An index and a count. Only that share of the groups is run.
+        tell: Gets what the user should know before the jobs start.
+    """
+    check_choice("experiment", config["experiment"], EXPERIMENTS)
+    experiment = importlib.import_module(EXPERIMENTS[config["experiment"]])
     folder, groups = WorkFolder(workdir), experiment.groups(config)
-    jobs = [job for group in groups for job in group]
+    jobs = list(itertools.chain(*groups))
+    shard_index, num_shards = shard
+    own_groups = groups[shard_index::num_shards]
+    cluster.check_same_work(_hash_of_work(config, own_groups))
     if is_leader():
-        _claim(folder, config, jobs)
+        manifest.claim(folder, config, jobs)
+        if hasattr(experiment, "describe_inputs"):
+            for sentence in experiment.describe_inputs(jobs):
+                tell(sentence)
 
-    pending = from_leader(np.array([is_leader() and _is_pending(folder, job) for job in jobs]))
-    wanted = {job.id for job in itertools.compress(jobs, pending)}
-    mine = [[job for job in group if job.id in wanted] for group in groups[shard[0] :: shard[1]]]
-    with _progress_bar(sum(job.cost for group in mine for job in group)) as bar:
-        for group in filter(None, mine):
+    is_pending = from_leader(np.array([is_leader() and _is_pending(folder, job) for job in jobs]))
+    pending_ids = {job.id for job in itertools.compress(jobs, is_pending)}
+    pending_groups = [[job for job in group if job.id in pending_ids] for group in own_groups]
+    with _progress_bar(sum(job.cost for job in itertools.chain(*pending_groups))) as bar:
+        for group in filter(None, pending_groups):
             _run_group(experiment, config, folder, group, bar)
             shed_compiled_programs()
     if not is_leader():
         return Outcome([], [], 0)
-
     with filelock.FileLock(folder.lock("folder")):
-        # Another process may have widened the config meanwhile, and its rows must not be lost.
-        stored = read_record(folder.manifest)["config"]
-        if stored != config:
-            config, jobs = stored, [job for group in experiment.groups(stored) for job in group]
-        records = [(job, record) for job in jobs if (record := folder.finished(job.id))]
-        rows = [{**job.columns, **row} for job, record in records for row in record["rows"]]
-        cells = [{k: v for k, v in row.items() if not isinstance(v, list | dict)} for row in rows]
-        write_csv(workdir / "results.csv", cells)
-        page = experiment.report(config, rows)
-        write_page(page, workdir)
-    opening = [section for section in page.sections if section.title in _PRINTED_SECTIONS]
-    tables = [block for section in opening for block in section.blocks if isinstance(block, Table)]
-    return Outcome(tables, rows, len(jobs) - len(records))
+        return _write_results(experiment, config, folder, jobs)
 
 
 def shed_compiled_programs() -> None:
     """A CPU program holds hundreds of memory maps, and XLA crashes at Linux's limit of 65,530."""
     maps = Path("/proc/self/maps")
-    if maps.exists() and maps.read_bytes().count(b"\n") > _MOST_MAPS:
+    if maps.exists() and maps.read_bytes().count(b"\n") > _MAX_MEMORY_MAPS:
         jax.clear_caches()
 
 
+def _hash_of_work(config: Config, groups: Sequence[Sequence[Job]]) -> str:
+    jobs = [[(job.id, job.fingerprint) for job in group] for group in groups]
+    return content_hash(sorted(manifest.binding_fields(config).items()), jobs)
+
+
 def _progress_bar(total: float) -> tqdm:
-    """In a log file, it takes a line a minute."""
-    pause = 0.1 if sys.stderr.isatty() else 60
-    layout = "{percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left" + "\n" * (pause > 1)
-    pace = {"delay": pause, "mininterval": pause, "maxinterval": pause, "smoothing": 0}
-    return tqdm(total=total, bar_format=layout, disable=not is_leader(), leave=False, **pace)
+    layout = "{percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left"
+    seconds = 0.1
+    if not sys.stderr.isatty():  # A log file gets a line a minute.
+        layout, seconds = layout + "\n", 60
+    return tqdm(
+        total=total,
+        bar_format=layout,
+        disable=not is_leader(),
+        leave=False,
+        delay=seconds,
+        mininterval=seconds,
+        maxinterval=seconds,
+        smoothing=0,
+    )
 
 
 def _is_pending(folder: WorkFolder, job: Job) -> bool:
-    return (folder.finished(job.id) or {"failed": True})["failed"]
+    record = folder.finished(job.id)
+    return record is None or record["failed"]
 
 
 def _run_group(
     experiment: ModuleType, config: Config, folder: WorkFolder, jobs: list[Job], bar: tqdm
 ) -> None:
-    group_id, before = content_hash([job.id for job in jobs]), bar.n
-    cost = sum(job.cost for job in jobs)
+    group_id = content_hash([job.id for job in jobs])
+    cost_before, cost = bar.n, sum(job.cost for job in jobs)
 
     def on_progress(share: float) -> None:
-        bar.update(min(before + share * cost, bar.total) - bar.n)
+        bar.update(min(cost_before + share * cost, bar.total) - bar.n)
 
-    with contextlib.ExitStack() as held:
-        if from_leader(is_leader() and _reserve(held, folder, group_id, jobs)):
+    with contextlib.ExitStack() as locks:
+        if from_leader(is_leader() and _reserve(locks, folder, group_id, jobs)):
             context = Context(folder, group_id, on_progress)
-            results, failed = _attempt(experiment, config, jobs, context)
-            for job, rows in zip(jobs, results, strict=True):
+            rows_by_job, failed = _attempt(experiment, config, jobs, context)
+            for job, rows in zip(jobs, rows_by_job, strict=True):
                 if is_leader() and _is_pending(folder, job):
                     write_record(folder.result(job.id), spec=job.spec, rows=rows, failed=failed)
             if is_leader() and not failed:
@@ -149,11 +159,13 @@ def _run_group(
     on_progress(1)
 
 
-def _reserve(held: contextlib.ExitStack, folder: WorkFolder, name: str, jobs: list[Job]) -> bool:
-    """False if another launch is running these jobs, or has finished them."""
+def _reserve(
+    locks: contextlib.ExitStack, folder: WorkFolder, group_id: str, jobs: list[Job]
+) -> bool:
+    """Locks a group. False if another launch is running its jobs, or has finished them."""
     try:
         # The system frees this lock when its holder dies, so a kill leaves nothing stuck.
-        held.enter_context(filelock.FileLock(folder.lock(name)).acquire(blocking=False))
+        locks.enter_context(filelock.FileLock(folder.lock(group_id)).acquire(blocking=False))
     except filelock.Timeout:
         return False
     return any(_is_pending(folder, job) for job in jobs)
@@ -162,60 +174,41 @@ def _reserve(held: contextlib.ExitStack, folder: WorkFolder, name: str, jobs: li
 def _attempt(
     experiment: ModuleType, config: Config, jobs: list[Job], context: Context
 ) -> tuple[list[list[Row]], bool]:
-    """Each job's rows, and whether the group failed. That must not cost the others theirs."""
+    """Each job's rows, and whether the group failed. A failure does not stop the other groups."""
     try:
         return experiment.run(config, jobs, context), False
+    except (InputError, OSError):
+        raise  # Bad input or a full disk would fail the other groups too.
     except Exception as error:
-        # The processes of a cluster could not go on in step.
-        if isinstance(error, InputError | OSError) or jax.process_count() > 1:
-            raise
+        if jax.process_count() > 1:
+            raise  # The processes of a cluster could not go on in step.
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
-        tqdm.write(f"{len(jobs)} jobs failed with {cause}", file=sys.stderr)
+        tqdm.write(f"{counted(len(jobs), 'job')} failed with {cause}", file=sys.stderr)
         return [[{"status": f"failed: {cause}"}]] * len(jobs), True
 
 
-def _claim(folder: WorkFolder, config: Config, jobs: Sequence[Job]) -> None:
-    """Records the config in a new folder, or in one whose config it only widens."""
-    ids, environments = [job.id for job in jobs], []
-    with filelock.FileLock(folder.lock("folder")):
-        if folder.manifest.exists():
-            stored = read_record(folder.manifest)
-            _refuse_changes(folder, stored, config, ids)
-            environments = stored["environments"]
-        elif taken := [n for n in ("results.csv", "report.html") if (folder.path / n).exists()]:
-            raise InputError(
-                f"{folder.path} is not a work folder, and its {taken[0]} would be overwritten. "
-                "Choose another --workdir."
-            )
-        if (environment := _environment()) not in environments:
-            environments.append(environment)
-        write_record(folder.manifest, config=config, environments=environments, jobs=ids)
+def _write_results(
+    experiment: ModuleType, config: Config, folder: WorkFolder, jobs: Sequence[Job]
+) -> Outcome:
+    # Another launch may have widened the config meanwhile, and its rows must not be lost.
+    latest = read_record(folder.manifest)
+    if latest["jobs"] != [job.id for job in jobs]:
+        own_paths = {name: config[name] for name in manifest.FILE_FIELDS if name in config}
+        config = latest["config"] | own_paths
+        jobs = list(itertools.chain(*experiment.groups(config)))
+
+    records = [(job, record) for job in jobs if (record := folder.finished(job.id))]
+    rows = [{**job.columns, **row} for job, record in records for row in record["rows"]]
+    write_csv(folder.table, [_flat_cells(row) for row in rows])
+    page = experiment.report(config, rows)
+    write_page(page, folder.path)
+    if config.get("run.tensorboard"):
+        tensorboard.write_missing_logs(folder, records)
+
+    printed = [section for section in page.sections if section.title in _PRINTED_SECTIONS]
+    tables = [block for section in printed for block in section.blocks if isinstance(block, Table)]
+    return Outcome(tables, rows, len(jobs) - len(records))
 
 
-def _refuse_changes(folder: WorkFolder, stored: Config, config: Config, ids: list[str]) -> None:
-    old = {name: v for name, v in _LATER_FIELDS.items() if name in config} | stored["config"]
-    if _binding(old) == _binding(config) and set(stored["jobs"]) <= set(ids):
-        return
-    differences = [
-        f"  {name}: {old.get(name, 'not set')} there, {config.get(name, 'not set')} here"
-        for name in sorted({*old, *config})
-        if old.get(name) != config.get(name)
-    ]
-    raise InputError(
-        f"{folder.path} holds the results of another config:\n"
-        + ("\n".join(differences) or "  the data files have changed")
-        + "\nChoose another --workdir. More seeds, more trials or a wider grid may share one."
-    )
-
-
-def _binding(config: Config) -> list[tuple[str, Any]]:
-    return sorted(item for item in config.items() if item[0].split(".")[0] not in _FREE_SECTIONS)
-
-
-def _environment() -> dict[str, Any]:
-    return {
-        "lidjax": __version__,
-        "python": platform.python_version(),
-        **{name: metadata.version(name) for name in _PACKAGES},
-        "device": f"{jax.device_count()} × {jax.devices()[0].device_kind} ({platform.machine()})",
-    }
+def _flat_cells(row: Row) -> Row:
+    return {name: value for name, value in row.items() if not isinstance(value, list | dict)}

@@ -25,13 +25,14 @@ SWEEP += ["--config.grid.train.learning_rate=0.01,0.03", "--config.run.checkpoin
 
 
 @contextlib.contextmanager
-def started(*commands, devices=1):
+def started(*commands, devices=1, own_variables=lambda index: {}):
     variables = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with contextlib.ExitStack() as stack:
         processes = []
-        for command in commands:
-            process = subprocess.Popen([sys.executable, *command], env=variables, **pipes)
+        for index, command in enumerate(commands):
+            environment = variables | own_variables(index)
+            process = subprocess.Popen([sys.executable, *command], env=environment, **pipes)
             processes.append(stack.enter_context(process))
             stack.callback(process.kill)
         yield processes
@@ -105,6 +106,36 @@ def test_a_death_ends_the_cluster_and_four_devices_resume_the_sweep(sweep_alone,
     np.testing.assert_allclose(scores(tmp_path), sweep_alone, rtol=1e-4)
     environments = json.loads((tmp_path / "config.json").read_text())["environments"]
     assert [environment["device"][0] for environment in environments] == ["2", "4"]
+
+
+def test_the_tasks_of_an_srun_each_store_their_own_shard(sweep_alone, tmp_path):
+    port = free_address().rpartition(":")[2]
+
+    def slurm(index):
+        counts = {"SLURM_NTASKS": "2", "SLURM_STEP_NUM_TASKS": "2", "SLURM_JOB_ID": "1"}
+        ranks = {"SLURM_PROCID": str(index), "SLURM_LOCALID": str(index)}
+        return counts | ranks | {"SLURM_STEP_NODELIST": "127.0.0.1", "JAX_COORDINATOR_PORT": port}
+
+    command = ["-m", "lidjax", *SWEEP, "--config.run.checkpoint_seconds=60"]
+    command += ["--config.run.group_size=3", f"--workdir={tmp_path}"]
+    shards = [[*command, f"--shard={index}/2"] for index in range(2)]
+    with started(*shards, own_variables=slurm) as processes:
+        for process in processes:
+            output_of(process)
+    np.testing.assert_allclose(scores(tmp_path), sweep_alone, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "flag", ["--shard={}/2", pytest.param("--config.first_seed={}", marks=pytest.mark.slow)]
+)
+def test_a_cluster_whose_processes_have_different_jobs_is_refused(tmp_path, flag):
+    command = ["-m", "lidjax", *SWEEP, "--config.run.group_size=3", f"--workdir={tmp_path}"]
+    command.append(f"--coordinator={free_address()}")
+    with started(*([*command, f"--process={i}/2", flag.format(i)] for i in range(2))) as processes:
+        errors = [process.communicate(timeout=240)[1] for process in processes]
+        assert all(process.returncode for process in processes)
+    assert any("given different configs" in text for text in errors)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

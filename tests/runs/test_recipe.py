@@ -5,6 +5,7 @@ import pytest
 
 import lidjax
 from lidjax.data.synthetic import manifold_graph
+from lidjax.models import csgnn
 from lidjax.runs import recipe
 
 DATA, PLAIN = manifold_graph(60), {"scaling": "none"}
@@ -30,7 +31,7 @@ def test_csgnn_gets_the_published_smoothness_and_topology_computed_once(monkeypa
         calls.append(graph)
         return np.random.default_rng(0).normal(size=(60, 64))
 
-    monkeypatch.setattr(recipe.models, "topology_features", topology)
+    monkeypatch.setattr(csgnn, "topology_features", topology)
     made = [recipe.build(DATA, PLAIN, {"name": "csgnn"}) for _ in range(2)][-1]
     assert len(calls) == 1
     np.testing.assert_allclose(np.linalg.norm(made.task.inputs["topology"], axis=1), 1, rtol=1e-5)

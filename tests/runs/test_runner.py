@@ -16,13 +16,15 @@ import pytest
 from lidjax import InputError, training
 from lidjax.cli import main
 from lidjax.data import atomic
-from lidjax.experiments import train
 from lidjax.runs import group, runner
+from lidjax.runs import training as train
 
 SMALL = ["--config=train", "--config.model.hidden=8", "--config.train.rlid_every=0"]
 SMALL += ["--config.train.epochs=20", "--config.seeds=2"]
 SWEEP = "--config.grid.train.learning_rate=0.01,0.03"
 IN_PAIRS = "--config.run.group_size=2"
+
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 def run(workdir, *flags):
@@ -55,7 +57,7 @@ def test_the_work_folder_holds_a_row_for_each_run(original):
     )
     assert len({row["rlid"] for row in rows}) == 4
     manifest = json.loads((original / "config.json").read_text())
-    assert (manifest["format"], manifest["config"]["model.hidden"]) == (1, 8)
+    assert (manifest["format"], manifest["config"]["model.hidden"]) == (2, 8)
     assert {"jax", "lidjax", "device"} < set(manifest["environments"][0])
     assert "Validation" in (original / "report.html").read_text()
 
@@ -98,7 +100,7 @@ def test_a_changed_config_is_refused(original, workdir, capsys, flag, difference
 
 def test_a_newer_format_is_refused(workdir, capsys):
     manifest = workdir / "config.json"
-    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 99'))
+    manifest.write_text(manifest.read_text().replace('"format": 2', '"format": 99'))
     assert run(workdir) == 2
     assert "newer lidjax" in capsys.readouterr().err
 
@@ -146,6 +148,38 @@ def test_diverged_and_failed_runs_are_named_and_cost_no_others(workdir, monkeypa
     assert "2 runs diverged" in capsys.readouterr().err
 
 
+def test_a_limit_on_file_size_gives_its_remedy_and_loses_nothing(original, workdir, capsys):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for max_bytes in (1000, 2500):  # The first stops the manifest, and the second the parameters.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (max_bytes, limits[1]))
+        try:
+            status = run(workdir, f"{SWEEP},0.1")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert status == 1
+        assert "ulimit -f" in capsys.readouterr().err
+    assert run(workdir, f"{SWEEP},0.1") == 0
+    assert results(workdir)[:4] == results(original)
+
+
+def test_running_out_of_memory_gives_its_remedy(workdir, monkeypatch, capsys):
+    monkeypatch.setattr(train, "run", lambda *_: np.zeros(2**58))
+    assert run(workdir, f"{SWEEP},0.1") == 1
+    assert "2 jobs ran out of memory. Lower run.group_size" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["results.csv", "report.html", "figures/a.pdf", "config.json"])
+def test_a_folder_with_other_results_is_left_as_it_is(tmp_path, capsys, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text('{"format": 1}')
+    before = sorted(tmp_path.rglob("*"))
+    assert run(tmp_path) == 2
+    assert "another --workdir" in capsys.readouterr().err
+    assert sorted(tmp_path.rglob("*")) == before
+    assert (tmp_path / name).read_text() == '{"format": 1}'
+
+
 def test_a_killed_process_resumes_to_the_same_results(tmp_path, monkeypatch):
     long = [*SMALL, "--config.train.epochs=300", "--config.train.patience=0"]
     killed, whole = tmp_path / "killed", tmp_path / "whole"
@@ -182,6 +216,8 @@ def test_a_killed_process_resumes_to_the_same_results(tmp_path, monkeypatch):
         (["--config.random.train.weight_decay=0,1,log"], "LOW above 0"),
         (["--config=train:gatt"], "Did you mean 'gat'"),
         (["--config=nowhere.py"], "no config file"),
+        (["--config.model.hidden=1000000", "--config.model.layers=3"], "GB of memory"),
+        (["--config.first_seed=4294967296"], "at most"),
         (["--shard=2/2"], "from 0"),
         (["--seeds=3"], "--config.FIELD"),
     ],
@@ -203,7 +239,7 @@ def test_a_mistyped_field_in_a_config_file_is_refused(tmp_path, capsys):
 @pytest.mark.parametrize(("most", "times"), [(10, 2), (10**6, 0)])
 def test_a_long_run_sheds_its_programs_between_groups(original, tmp_path, monkeypatch, most, times):
     cleared = []
-    monkeypatch.setattr(runner, "_MOST_MAPS", most)
+    monkeypatch.setattr(runner, "_MAX_MEMORY_MAPS", most)
     monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(True))
     assert run(tmp_path) == 0
     assert len(cleared) == times

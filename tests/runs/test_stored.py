@@ -1,28 +1,129 @@
-"""A work folder of each released format must open, whole, in every later release."""
+"""A work folder of each released format must open, whole, and resume in every later release.
 
+`stored/format-N` holds a logistic regression on the built-in graph. `stored/own-files` is a user's
+project in format 1: CSV files, a CS-GNN in its default work folder, and a GCN that was stopped at
+epoch 10 of 20. The results beside them are those that the same release gave.
+"""
+
+import csv
 import json
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
-from lidjax import training
+from lidjax import InputError, training
 from lidjax.cli import main
-from lidjax.experiments import train
+from lidjax.runs import checkpoints, group, preparation, workfolder
+from lidjax.runs import training as experiment
 
-FOLDERS = sorted(Path(__file__).with_name("stored").iterdir())
-COMMAND = "run --config train:logistic --config.seeds=1 --config.train.epochs=5"
+STORED = Path(__file__).with_name("stored")
+LOGISTIC = "run --config train:logistic --config.seeds=1 --config.train.epochs=5"
+LOGISTIC += " --config.train.rlid_every=0"
+OWN_FILES = "run --config.data.source=edges.csv --config.data.features=features.csv"
+OWN_FILES += " --config.data.labels=labels.csv --config.data.scaling=standard --config.seeds=2"
+OWN_FILES += " --config.model.hidden=4 --config.train.rlid_every=0 --config.train.epochs=20"
+CSGNN_FOLDER = "runs/train-a2f950df"
+
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
-@pytest.mark.parametrize("stored", FOLDERS, ids=lambda path: path.name)
-def test_a_stored_folder_resumes_without_training_and_predicts(stored, tmp_path, monkeypatch):
-    workdir = shutil.copytree(stored, tmp_path / "run")
-    [row] = json.loads(next(stored.glob("jobs/*.json")).read_text())["rows"]
-    monkeypatch.delattr(train, "run")
-    assert main([*COMMAND.split(), "--config.train.rlid_every=0", "--workdir", str(workdir)]) == 0
+@pytest.fixture
+def old_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED / "own-files", tmp_path / "project"))
+    return Path.cwd()
+
+
+def table(path):
+    with Path(path).open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("version", range(1, workfolder.FORMAT + 1))
+def test_a_stored_folder_resumes_without_training_and_predicts(version, tmp_path, monkeypatch):
+    workdir = shutil.copytree(STORED / f"format-{version}", tmp_path / "run")
+    record = json.loads(next(workdir.glob("jobs/*.json")).read_text())
+    [row] = record["rows"]
+    assert record["format"] == version
+    monkeypatch.delattr(experiment, "run")
+    assert main([*LOGISTIC.split(), "--workdir", str(workdir)]) == 0
     assert str(row["rlid"]) in (workdir / "results.csv").read_text()
 
     run = training.load_run(workdir)
     correct = np.asarray(run.predict().logits.argmax(axis=1) == run.task.labels)
     assert correct[run.split.test].mean() == pytest.approx(row["test_accuracy"])
+
+
+def test_an_old_default_folder_is_found_and_predicts_from_any_directory(old_project, monkeypatch):
+    monkeypatch.delattr(experiment, "run")
+    monkeypatch.chdir(old_project.parent)
+    run = training.load_run(old_project / CSGNN_FOLDER, seed=1)
+    expected = np.loadtxt(old_project / "csgnn-logits.txt")
+    np.testing.assert_allclose(run.predict(run.dataset).logits, expected, atol=2e-3)
+
+    monkeypatch.chdir(old_project)
+    assert main([*OWN_FILES.split(), "--config=train:csgnn"]) == 0
+    assert len(table(f"{CSGNN_FOLDER}/results.csv")) == 2
+
+
+def test_an_old_run_whose_files_changed_is_refused_since_its_split_is_lost(old_project):
+    labels = old_project / "labels.csv"
+    labels.write_text(labels.read_text().replace("n0,ant", "n0,"))
+    with pytest.raises(InputError, match="files have changed"):
+        training.load_run(CSGNN_FOLDER)
+
+
+def test_an_old_checkpoint_resumes_to_the_old_results(old_project, monkeypatch):
+    targets, advance = [], group._advance
+    monkeypatch.setattr(group, "_advance", lambda *a: targets.append(a[-1]) or advance(*a))
+    assert main([*OWN_FILES.split(), "--config=train", "--workdir=runs/stopped"]) == 0
+    assert targets == [20]
+    resumed, whole = table("runs/stopped/results.csv"), table("stopped-results.csv")
+    for found, expected in zip(resumed, whole, strict=True):
+        for column in ("best_epoch", "test_accuracy", "val_roc_auc", "rlid"):
+            assert float(found[column]) == pytest.approx(float(expected[column]), rel=1e-3)
+
+
+def test_a_flipped_bit_never_changes_what_is_restored(tmp_path):
+    tree = {"kernel": np.random.default_rng(0).normal(size=(64, 64)).astype("f")}
+    checkpoints.save(tmp_path / "saved", tree)
+    largest = max((tmp_path / "saved").rglob("*"), key=lambda path: path.stat().st_size)
+    content = largest.read_bytes()
+    for place in np.linspace(0.1, 0.9, 6) * len(content):
+        damaged = bytearray(content)
+        damaged[int(place)] ^= 4
+        largest.write_bytes(damaged)
+        with pytest.raises(InputError, match="damaged"):
+            checkpoints.restore(tmp_path / "saved", tree)
+    largest.write_bytes(content)
+    jax.tree.map(np.testing.assert_array_equal, checkpoints.restore(tmp_path / "saved", tree), tree)
+
+
+def test_a_changed_digit_in_a_result_is_noticed(tmp_path, capsys):
+    workdir = shutil.copytree(STORED / "format-2", tmp_path / "run")
+    [record] = workdir.glob("jobs/*.json")
+    record.write_text(record.read_text().replace('"test_accuracy": 0.', '"test_accuracy": 1.'))
+    assert main([*LOGISTIC.split(), "--workdir", str(workdir)]) == 2
+    assert f"{record} is damaged" in capsys.readouterr().err
+
+
+def test_damaged_inputs_are_noticed_and_the_remedy_works(tmp_path):
+    workdir = shutil.copytree(STORED / "format-2", tmp_path / "run")
+    for path in workdir.glob("inputs/*"):
+        path.write_bytes(path.read_bytes()[:-1])
+    [record] = workdir.glob("jobs/*.json")
+    with pytest.raises(InputError, match=f"damaged.*remove .*{record.name}"):
+        training.load_run(workdir)
+    record.unlink()
+    assert main([*LOGISTIC.split(), "--workdir", str(workdir)]) == 0
+    assert training.load_run(workdir).split.train.sum() == 600
+
+
+def test_a_constant_column_keeps_its_old_value_and_does_not_blow_up_new_ones():
+    x = np.full((1000, 1), 0.1, np.float32)
+    assert x.std(axis=0) > 0  # By rounding alone.
+    shift, spread = preparation._column_scale(x)
+    np.testing.assert_allclose((x - shift) / spread, (x - x.mean(0)) / x.std(0), rtol=1e-5)
+    assert abs((0.2 - shift) / spread) < 2
