@@ -7,21 +7,26 @@ from lidjax.data.dataset import Dataset, Split
 from lidjax.data.graph import as_graph
 from lidjax.data.load import load
 from lidjax.errors import InputError
-from lidjax.kernels.neighbors import Neighbors, knn
+from lidjax.kernels.neighbors import Index, Neighbors, index, knn
 from lidjax.kernels.prepared import PreparedGraph, prepare
 from lidjax.kernels.reach.balls import ball_sizes
+from lidjax.measures.comparison import information_imbalance, neighborhood_overlap
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.features import feature_smoothness, information_gain
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
+from lidjax.measures.layers import by_layer
 from lidjax.measures.lid import lid, lid_from_distances
 from lidjax.measures.noise import noise_power
+from lidjax.measures.outliers import outlier_scores
 from lidjax.measures.penalty import rlid_penalty
 from lidjax.measures.slid import slid
+from lidjax.measures.torch_loss import torch_penalty
 from lidjax.report.measurement import Measurement, measure
 
 __all__ = [
     "Dataset",
     "Estimate",
+    "Index",
     "InputError",
     "Measurement",
     "Neighbors",
@@ -30,8 +35,11 @@ __all__ = [
     "adjusted_homophily",
     "as_graph",
     "ball_sizes",
+    "by_layer",
     "feature_smoothness",
+    "index",
     "information_gain",
+    "information_imbalance",
     "knn",
     "label_informativeness",
     "label_smoothness",
@@ -39,15 +47,18 @@ __all__ = [
     "lid_from_distances",
     "load",
     "measure",
+    "neighborhood_overlap",
     "noise_power",
+    "outlier_scores",
     "prepare",
     "rlid_penalty",
     "slid",
+    "torch_penalty",
 ]
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`lidjax.models` and `lidjax.training` load on first use, since flax and optax are slow to."""
-    if name in ("models", "training"):
+    """These load on first use, since flax, optax and scikit-learn are slow to import."""
+    if name in ("models", "sklearn", "training"):
         return importlib.import_module(f"lidjax.{name}")
     raise AttributeError(f"module 'lidjax' has no attribute {name!r}")

@@ -26,10 +26,19 @@ def nearest(x, k, *, queries=None, mask=None, metric="euclidean", skip_copies=Fa
 
 
 def _copies(q, x, used):
-    diagonal = np.linalg.norm(np.ptp(x[used], axis=0))
-    size = np.maximum.outer(np.linalg.norm(q, axis=1), np.linalg.norm(x, axis=1))
-    last_place = [(abs(a - x) <= EPS * np.maximum(abs(a), abs(x))).all(axis=1) for a in q]
-    return np.array(last_place) | (cdist(q, x) <= 16 * EPS * np.minimum(size, diagonal))
+    """Rows that agree in every column up to float32 rounding, if they are float32 at all."""
+    precision = EPS if (np.float32(x) == x).all() else 2.0**-52
+    scales = []
+    for column in x[used].T:
+        typical = 2 ** np.log2(abs(column[column != 0])).mean() if column.any() else 0
+        scales.append(min(np.ptp(column), 64 * typical) if (column % 1).any() else 0)
+
+    def of_query(a):
+        sizes = np.maximum(abs(a), abs(x))
+        summed = 16 * np.minimum(sizes.max(axis=1, keepdims=True), scales)
+        return (abs(a - x) <= precision * np.maximum(sizes, summed)).all(axis=1)
+
+    return np.array([of_query(a) for a in q])
 
 
 def mean_log_ratios(x, k):

@@ -14,6 +14,12 @@ class Blocks:
     group: int  # Rows that share one maximum in the search.
     doubtful: int  # Queries searched again together.
     page: int  # Groups that such a query visits in one step.
+    planned_rows: int  # From so many rows on, a plain call plans its search on the host.
+    tile: int  # Rows that share one bound in that search: a power of two, and at least 32.
+    visitors: int  # Queries that visit a tile together.
+    visited: int  # Pairs in one step of such visits.
+    met: int  # Pairs in one step of a search of all pairs.
+    measured: int  # Values of the rows that one step measures.
     words: int  # 32-bit words of sources that each node carries in a reachability pass.
     columns: int  # Feature columns made dense at once.
     gathered: int  # Numbers gathered along edges at once.
@@ -34,6 +40,12 @@ _CPU = Blocks(
     group=32,
     doubtful=4,
     page=8,
+    planned_rows=0,
+    tile=256,
+    visitors=64,
+    visited=2**19,
+    met=2**18,
+    measured=2**16,
     words=8,
     columns=64,
     gathered=2**17,
@@ -48,6 +60,12 @@ _ACCELERATOR = Blocks(
     group=128,
     doubtful=256,
     page=8,
+    planned_rows=2**19,
+    tile=1024,
+    visitors=256,
+    visited=2**25,
+    met=2**26,
+    measured=2**25,
     words=128,
     columns=256,
     gathered=2**27,

@@ -21,8 +21,28 @@ Rows = Float[Array, "rows columns"] | SparseMatrix
 _FULLEST_SPARSE = 0.2  # Above this share of non-zeros, dense products are the faster ones.
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class CheckedRows:
+    """A matrix that needs no further check, with the mask and the metric that go with it."""
+
+    matrix: Any = dataclasses.field(repr=False)
+    mask: Bool[Array, "rows"] = dataclasses.field(repr=False)
+    metric: str
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+
 def checked_rows(x: Any, name: str = "x", mask: Any = None) -> Any:
     """`x` as a NumPy, JAX or SciPy matrix. Refuses a NaN or an infinity that Python can see."""
+    if isinstance(x, CheckedRows):
+        if mask is not x.mask and (x.metric != "euclidean" or not _keeps_all(x.mask)):
+            raise InputError(
+                f"{name} is an index with a mask or a metric of its own, which would be lost here. "
+                "Pass the rows themselves."
+            )
+        return x.matrix
     if not (isinstance(x, jax.Array | SparseMatrix) or is_traced(x)):
         with jax.ensure_compile_time_eval():
             x = as_host_array(x)
@@ -100,6 +120,16 @@ def outgrows_float32(x: Any) -> bool:
     return not np.can_cast(x.dtype, widest)
 
 
+def padded_size(size: int, least: int = 8) -> int:
+    """One of a few sizes, so that a program compiled for it serves all sizes up to it.
+
+    Small sizes double, and large ones grow by at most a quarter, since there memory counts.
+    """
+    power = 1 << (max(size, least) - 1).bit_length()
+    step = power if size <= 32 * least else power // 8
+    return max(-(-size // step) * step, least)
+
+
 def stored(x: Rows) -> Array:
     return x.values if isinstance(x, SparseMatrix) else x
 
@@ -109,12 +139,6 @@ def map_values(x: Rows, f: Callable[..., Array], *per_row: Array) -> Rows:
     if isinstance(x, SparseMatrix):
         return dataclasses.replace(x, values=f(x.values, *(item[x.rows] for item in per_row)))
     return f(x, *(item[:, None] for item in per_row))
-
-
-def column_widths(x: Rows, used: Bool[Array, "rows"]) -> Float[Array, "columns"]:
-    """The sides of the bounding box of the rows in use."""
-    low, high = _column_range(x, used)
-    return jnp.where(used.any(), high - low, 0)
 
 
 def row_sums(x: Rows, f: Callable[[Array], Array]) -> Float[Array, "rows"]:
@@ -128,19 +152,8 @@ def row_peaks(x: Rows) -> Float[Array, "rows"]:
     return jnp.abs(x).max(axis=1)
 
 
-def _column_range(
-    x: Rows, used: Bool[Array, "rows"]
-) -> tuple[Float[Array, "columns"], Float[Array, "columns"]]:
-    """The least and the greatest value of each column, over the rows in use."""
-    if not isinstance(x, SparseMatrix):
-        keep = used[:, None]
-        return x.min(axis=0, where=keep, initial=jnp.inf), x.max(0, where=keep, initial=-jnp.inf)
-    columns = jnp.where(used[x.rows] & (x.values != 0), x.columns, x.shape[1])
-    has_zero = jnp.bincount(columns, length=x.shape[1]) < used.sum()
-    return (
-        jnp.where(has_zero, 0, jnp.inf).at[columns].min(x.values, mode="drop"),
-        jnp.where(has_zero, 0, -jnp.inf).at[columns].max(x.values, mode="drop"),
-    )
+def _keeps_all(mask: Any) -> bool:
+    return not is_traced(mask) and bool(np.all(np.asarray(mask)))
 
 
 def _all_within(x: Any, limit: np.floating) -> bool:

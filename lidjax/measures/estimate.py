@@ -14,11 +14,28 @@ Weights = Bool[Array, "n"] | Float[Array, "n"]  # A mask, or one with a gradient
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Estimate:
-    value: Float[Array, ""]  # For the whole graph; NaN if no node is valid.
-    per_node: Float[Array, "nodes"]  # NaN where not valid.
+    """A measure of each node or row, and of the whole.
+
+    Attributes:
+        value: For the whole graph. It is NaN if no node is valid.
+        per_node: NaN where not valid.
+        valid: False for a node that has no value, as when its distances tie.
+        nodes: For a sample, the nodes that `per_node` and `valid` describe.
+        interval: A 95% interval of `value`, for a sample and for `lid` without queries.
+        recall: For an approximate search, the measured share of the true neighbours that it found.
+
+    >>> import lidjax
+    >>> estimate = lidjax.lid([[0.0], [1.0], [3.0], [7.0]], k=2)
+    >>> round(float(estimate.value), 2), estimate.valid.tolist()
+    (1.56, [True, True, True, True])
+    """
+
+    value: Float[Array, ""]
+    per_node: Float[Array, "nodes"]
     valid: Bool[Array, "nodes"]
-    nodes: Int[Array, "nodes"] | None = None  # For a sample, those that the two above describe.
-    interval: Float[Array, "2"] | None = None  # 95%, for a sample, and for `lid` without queries.
+    nodes: Int[Array, "nodes"] | None = None
+    interval: Float[Array, "2"] | None = None
+    recall: Float[Array, ""] | None = None
 
 
 def masked_mean(values: Float[Array, "n"], mask: Weights) -> Float[Array, ""]:

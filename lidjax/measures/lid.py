@@ -1,5 +1,6 @@
 """Local intrinsic dimensionality of rows: FLID on features, RLID on a representation."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +13,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.neighbors import Neighbors, knn
+from lidjax.kernels.neighbors import Neighbors, as_index, knn
+from lidjax.kernels.sharding import count_shards
 from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean, masked_mean
 from lidjax.measures.estimators import (
     ESTIMATORS,
@@ -38,6 +40,7 @@ def lid(
     sample: int | None = None,
     key: PRNGKeyArray | None = None,
     memory_gb: float | None = None,
+    recall: float | None = None,
 ) -> Estimate:
     """The dimension around each row, by default by maximum likelihood (Levina & Bickel, 2004).
 
@@ -45,7 +48,7 @@ def lid(
 
     r_j is the distance to the j-th nearest row, passing over copies of the row itself. A row is
     not valid if its distances tie or it has too few neighbours. Works under `jit`, `vmap` and
-    `grad`. `x`, `queries`, `mask`, `metric` and `memory_gb` are as in `knn`.
+    `grad`. `x`, `queries`, `mask`, `metric`, `memory_gb` and `recall` are as in `knn`.
 
     The `interval` tells how the value would vary if the rows were drawn anew. It allows for the
     dependence of neighbours, but not for the estimator's bias.
@@ -61,7 +64,14 @@ def lid(
         sample: Measure only so many random rows, each against all. The `interval` then tells
             where the value of all rows lies.
         key: Draws the sample. By default it is always the same.
+
+    >>> import lidjax
+    >>> on_a_line = [[0.0], [1.0], [3.0], [7.0]]
+    >>> [round(value, 3) for value in lidjax.lid(on_a_line, k=2).per_node.tolist()]
+    [0.716, 0.692, 2.039, 2.802]
     """
+    checked = as_index(x, mask, metric)
+    x, mask, metric = checked.matrix, checked.mask, checked.metric
     record = checked_estimator(estimator, metric)
     _check_options(estimator, aggregate, convention)
     several = isinstance(k, list | tuple | range) or (isinstance(k, np.ndarray) and k.ndim > 0)
@@ -76,7 +86,7 @@ def lid(
             estimate_from_neighbors(x, found, k, mask=mask, metric=metric, **options, **rows_asked)
             for k in ks
         ]
-        return jax.tree.map(lambda *a: jnp.stack(a), *estimates) if several else estimates[0]
+        return _stacked(estimates) if several else estimates[0]
 
     if record.whole_cloud is not None:
         if queries is not None or sample is not None:
@@ -89,15 +99,13 @@ def lid(
     if sample is not None:
         if queries is not None:
             raise InputError("`sample` draws the queries itself. Give one or the other.")
-        x = rows.checked_rows(x, mask=mask)
-        mask = rows.checked_mask(mask, x.shape[0])
         nodes = draw_nodes(key, mask, sample)
         queries = rows.rows_at(x, nodes)
-    options: Any = {"metric": metric, "skip_copies": True, "memory_gb": memory_gb}
-    found = knn(x, max(counts), queries=queries, mask=mask, **options)
-    if nodes is not None:  # A traced mask may hold fewer rows than were drawn.
-        in_mask = jnp.asarray(mask)[nodes, None]
-        found = Neighbors(found.indices, jnp.where(in_mask, found.distances, jnp.inf))
+    options: Any = {"skip_copies": True, "memory_gb": memory_gb, "recall": recall}
+    found = knn(checked, max(counts), queries=queries, **options)
+    if nodes is not None and is_traced(mask):  # It may hold fewer rows than were drawn.
+        distances = jnp.where(mask[nodes, None], found.distances, jnp.inf)
+        found = dataclasses.replace(found, distances=distances)
     return at_each_k(found, queries=queries, nodes=nodes)
 
 
@@ -125,13 +133,18 @@ def estimate_from_neighbors(
         return estimate_whole_cloud(record, x, k, mask=mask, metric=metric)
     assert found is not None
     count = neighbors_needed(k, convention, estimator)
-    indices, distances = _first(found.indices, count), _first(found.distances, count)
+    on_host = _is_at_hand(found, nodes)
+    indices, distances = (
+        (np.asarray(part) if on_host else part)[:, :count]
+        for part in (found.indices, found.distances)
+    )
     geometry = geometry_of_rows(record, x, indices, queries=queries, mask=mask, metric=metric)
-    population = np.shape(x)[0] if mask is None else rows.checked_mask(mask, len(mask)).sum()
+    population = np.shape(x)[0] if mask is None else _count(rows.checked_mask(mask, len(mask)))
     linked = indices if queries is None else None
-    return estimate_lid(
+    estimate = _estimate_at_a_padded_size(
         distances, aggregate, convention, nodes, population, estimator, linked, geometry
     )
+    return dataclasses.replace(estimate, recall=found.recall)
 
 
 def lid_from_distances(
@@ -146,6 +159,16 @@ def lid_from_distances(
     A row has k + 1 of them, or k if published, or 2k for "gride". Leave out the row itself and its
     copies. A row with a 0 or an inf (a missing neighbour) is not valid. The order within a row does
     not matter.
+
+    Args:
+        distances: From each row to its nearest others.
+        estimator: As in `lid`, but none that reads the rows' coordinates.
+        aggregate: As in `lid`.
+        convention: As in `lid`.
+
+    >>> import lidjax
+    >>> round(float(lidjax.lid_from_distances([[1.0, 3.0, 7.0]]).value), 3)
+    0.716
     """
     record = checked_estimator(estimator)
     _check_options(estimator, aggregate, convention)
@@ -169,8 +192,10 @@ def lid_from_distances(
     dtype = jnp.promote_types(jnp.result_type(distances), jnp.float32)
     available = distances.shape[1]
     count = max(n for n in map(record.neighbors, range(1, available + 1)) if n <= available)
-    nearest = _first(jnp.sort(jnp.asarray(distances, dtype), axis=1), count)
-    return estimate_lid(nearest, aggregate, convention, estimator=estimator)
+    nearest = (jnp if is_traced(distances) else np).sort(distances.astype(dtype), axis=1)
+    return _estimate_at_a_padded_size(
+        nearest[:, :count], aggregate, convention, None, len(nearest), estimator, None, None
+    )
 
 
 def neighbors_needed(k: int, convention: str, estimator: str = "mle") -> int:
@@ -248,5 +273,59 @@ def _check_options(estimator: str, aggregate: str, convention: str) -> None:
         )
 
 
-def _first(columns: Array, count: int) -> Array:
-    return columns if columns.shape[1] == count else columns[:, :count]
+def _estimate_at_a_padded_size(
+    distances: Any,
+    aggregate: str,
+    convention: str,
+    nodes: Any,
+    population: Any,
+    estimator: str,
+    linked: Any,
+    geometry: Any,
+) -> Estimate:
+    """`estimate_lid`. Concrete rows are padded, so that few programs serve all numbers of rows."""
+    if not _is_at_hand(distances, nodes, population, geometry):
+        return estimate_lid(
+            distances, aggregate, convention, nodes, population, estimator, linked, geometry
+        )
+    length = len(distances)
+    spare = rows.padded_size(length, least=256) - length
+
+    def padded(per_row: Any, value: float) -> Any:
+        if per_row is None:
+            return None
+        widths = [(0, spare)] + [(0, 0)] * (per_row.ndim - 1)
+        return np.pad(np.asarray(per_row), widths, constant_values=value)
+
+    with jax.core.eval_context():
+        estimate = estimate_lid(
+            padded(distances, np.inf),
+            aggregate,
+            convention,
+            padded(nodes, 0),
+            np.int32(population),
+            estimator,
+            padded(linked, length + spare),
+            padded(geometry, 1),
+        )
+        per_node, valid = (
+            np.asarray(part)[:length] for part in (estimate.per_node, estimate.valid)
+        )
+        per_node, valid = jax.device_put((per_node, valid))
+    return dataclasses.replace(estimate, per_node=per_node, valid=valid, nodes=nodes)
+
+
+def _count(mask: Any) -> Any:
+    return mask.sum() if is_traced(mask) else np.count_nonzero(np.asarray(mask))
+
+
+def _is_at_hand(*trees: Any) -> bool:
+    """Whether NumPy can read these arrays: they are not traced, nor shared among devices."""
+    return not is_traced(*trees) and count_shards() == 1
+
+
+def _stacked(estimates: list[Estimate]) -> Estimate:
+    if not _is_at_hand(estimates):
+        return jax.tree.map(lambda *parts: jnp.stack(parts), *estimates)
+    with jax.core.eval_context():  # JAX would compile a program for each size.
+        return jax.device_put(jax.tree.map(lambda *parts: np.stack(parts), *estimates))

@@ -1,5 +1,17 @@
-"""Nearest neighbours of dense and sparse rows."""
+"""Nearest neighbours of dense and sparse rows. docs/search.md explains the methods."""
 
+from lidjax.kernels.neighbors.cost import search_cost
+from lidjax.kernels.neighbors.indexes import METRICS, Index, as_index, index
 from lidjax.kernels.neighbors.nearest import Neighbors, knn
+from lidjax.kernels.neighbors.workers import reporting_progress
 
-__all__ = ["Neighbors", "knn"]
+__all__ = [
+    "METRICS",
+    "Index",
+    "Neighbors",
+    "as_index",
+    "index",
+    "knn",
+    "reporting_progress",
+    "search_cost",
+]

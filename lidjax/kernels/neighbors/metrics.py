@@ -1,6 +1,7 @@
-"""What the neighbour search needs of a metric: cheap bounds for all pairs, and exact pairs."""
+"""What the compiled search needs of a metric: cheap bounds for all pairs, and exact pairs."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 
 import jax
@@ -8,10 +9,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from lidjax.kernels.rows import Rows, column_widths, map_values, row_peaks, row_sums, stored
+from lidjax.kernels.neighbors import rounding
+from lidjax.kernels.rows import Rows, map_values, row_peaks, row_sums, stored
 from lidjax.kernels.sparse import SparseMatrix
 
-_EPS = 2.0**-23
 _PEAK_EXPONENT = 50  # Scaled to 2^50, squares neither overflow nor vanish over 34 decades.
 
 Queries = Int[Array, "queries"]
@@ -22,10 +23,19 @@ Distances = Float[Array, "queries candidates"]
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Points:
+    """Rows as the compiled search takes them.
+
+    Attributes:
+        residual: What float32 lost of input with more digits.
+        scales: The `column_scales` of all rows, if these are only some or have been shifted.
+        precision: One unit in the last place of the input, relative to its size.
+    """
+
     values: Rows
     used: Bool[Array, "rows"]
-    residual: Float[Array, "rows columns"] | None = None  # What float32 lost of float64 input.
-    widths: Float[Array, "columns"] | None = None  # Of the whole box, if these are only some rows.
+    residual: Float[Array, "rows columns"] | None = None
+    scales: Float[Array, "columns"] | None = None
+    precision: float = dataclasses.field(default=rounding.EPSILON, metadata={"static": True})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,25 +55,24 @@ def euclidean(x: Points, q: Points, group: int) -> Metric:
     """Picks candidates by ‖a‖² + ‖b‖² − 2ab, less its rounding error; measures by differences."""
     peak = jnp.maximum(jnp.abs(stored(x.values)).max(), jnp.abs(stored(q.values)).max())
     exponent = jnp.maximum(jnp.frexp(peak)[1] - _PEAK_EXPONENT, -126)
+    scales = column_scales(x) * power_of_two(-exponent)
     x, q = (_times_power_of_two(points, -exponent) for points in (x, q))
-    diagonal = jnp.linalg.norm(column_widths(x.values, x.used) if x.widths is None else x.widths)
 
     x_centred, q_centred = _centred(x, x), _centred(q, x)
     terms = x.values.widest if isinstance(x.values, SparseMatrix) else x.values.shape[1]
-    # Rounding errors of a sum grow as the root of its length; this is some ten deviations.
-    shrink = 1 - (terms**0.5 + 4) * _EPS
+    shrink = 1 - rounding.product_error(terms)
     x_squares, q_squares = (shrink * row_sums(c, jnp.square) for c in (x_centred, q_centred))
-    x_norms, q_norms = (jnp.sqrt(row_sums(points.values, jnp.square)) for points in (x, q))
 
     def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
         a, b = aligned(q.values, queries, x.values, rows)
         gaps = a - b
         if x.residual is not None and q.residual is not None:
-            gaps += q.residual[queries, None] - x.residual[rows]
-        distances = jnp.linalg.norm(gaps, axis=-1)
-        excess = (jnp.abs(gaps) - _EPS * jnp.maximum(jnp.abs(a), jnp.abs(b))).max(axis=-1)
-        size = jnp.minimum(jnp.maximum(q_norms[queries, None], x_norms[rows]), diagonal)
-        return distances, (excess <= 0) | (distances <= 16 * _EPS * size)
+            gaps = gaps + q.residual[queries, None] - x.residual[rows]
+        sizes = jnp.maximum(jnp.abs(a), jnp.abs(b))
+        peaks = sizes.max(axis=-1, keepdims=True)
+        own_scales = _aligned_scales(scales, q.values, queries, x.values, rows)
+        tolerances = rounding.copy_tolerance(sizes, peaks, own_scales, x.precision, jnp)
+        return jnp.linalg.norm(gaps, axis=-1), (jnp.abs(gaps) - tolerances).max(axis=-1) <= 0
 
     return Metric(
         scores=_products(x_centred, q_centred, group),
@@ -114,7 +123,38 @@ def unit_rows(points: Points) -> Points:
     nonzero = peaks > 0
     scaled = map_values(points.values, jnp.divide, jnp.where(nonzero, peaks, 1))
     lengths = jnp.sqrt(jnp.where(nonzero, row_sums(scaled, jnp.square), 1))
-    return Points(map_values(scaled, jnp.divide, lengths), points.used & nonzero)
+    values = map_values(scaled, jnp.divide, lengths)
+    return Points(values, points.used & nonzero, precision=points.precision)
+
+
+def column_scales(points: Points) -> Float[Array, "columns"]:
+    """`rounding.column_scales` of the rows in use."""
+    if points.scales is not None:
+        return points.scales
+    x, used = points.values, points.used
+    values = stored(x).astype(jnp.float32)
+    # The bits of a float, read as an integer, are nearly its logarithm, and far cheaper.
+    logs = lax.bitcast_convert_type(jnp.abs(values), jnp.int32) * 2.0**-23 - 127
+    if isinstance(x, SparseMatrix):
+        columns = jnp.where(used[x.rows] & (values != 0), x.columns, x.shape[1])
+        by_column = functools.partial(jnp.bincount, columns, length=x.shape[1])
+        has_zero = by_column() < used.sum()
+        summary = rounding.ColumnSummary(
+            low=jnp.where(has_zero, 0, jnp.inf).at[columns].min(values, mode="drop"),
+            high=jnp.where(has_zero, 0, -jnp.inf).at[columns].max(values, mode="drop"),
+            log_sum=by_column(logs),
+            count=by_column(),
+            fractional=by_column(jnp.float32(values != jnp.rint(values))) > 0,
+        )
+    else:  # Rows that are not in use hold zeros.
+        summary = rounding.ColumnSummary(
+            low=values.min(axis=0, where=used[:, None], initial=jnp.inf),
+            high=values.max(axis=0, where=used[:, None], initial=-jnp.inf),
+            log_sum=jnp.where(values != 0, logs, 0).sum(axis=0),
+            count=jnp.float32(values != 0).sum(axis=0),
+            fractional=jnp.abs(values - jnp.rint(values)).max(axis=0) > 0,
+        )
+    return jnp.asarray(rounding.column_scales(summary, jnp))
 
 
 def aligned(
@@ -135,6 +175,15 @@ def aligned(
         return jnp.pad(a, (0, x.widest))[None], jnp.hstack([shared, jnp.where(slots < 0, b, 0)])
 
     return jax.vmap(one_query)(queries, rows)
+
+
+def _aligned_scales(scales: Array, q: Rows, queries: Queries, x: Rows, rows: Candidates) -> Array:
+    """The scale of the column behind each item of what `aligned` gives."""
+    if not (isinstance(q, SparseMatrix) and isinstance(x, SparseMatrix)):
+        return scales
+    own = jnp.broadcast_to(q.padded_rows(queries)[0][:, None], (*rows.shape, q.widest))
+    columns = jnp.concatenate([own, x.padded_rows(rows)[0]], axis=-1)
+    return scales.at[columns].get(mode="fill", fill_value=0)
 
 
 def _products(x: Rows, q: Rows, group: int) -> Callable[[Queries], Array]:
@@ -166,8 +215,9 @@ def _centred(points: Points, on: Points) -> Rows:
 
 def _times_power_of_two(points: Points, exponent: Array) -> Points:
     factor = power_of_two(exponent)
-    residual, widths = jax.tree.map(lambda a: a * factor, (points.residual, points.widths))
-    return Points(map_values(points.values, lambda v: v * factor), points.used, residual, widths)
+    values = map_values(points.values, lambda v: v * factor)
+    residual = None if points.residual is None else points.residual * factor
+    return Points(values, points.used, residual, precision=points.precision)
 
 
 def power_of_two(exponent: Int[Array, ""] | int) -> Float[Array, ""]:

@@ -1,4 +1,4 @@
-"""Exact nearest neighbours under any `Metric`, a block of queries at a time."""
+"""The loop of the compiled search: exact neighbours under any `Metric`, for blocks of queries."""
 
 import jax.numpy as jnp
 from jax import lax
@@ -6,14 +6,14 @@ from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.kernels.backend import Blocks
 from lidjax.kernels.neighbors.metrics import Candidates, Metric, Queries, pad_rows
+from lidjax.kernels.neighbors.rounding import TOLERANCE
 
 _SPARE_CANDIDATES = 4  # Beyond k: the row itself, and a few that rounding or copies may displace.
-_TOLERANCE = 2e-5  # A row left unseen is never nearer than this share below the k-th distance.
 
 Found = tuple[Int[Array, "queries k"], Float[Array, "queries k"]]
 
 
-def search(
+def search_groups(
     metric: Metric,
     row_used: Bool[Array, "rows"],
     query_used: Bool[Array, "queries"],
@@ -57,7 +57,7 @@ def search(
 
     def in_doubt(queries: Queries, found: Found, best_unseen: Array) -> Bool[Array, "queries"]:
         floor = metric.floor(queries, best_unseen)
-        return query_used[queries] & (floor < (1 - _TOLERANCE) * found[1][:, -1])
+        return query_used[queries] & (floor < (1 - TOLERANCE) * found[1][:, -1])
 
     def members(groups: Int[Array, "queries groups"]) -> Candidates:
         rows = groups[:, :, None] * blocks.group + jnp.arange(blocks.group)

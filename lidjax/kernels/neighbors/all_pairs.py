@@ -1,0 +1,174 @@
+"""The search for rows of a high dimension: every pair is scored, but only once for both ends."""
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from lidjax.kernels.backend import blocks
+from lidjax.kernels.neighbors import screen, tiling, workers
+from lidjax.kernels.neighbors.best import Best, Pairs, merged, of_interest
+from lidjax.kernels.neighbors.cloud import Cloud
+from lidjax.kernels.neighbors.duplicates import Found
+from lidjax.kernels.neighbors.exact import Request, measure
+from lidjax.kernels.neighbors.guesses import first_guesses
+from lidjax.kernels.neighbors.projection import Projection, reach_of
+from lidjax.kernels.neighbors.rounding import product_error
+from lidjax.kernels.neighbors.screen import NEVER, in_steps, product, take
+
+_PAIRS_PER_TASK = 2**23
+_GUESSED_AT_ONCE = 2**13
+
+Indices = Int[np.ndarray, "pairs"]
+
+
+class Side(NamedTuple):
+    """The queries or the rows, in tiles in their given order."""
+
+    tiled: tiling.Tiled
+    coordinates: Float[Array, "tiles size width"]
+    halves: Float[np.ndarray, "tiles size"]  # Half the squared lengths, less what rounding can add.
+    blur: Float[np.ndarray, "rows"]
+
+
+@dataclasses.dataclass(frozen=True)
+class AllPairs:
+    projection: Projection
+    rows: Side
+
+    def search(self, request: Request) -> Found:
+        """Each tile of queries meets ever more tiles of rows, in rounds that shorten the radii."""
+        rows, mutual = self.rows, request.among_themselves
+        size = rows.halves.shape[1]
+        queries = rows if mutual else _side(request.queries, self.projection, size)
+        num_tiles = len(rows.tiled.members) // size
+        query_tiles = np.arange(len(queries.tiled.members) // size, dtype=np.int32)
+        best = _guess(request, queries, rows)
+
+        # In a ring of tiles, each meets those in the half of the ring that follows it.
+        shifts = num_tiles // 2 + 1 if mutual else num_tiles
+        start = 0
+        while start < shifts:
+            stop = min(max(2 * start, 2), shifts)
+            asked, shift = np.meshgrid(query_tiles, np.arange(start, stop), indexing="ij")
+            met = (asked + shift).astype(np.int32) % num_tiles
+            once = (2 * shift != num_tiles) | (asked < met) | (not mutual)
+            meetings = np.stack([asked[once], met[once]])
+            best = _round(request, queries, rows, best, meetings, (start / shifts, stop / shifts))
+            start = stop
+        return best.rows, best.distances
+
+
+def build(cloud: Cloud, projection: Projection) -> AllPairs:
+    return AllPairs(projection, _side(cloud, projection, blocks().tile))
+
+
+def _side(cloud: Cloud, projection: Projection, size: int) -> Side:
+    padded = tiling.empty_places(len(cloud), size, projection.width)
+    coordinates = projection(cloud.values, out=padded[: len(cloud)])
+    halves = np.full(len(padded), -NEVER)
+    squares = np.einsum("ij,ij->i", coordinates, coordinates)
+    halves[: len(cloud)] = squares * np.float32((1 - product_error(projection.width)) / 2)
+    return Side(
+        tiled=tiling.in_given_order(cloud.values, size),
+        coordinates=jax.device_put(padded.reshape(-1, size, projection.width)),
+        halves=halves.reshape(-1, size),
+        blur=projection.blur(cloud, coordinates),
+    )
+
+
+def _guess(request: Request, queries: Side, rows: Side) -> Best:
+    size = rows.halves.shape[1]
+    real = rows.tiled.real.reshape(-1, size)
+    whole = jax.device_put((queries.coordinates, queries.halves, rows.coordinates, rows.halves))
+
+    def of_batch(batch: slice) -> Best:
+        def winners(asked: Indices, tiles: Indices, groups: int) -> np.ndarray:
+            places = asked + batch.start
+            own, first, meeting = np.unique(places // size, return_index=True, return_inverse=True)
+            lists = own.astype(np.int32), tiles[first].astype(np.int32)
+            keys = screen.run(_likely_nearest, whole, lists, _per_step(size), 8, groups=groups)
+            return keys[meeting, places % size]
+
+        def measured(asked: Indices, found: Indices) -> Pairs:
+            return measure(request, queries.tiled, rows.tiled, asked + batch.start, found)
+
+        # The last tile may be nearly empty, so it is nobody's home.
+        homes = np.arange(batch.start, batch.stop) // size % max(len(real) - 1, 1)
+        return first_guesses(winners, measured, homes, real, request.k)
+
+    parts = workers.in_parallel(of_batch, workers.slices(len(request.queries), _GUESSED_AT_ONCE))
+    return Best(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _round(
+    request: Request,
+    queries: Side,
+    rows: Side,
+    best: Best,
+    meetings: Int[np.ndarray, "2 meetings"],
+    progress: tuple[float, float],
+) -> Best:
+    size, mutual = rows.halves.shape[1], request.among_themselves
+    # A pair passes if its product is above one end's threshold plus the other's half square.
+    reach = reach_of(best.radius, queries.blur)
+    thresholds = queries.halves.ravel().copy()
+    with np.errstate(over="ignore"):
+        lowered = np.maximum(thresholds[: len(reach)] - np.square(reach) / 2, NEVER / 2)
+    thresholds[: len(reach)] = np.where(reach > 0, lowered, -NEVER)
+    query_side = queries.coordinates, queries.halves, thresholds.reshape(-1, size)
+    row_side = query_side if mutual else (rows.coordinates, rows.halves, None)
+    whole = jax.device_put((query_side, row_side))
+    per_step = _per_step(size)
+    steps = max(_PAIRS_PER_TASK // (per_step * size**2), 1)
+
+    def meet(some: slice) -> Pairs:
+        asked_tiles, met_tiles = meetings[:, some]
+        bits = screen.run(_pairs_within, whole, (asked_tiles, met_tiles), per_step, steps)
+        meeting, query_slot, row_slot = screen.unpacked(bits)
+        asked = asked_tiles[meeting] * size + query_slot
+        found = met_tiles[meeting] * size + row_slot
+        if mutual:  # A tile that meets itself holds each pair twice.
+            once = np.flatnonzero((asked < found) | (asked_tiles != met_tiles)[meeting])
+            asked, found = asked[once], found[once]
+        pairs = measure(request, queries.tiled, rows.tiled, asked, found)
+        return of_interest(best, pairs.both_ways() if mutual else pairs)
+
+    count = meetings.shape[1]
+    per_task = min(per_step * steps, max(-(-count // workers.count_workers()), 4 * per_step))
+    found = workers.in_parallel(meet, workers.slices(count, per_task))
+    return merged(best, workers.with_progress(found, -(-count // per_task), *progress))
+
+
+def _per_step(size: int) -> int:
+    return max(blocks().met // size**2, 1)
+
+
+@in_steps
+def _pairs_within(whole: tuple[tuple, tuple], asked: Array, met: Array) -> Array:
+    """The pairs that may be within the radius of the query or, if it has one, of the row."""
+    queries, query_halves, query_thresholds = (take(part, asked) for part in whole[0])
+    rows, row_halves, row_thresholds = jax.tree.map(functools.partial(take, indices=met), whole[1])
+    products = product("vtw,vqw->vtq", rows, queries)
+
+    def passes(some: slice) -> Array:
+        least = query_thresholds[:, None] + row_halves[:, some, None]
+        if row_thresholds is not None:
+            least = jnp.minimum(least, row_thresholds[:, some, None] + query_halves[:, None])
+        return products[:, some] > least
+
+    return screen.packed(passes, rows.shape[1])
+
+
+@in_steps
+def _likely_nearest(
+    whole: tuple[Array, ...], asked: Array, met: Array, *, groups: int = 1
+) -> Array:
+    queries, query_halves, rows, row_halves = whole
+    products = product("vtw,vqw->vtq", take(rows, met), take(queries, asked))
+    costs = take(row_halves, met)[:, :, None] - products + take(query_halves, asked)[:, None]
+    return screen.group_winners(costs, groups)

@@ -1,0 +1,114 @@
+"""The k nearest rows found so far for each query, kept on the host."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from lidjax.kernels.neighbors.rounding import TOLERANCE
+
+MISSING = -1  # The row of a neighbour that has not been found.
+_MOST_PENDING = 2**21  # Pairs that wait to be merged.
+
+
+class Pairs(NamedTuple):
+    """Measured pairs of a query and a row, in any order."""
+
+    queries: Int[np.ndarray, "pairs"]
+    rows: Int[np.ndarray, "pairs"]
+    distances: Float[np.ndarray, "pairs"]
+
+    def where(self, keep: np.ndarray) -> "Pairs":
+        picked = np.flatnonzero(keep)
+        return Pairs(*(field[picked] for field in self))
+
+    def both_ways(self) -> "Pairs":
+        """When the queries are the rows, one distance serves both ends."""
+        return join([self, Pairs(self.rows, self.queries, self.distances)])
+
+
+def join(parts: Iterable[Pairs]) -> Pairs:
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Best(NamedTuple):
+    rows: Int[np.ndarray, "queries k"]
+    distances: Float[np.ndarray, "queries k"]  # Ascending; inf where the row is missing.
+    radius: Float[np.ndarray, "queries"]  # Only a row nearer than this is still of interest.
+
+
+def nothing_found(num_queries: int, k: int) -> Best:
+    return Best(
+        rows=np.full((num_queries, k), MISSING, np.int32),
+        distances=np.full((num_queries, k), np.inf, np.float32),
+        radius=np.full(num_queries, np.inf, np.float32),
+    )
+
+
+def from_guesses(
+    rows: Int[np.ndarray, "queries guesses"],
+    distances: Float[np.ndarray, "queries guesses"],
+    k: int,
+) -> Best:
+    """A start for the search: the k-th nearest guess gives each query its first radius.
+
+    The search will find the guesses within that radius again. Only those that tie with the k-th
+    are kept, so that no row is listed twice.
+    """
+    missing = ((0, 0), (0, max(k - rows.shape[1], 0)))
+    rows, distances = np.pad(rows, missing), np.pad(distances, missing, constant_values=np.inf)
+    radius = np.sort(distances, axis=1)[:, k - 1] * np.float32(1 - TOLERANCE)
+    distances = np.where(distances >= radius[:, None], distances, np.float32(np.inf))
+    rows, distances = _from_keys(np.sort(_keys(distances, rows), axis=1)[:, :k])
+    return Best(np.where(np.isinf(distances), MISSING, rows), distances, radius)
+
+
+def of_interest(best: Best, pairs: Pairs) -> Pairs:
+    return pairs.where(pairs.distances < best.radius[pairs.queries])
+
+
+def merged(best: Best, stream: Iterable[Pairs]) -> Best:
+    """`best` with the nearest of these pairs, none of which it has seen, in bounded memory."""
+    pending: list[Pairs] = []
+    count = 0
+    for pairs in stream:
+        pending.append(pairs)
+        count += len(pairs.rows)
+        if count > _MOST_PENDING:
+            best, pending, count = _merge(best, join(pending)), [], 0
+    return _merge(best, join(pending)) if count else best
+
+
+def _merge(best: Best, pairs: Pairs) -> Best:
+    """Lays each query's new pairs beside its old ones, and sorts each such row of a table."""
+    k = best.rows.shape[1]
+    pairs = of_interest(best, pairs)
+    by_query = np.sort(pairs.queries.astype(np.int64) << 32 | np.arange(len(pairs.rows)))
+    new_keys = _keys(pairs.distances, pairs.rows)[by_query.astype(np.int32)]
+    new_keys = np.append(new_keys, _keys(np.float32(np.inf), np.int32(MISSING)))
+    counts = np.bincount(pairs.queries, minlength=len(best.rows))
+    starts = np.cumsum(counts) - counts
+
+    rows, distances = best.rows.copy(), best.distances.copy()
+    # Queries with like numbers of new pairs share a table, so that little of it is padding.
+    fewest, most = 1, max(k // 2, 2)
+    while fewest <= counts.max():
+        queries = np.flatnonzero((counts >= fewest) & (counts <= most))
+        places = np.arange(most)
+        picked = np.where(places < counts[queries, None], starts[queries, None] + places, -1)
+        table = np.hstack([_keys(distances[queries], rows[queries]), new_keys[picked]])
+        table.sort(axis=1)
+        rows[queries], distances[queries] = _from_keys(table[:, :k])
+        fewest, most = most + 1, 3 * most
+    radius = np.minimum(best.radius, distances[:, -1] * np.float32(1 - TOLERANCE))
+    return Best(rows, distances, radius)
+
+
+def _keys(distances: np.ndarray | np.float32, rows: np.ndarray | np.int32) -> np.ndarray:
+    """Integers that sort by distance and then by row. The bits of a distance sort as it does."""
+    return distances.view(np.int32).astype(np.int64) << 32 | rows.astype(np.uint32)
+
+
+def _from_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return keys.astype(np.int32), (keys >> 32).astype(np.int32).view(np.float32)

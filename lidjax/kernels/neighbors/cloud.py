@@ -1,0 +1,114 @@
+"""Concrete rows, converted once to the float32 numbers that the search's kernels read."""
+
+import dataclasses
+import functools
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+
+from lidjax.errors import InputError
+from lidjax.kernels.neighbors.rounding import COPY_UNITS, EPSILON, TOLERANCE
+from lidjax.kernels.neighbors.source import Matrix, Source, difference, row_lengths
+
+GREATEST_VALUE = 2.0**50  # Sums of the squares of such values still fit in float32.
+LEAST_DISTANCE = 2.0**-55  # The square of a shorter one would vanish in float32.
+_WIDEST_RANGE = 1e28  # Of the longest row to a typical one.
+
+
+@dataclasses.dataclass(frozen=True)
+class Cloud:
+    """Rows of a source, in any order. Every distance in a search is in the units of `values`.
+
+    Attributes:
+        ids: Each row's place in the source.
+        values: The rows less `origin`, times `scale`, in float32.
+        lengths: Of the rows of `values`.
+        scale: A power of two that keeps the squares of the values within float32's range.
+        rounded: Whether digits were lost, here or in the rows that these are compared with.
+        precision: The coarser `Source.precision` of the two.
+    """
+
+    source: Source
+    ids: Int[np.ndarray, "rows"]
+    values: Matrix
+    lengths: Float[np.ndarray, "rows"]
+    origin: np.ndarray | None
+    scale: float
+    rounded: bool
+    precision: float
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: Int[np.ndarray, "picked"] | slice) -> "Cloud":
+        return dataclasses.replace(
+            self, ids=self.ids[rows], values=self.values[rows], lengths=self.lengths[rows]
+        )
+
+    @functools.cached_property
+    def blur(self) -> Float[np.ndarray, "rows"]:
+        """The most by which `values` misstate the distance from each row to one near it."""
+        return self.lengths * np.float32(EPSILON * self.rounded)
+
+    @functools.cached_property
+    def copy_reach(self) -> Float[np.ndarray, "rows"]:
+        """No copy of a row is farther from it than this."""
+        offset = 0 if self.origin is None else abs(self.origin.astype(np.float64)).max()
+        units = 2 * COPY_UNITS * self.values.shape[1] ** 0.5
+        reach = units * self.precision * (self.lengths + self.scale * offset)
+        return np.maximum(reach, LEAST_DISTANCE).astype(np.float32)
+
+    @functools.cached_property
+    def close(self) -> Float[np.ndarray, "rows"]:
+        """A shorter distance from a row is inexact in float32, or may be that to a copy."""
+        return np.maximum(self.blur / np.float32(TOLERANCE), self.copy_reach)
+
+
+def as_cloud(source: Source, ids: Int[np.ndarray, "rows"], like: Cloud | None = None) -> Cloud:
+    """Converts these rows. Queries are converted `like` the rows that they are compared with."""
+    origin = source.origin if like is None else like.origin
+    values, rounded = _converted(source, ids, origin)
+    lengths, precision = row_lengths(values), source.precision
+    if like is None:
+        scale = _safe_scale(lengths, ids)
+    else:
+        scale, rounded = like.scale, rounded or like.rounded
+        precision = max(precision, like.precision)
+    with np.errstate(over="ignore"):  # The caller looks at the lengths of queries.
+        values = values if scale == 1 else values * np.float32(scale)
+        lengths = (lengths * scale).astype(np.float32)
+    return Cloud(source, ids, values, lengths, origin, scale, rounded, precision)
+
+
+def _converted(source: Source, ids: np.ndarray, origin: np.ndarray | None) -> tuple[Matrix, bool]:
+    """The rows less `origin` in float32, and whether they lost digits."""
+    matrix = source.matrix
+    if source.precision == EPSILON and not source.unit and origin is None:
+        picked = matrix if len(ids) == matrix.shape[0] else matrix[ids]
+        return picked.astype(np.float32, copy=False), False
+    if sparse.issparse(matrix):
+        return source.read(ids).astype(np.float32), True
+    values, rounded = np.empty((len(ids), matrix.shape[1]), np.float32), False
+    for step in source.steps(len(ids)):
+        exact = source.read(ids[step])
+        exact = exact if origin is None else difference(exact, origin)
+        values[step] = exact
+        rounded = rounded or bool((values[step] != exact).any())
+    return values, rounded
+
+
+def _safe_scale(lengths: Float[np.ndarray, "rows"], ids: Int[np.ndarray, "rows"]) -> float:
+    if not lengths.any():
+        return 1.0
+    typical, greatest = np.median(lengths[lengths > 0]), lengths.max()
+    if greatest > _WIDEST_RANGE * typical:
+        raise InputError(
+            f"Row {ids[lengths.argmax()]} of x has the length {greatest:.3g}, where a typical row "
+            f"has {typical:.3g}. Float32 cannot hold the distances of both. If the row holds a "
+            "code for a missing value, fill that in or leave the row out."
+        )
+    if 2.0**-16 < typical <= greatest < 2.0**32:
+        return 1.0
+    exponent = np.floor(np.log2(min(1 / typical, GREATEST_VALUE / greatest)))
+    return float(2.0 ** np.clip(exponent, -126, 126))

@@ -1,0 +1,88 @@
+"""Equal rows are searched once. A blank record or a dead layer can have very many."""
+
+import dataclasses
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+
+from lidjax.kernels.neighbors.best import MISSING
+from lidjax.kernels.neighbors.cloud import Cloud
+from lidjax.kernels.neighbors.source import Matrix, difference, row_lengths
+
+Found = tuple[Int[np.ndarray, "queries k"], Float[np.ndarray, "queries k"]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Groups:
+    """The groups of equal rows of a cloud.
+
+    Attributes:
+        distinct: One row of each group.
+        of_row: The group of each row of the cloud.
+        members: The rows' places in the source, group after group.
+        sizes: The number of rows in each group.
+    """
+
+    distinct: Cloud
+    of_row: Int[np.ndarray, "rows"]
+    members: Int[np.ndarray, "rows"]
+    sizes: Int[np.ndarray, "groups"]
+
+
+def group_equal_rows(cloud: Cloud) -> Groups:
+    """Rows with the same hash are compared, so a collision only leaves equal rows apart."""
+    rows, hashes = np.arange(len(cloud)), _hashes(cloud.values)
+    ordered = np.sort(hashes)
+    if (ordered[1:] != ordered[:-1]).all():
+        return Groups(cloud, rows, cloud.ids, np.ones(len(cloud), int))
+
+    order = np.argsort(hashes)
+    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+    first = np.empty_like(rows)
+    first[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=len(rows)))
+    later = np.flatnonzero(first != rows)
+    for step in cloud.source.steps(len(later)):
+        some = later[step]
+        gaps = difference(*(cloud.source.read(cloud.ids[side]) for side in (some, first[some])))
+        first[some] = np.where(row_lengths(gaps) == 0, first[some], some)
+    is_first = first == rows
+    of_row = (np.cumsum(is_first) - 1)[first]
+    members = cloud.ids[np.argsort(of_row, kind="stable")]
+    return Groups(cloud.take(np.flatnonzero(is_first)), of_row, members, np.bincount(of_row))
+
+
+def spread_over_members(groups: Groups, found: Found, k: int) -> Found:
+    """From each query's nearest groups to its k nearest rows, by their places in the source."""
+    nearest, distances = found
+    if len(groups.sizes) == len(groups.members) and nearest.shape[1] == k:
+        return np.append(groups.members, MISSING)[nearest], distances
+
+    # A last, endless group of missing rows fills whatever places the others leave.
+    nearest = np.pad(nearest, ((0, 0), (0, 1)), constant_values=MISSING)
+    distances = np.pad(distances, ((0, 0), (0, 1)), constant_values=np.inf)
+    ends = np.minimum(np.append(groups.sizes, k)[nearest].cumsum(axis=1), k)
+    taken = np.diff(ends, axis=1, prepend=0)
+    starts = np.append(0, np.cumsum(groups.sizes))[nearest]
+    places = np.repeat(starts - (ends - taken), taken.ravel()).reshape(-1, k) + np.arange(k)
+    members = np.append(groups.members, np.full(k, MISSING))
+    return members[places], np.repeat(distances, taken.ravel()).reshape(-1, k)
+
+
+def with_own_group(groups: Groups, found: Found, ids: Int[np.ndarray, "rows"]) -> Found:
+    """For each row of the cloud: the others of its own group first, then what its group found."""
+    nearest, distances = found
+    k = nearest.shape[1]
+    own = np.arange(len(nearest))[:, None]
+    found = np.hstack([own, nearest]), np.pad(distances, ((0, 0), (1, 0)))
+    rows, distances = (part[groups.of_row] for part in spread_over_members(groups, found, k + 1))
+    # The first of these is the group's first member, which takes the place of the row itself.
+    return np.where(rows[:, 1:] == ids[:, None], rows[:, :1], rows[:, 1:]), distances[:, 1:]
+
+
+def _hashes(values: Matrix) -> np.ndarray:
+    generator = np.random.default_rng(0)
+    if sparse.issparse(values):
+        return values @ generator.random(values.shape[1])
+    factors = generator.integers(2**63, size=values.shape[1], dtype=np.uint64)
+    return np.einsum("ij,j->i", values.view(np.uint32), factors)

@@ -1,0 +1,85 @@
+"""The measuring step that every method on the host ends with."""
+
+import dataclasses
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
+
+from lidjax.kernels.neighbors import screen
+from lidjax.kernels.neighbors.best import Pairs
+from lidjax.kernels.neighbors.cloud import Cloud
+from lidjax.kernels.neighbors.rounding import copy_tolerance
+from lidjax.kernels.neighbors.source import Matrix, difference, row_lengths
+from lidjax.kernels.neighbors.tiling import Tiled
+
+Indices = Int[np.ndarray, "pairs"]
+Distances = Float[np.ndarray, "pairs"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What a method is asked to find. If `queries` is `rows`, no row is its own neighbour.
+
+    Attributes:
+        radius_share: Below 1, a tile is passed over unless it comes within this share of the
+            query's radius, and the search is approximate.
+    """
+
+    rows: Cloud
+    queries: Cloud
+    k: int
+    skip_copies: bool
+    radius_share: float = 1.0
+
+    @property
+    def among_themselves(self) -> bool:
+        return self.queries is self.rows
+
+
+def measure(
+    request: Request, tiled_queries: Tiled, tiled_rows: Tiled, queries: Indices, rows: Indices
+) -> Pairs:
+    """The distances of these pairs, given by their places in the tiled clouds.
+
+    A pair that does not count, such as a row and itself, has the distance inf.
+    """
+    distances = screen.pair_distances(tiled_queries.values, tiled_rows.values, queries, rows)
+    query_ids, row_ids = tiled_queries.members[queries], tiled_rows.members[rows]
+    if request.among_themselves:
+        distances[query_ids == row_ids] = np.inf
+    close = np.flatnonzero(distances < request.queries.close[query_ids])
+    distances[close] = exact_distances(request, query_ids[close], row_ids[close])
+    return Pairs(queries, rows, distances)
+
+
+def exact_distances(request: Request, queries: Indices, rows: Indices) -> Distances:
+    """From the numbers as the user stored them, in float64. A skipped copy has the distance inf."""
+    asked, searched = request.queries, request.rows
+    distances = np.empty(len(rows))
+    for step in searched.source.steps(len(rows)):
+        a = asked.source.read(asked.ids[queries[step]])
+        b = searched.source.read(searched.ids[rows[step]])
+        gaps = difference(a, b)
+        found = row_lengths(gaps) * searched.scale
+        suspects = np.flatnonzero(found <= asked.copy_reach[queries[step]])
+        if request.skip_copies and len(suspects):
+            copies = _are_copies(a[suspects], b[suspects], gaps[suspects], request)
+            found[suspects[copies]] = np.inf
+        distances[step] = found
+    return distances
+
+
+def _are_copies(a: Matrix, b: Matrix, gaps: Matrix, request: Request) -> Bool[np.ndarray, "pairs"]:
+    if not row_lengths(gaps).any():
+        return np.ones(gaps.shape[0], bool)  # This common case needs no pass over all rows.
+    scales, precision = request.rows.source.column_scales, request.queries.precision
+    a, b = abs(a.astype(np.float64)), abs(b.astype(np.float64))
+    if not sparse.issparse(gaps):
+        sizes = np.maximum(a, b)
+        tolerances = copy_tolerance(sizes, sizes.max(axis=1, keepdims=True), scales, precision)
+        return (abs(gaps) <= tolerances).all(axis=1)
+    sizes = a.maximum(b)
+    peaks = np.repeat(sizes.max(axis=1).toarray().ravel(), np.diff(sizes.indptr))
+    sizes.data = copy_tolerance(sizes.data, peaks, scales[sizes.indices], precision)
+    return (abs(gaps) - sizes).max(axis=1).toarray().ravel() <= 0

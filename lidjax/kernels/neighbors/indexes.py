@@ -1,0 +1,134 @@
+"""Rows that are checked once and, if they will be searched again and again, laid out once."""
+
+import dataclasses
+import math
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import sparse as jax_sparse
+from scipy import sparse
+
+from lidjax.errors import InputError, check_choice
+from lidjax.kernels import rows
+from lidjax.kernels.backend import is_traced
+from lidjax.kernels.neighbors import planned
+from lidjax.kernels.neighbors.plan import Workload
+
+METRICS = ("euclidean", "cosine", "jaccard", "precomputed")
+_USUAL_K = 10
+
+
+@jax.tree_util.register_pytree_node_class
+@dataclasses.dataclass(frozen=True, eq=False)
+class Index(rows.CheckedRows):
+    """What `index` returns. It goes wherever its rows do, and brings its mask and its metric.
+
+    Under `jit` it stands for its rows alone: a traced search has no use for the layout.
+
+    Attributes:
+        shape: That of the rows.
+        metric: The metric of every search.
+
+    >>> import lidjax
+    >>> lidjax.index([[0.0], [1.0], [3.0]]).shape
+    (3, 1)
+    """
+
+    searcher: planned.Searcher | None = dataclasses.field(default=None, repr=False)
+
+    def tree_flatten(self) -> tuple[tuple[Any, Any], str]:
+        matrix = rows.as_rows(self.matrix) if sparse.issparse(self.matrix) else self.matrix
+        return (matrix, self.mask), self.metric
+
+    @classmethod
+    def tree_unflatten(cls, metric: str, leaves: tuple[Any, Any]) -> "Index":
+        return cls(*leaves, metric)
+
+
+def index(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Index:
+    """Prepares rows for many searches. Pass the result in place of `x`, to `knn`, `lid` and others.
+
+    A search spends much of its time on checking, converting and tiling the rows. An index does
+    that once, which matters most for small batches of queries. It takes up to four times the
+    memory of `x`, and refers to `x`, which must not change.
+
+    Args:
+        x: [rows, columns], dense or sparse.
+        mask: [rows], False for rows to leave out.
+        metric: As in `knn`.
+
+    >>> import lidjax
+    >>> points = lidjax.index([[0.0], [1.0], [3.0]])
+    >>> lidjax.knn(points, 2, queries=[[2.5]]).indices.tolist()
+    [[2, 1]]
+    """
+    checked = as_index(x, mask, metric)
+    matrix, metric = checked.matrix, checked.metric
+    dense = isinstance(matrix, np.ndarray | jax.Array) and metric in ("euclidean", "cosine")
+    if checked.searcher or not dense or not planned.suits([matrix], checked.mask):
+        return checked
+    [source] = planned.as_sources([matrix], checked.mask, metric)
+    if len(source.used) == 0:
+        return checked
+    with jax.core.eval_context():
+        work = Workload(math.inf, _USUAL_K, among_themselves=False)
+        searcher = planned.build_searcher(source, source.used, metric, work)
+    return dataclasses.replace(checked, searcher=searcher)
+
+
+def as_index(x: Any, mask: Any = None, metric: str = "euclidean") -> Index:
+    """Checks the rows, unless they are an index already, and builds nothing.
+
+    Start with this wherever `x` may be an index, and read the mask and the metric from the result.
+    """
+    check_choice("metric", metric, METRICS)
+    if not isinstance(x, Index):
+        if metric == "precomputed":
+            matrix = _checked_table(x, "x", mask, mask)
+        else:
+            matrix = rows.checked_rows(x, "x", mask)
+        return Index(matrix, rows.checked_mask(mask, matrix.shape[0]), metric)
+    if metric not in ("euclidean", x.metric):
+        raise InputError(
+            f"The index was built for the {x.metric} metric, not for {metric}. Build another, or "
+            "leave out `metric`."
+        )
+    if mask is None or mask is x.mask:
+        return x
+    return Index(x.matrix, rows.checked_mask(mask, x.shape[0]) & x.mask, x.metric)
+
+
+def checked_queries(queries: Any, x: Index) -> Any:
+    if x.metric == "precomputed":
+        queries = _checked_table(queries, "queries", None, x.mask)
+    else:
+        queries = rows.checked_rows(queries, "queries")
+    if queries.shape[1] != x.shape[1]:
+        raise InputError(
+            f"queries has {queries.shape[1]} columns, but x has {x.shape[1]}. They must match."
+        )
+    return queries
+
+
+def _checked_table(table: Any, name: str, row_mask: Any, column_mask: Any) -> Any:
+    """Checks a matrix of precomputed distances."""
+    if sparse.issparse(table) or isinstance(table, jax_sparse.JAXSparse):
+        raise InputError(
+            f"Precomputed {name} must be dense, as an absent entry would read as distance 0. "
+            "For the distances to a few neighbours, use lid_from_distances."
+        )
+    shape = np.shape(table)
+    if name == "x" and len(shape) == 2 and shape[0] != shape[1]:
+        raise InputError(f"Precomputed x must be square, but has shape {shape}.")
+    if is_traced(table, column_mask):
+        return rows.checked_rows(jax.numpy.asarray(table), name, row_mask)
+    if column_mask is not None and shape[1:] == np.shape(column_mask):
+        table = np.where(column_mask, table, 0)
+    table = rows.checked_rows(table, name, row_mask)
+    negative = (np.asarray(table) < 0).any(axis=1) & rows.checked_mask(row_mask, shape[0])
+    if negative.any():
+        raise InputError(
+            f"Row {negative.argmax()} of {name} holds a negative distance. Correct it."
+        )
+    return table

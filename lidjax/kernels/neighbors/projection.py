@@ -1,0 +1,80 @@
+"""Fewer coordinates for screening. An orthogonal projection can only shorten a distance."""
+
+import dataclasses
+
+import numpy as np
+from jaxtyping import Float
+
+from lidjax.kernels.neighbors.cloud import LEAST_DISTANCE, Cloud
+from lidjax.kernels.neighbors.rounding import EPSILON, TOLERANCE, product_error
+from lidjax.kernels.neighbors.workers import slices
+
+_SAMPLE = 2048  # Rows that show the principal directions.
+_VALUES_AT_ONCE = 2**20
+
+Values = Float[np.ndarray, "rows columns"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Projection:
+    """Moves rows to `origin`, and keeps their coordinates along `basis`, or all if it is None."""
+
+    origin: Float[np.ndarray, "columns"]
+    basis: Float[np.ndarray, "columns width"] | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.origin) if self.basis is None else self.basis.shape[1]
+
+    def __call__(
+        self, values: Values, out: Values | None = None
+    ) -> Float[np.ndarray, "rows width"]:
+        coordinates = np.empty((len(values), self.width), np.float32) if out is None else out
+        if self.basis is None:
+            return np.subtract(values, self.origin, out=coordinates)
+        for step in slices(len(values), _VALUES_AT_ONCE // values.shape[1]):
+            np.matmul(values[step] - self.origin, self.basis, out=coordinates[step])
+        return coordinates
+
+    def blur(self, cloud: Cloud, coordinates: Values) -> Float[np.ndarray, "rows"]:
+        """The most by which rounding lengthens the distance from each row to one near it."""
+        if self.basis is None:
+            lengths = np.sqrt(np.einsum("ij,ij->i", coordinates, coordinates))
+            return cloud.blur + np.float32(EPSILON) * lengths + np.float32(LEAST_DISTANCE)
+        # Each coordinate is a product with a unit vector. Their errors add up as a root does.
+        error = product_error(len(self.origin) + self.width)
+        lengths = cloud.lengths + np.linalg.norm(self.origin)
+        return cloud.blur + np.float32(2 * error) * lengths + np.float32(LEAST_DISTANCE)
+
+
+def reach_of(radius: np.ndarray, blur: np.ndarray) -> np.ndarray:
+    """A row within `radius` of a query is within this of it in the rounded coordinates."""
+    return np.where(radius > 0, radius * np.float32(1 + TOLERANCE / 4) + blur, np.float32(0))
+
+
+def evenly_spaced(length: int, most: int) -> np.ndarray:
+    return np.linspace(0, length - 1, min(length, most)).astype(int)
+
+
+def typical_row(values: Values) -> Float[np.ndarray, "columns"]:
+    """The median of a sample, which a few stray rows do not move."""
+    sample = np.sort(values[evenly_spaced(len(values), 255)].T, axis=1)
+    return sample[:, sample.shape[1] // 2].copy()
+
+
+def principal_directions(values: Values, origin: np.ndarray, count: int) -> np.ndarray:
+    """[columns, count] orthonormal directions, from the one along which rows vary most."""
+    sample = values[evenly_spaced(len(values), _SAMPLE)] - origin
+    # At length 1, no stray row can claim a direction for itself.
+    lengths = np.sqrt(np.einsum("ij,ij->i", sample, sample))
+    sample /= np.maximum(lengths, np.float32(LEAST_DISTANCE))[:, None]
+    columns = values.shape[1]
+    if columns <= 2 * count:
+        subspace = np.eye(columns)
+    else:  # The whole covariance would be too costly, so power iteration finds its leading part.
+        subspace = np.random.default_rng(0).standard_normal((columns, count + 16), np.float32)
+        for _ in range(2):
+            subspace = np.linalg.qr(np.float64(sample.T @ (sample @ np.float32(subspace))))[0]
+    inside = sample @ subspace.astype(np.float32)
+    rotation = np.linalg.eigh((inside.T @ inside).astype(np.float64))[1]
+    return (subspace @ rotation[:, : -count - 1 : -1]).astype(np.float32)

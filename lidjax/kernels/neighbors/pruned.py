@@ -1,0 +1,242 @@
+"""The search for rows of a low dimension: each query visits only the tiles within its reach."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from lidjax.kernels.backend import blocks
+from lidjax.kernels.neighbors import bounds, screen, tiling, workers
+from lidjax.kernels.neighbors.best import MISSING, Best, Pairs, merged
+from lidjax.kernels.neighbors.cloud import LEAST_DISTANCE, Cloud
+from lidjax.kernels.neighbors.duplicates import Found
+from lidjax.kernels.neighbors.exact import Request, measure
+from lidjax.kernels.neighbors.guesses import first_guesses
+from lidjax.kernels.neighbors.projection import Projection, reach_of
+from lidjax.kernels.neighbors.rounding import product_error
+
+_MOST_TILES = 4096  # The bounds take memory for each pair of tiles, so beyond this, tiles grow.
+_MOST_BOUNDS = 2**24  # Pairs of a query and a tile in one batch.
+_MOST_QUERIES = 2**14  # In one batch.
+_FIRST_ROUND = 3  # Tiles for each query. Each later round has four times as many.
+
+Indices = Int[np.ndarray, "pairs"]
+
+
+class Queries(NamedTuple):
+    """Queries on the device, sorted by the tile that they fall into."""
+
+    tiled: tiling.Tiled
+    coordinates: Float[Array, "places width"]  # The last is 1.
+    homes: Int[np.ndarray, "places"]
+    blur: Float[np.ndarray, "places"]
+
+
+@dataclasses.dataclass(frozen=True)
+class TileIndex:
+    """Rows cut into tiles, with all that a visit to one needs.
+
+    Attributes:
+        rows: The rows, ready to be their own queries.
+        tiles: Their coordinates about each tile's centre, as `screen` reads them.
+    """
+
+    projection: Projection
+    cuts: tiling.Cuts
+    rows: Queries
+    tiles: Float[Array, "tiles size width"]
+    centres: Float[Array, "tiles width"]
+    apart: bounds.Separations
+
+    def search(self, request: Request) -> Found:
+        queries = self.rows if request.among_themselves else self.placed(request.queries)
+        places = np.flatnonzero(queries.tiled.real).astype(np.int32)
+        most = min(_MOST_QUERIES, _MOST_BOUNDS // max(len(self.tiles), 8 * request.k))
+        # As many batches for each worker, unless they would be too small to fill their visits.
+        count = -(-len(places) // (most * workers.count_workers())) * workers.count_workers()
+        batches = np.array_split(places, min(count, -(-len(places) // min(most, 512))))
+
+        rows = np.empty((len(places), request.k), np.int32)
+        distances = np.empty(rows.shape, np.float32)
+        members = np.append(self.rows.tiled.members, MISSING)
+        work = functools.partial(_search_batch, self, request, queries)
+        for done, best in enumerate(workers.in_parallel(work, batches)):
+            asked = queries.tiled.members[batches[done]]
+            rows[asked], distances[asked] = members[best.rows], best.distances
+            workers.report_progress((done + 1) / len(batches))
+        return rows, distances
+
+    def placed(self, cloud: Cloud) -> Queries:
+        """Other rows, as queries."""
+        size = self.tiles.shape[1]
+        coordinates = self.projection(cloud.values)
+        homes = tiling.home_tiles(self.cuts, coordinates)
+        order = np.argsort(homes, kind="stable")
+        tiled = tiling.lay_out(cloud.values, np.split(order, range(size, len(order), size)), size)
+        extended = _extended(coordinates, tiled.members, size)
+        blur = self.projection.blur(cloud, coordinates)
+        homes = homes[tiled.members].astype(np.int32)
+        return Queries(tiled, jax.device_put(extended), homes, blur[tiled.members])
+
+    def share_in_reach(self, cloud: Cloud, radius: Float[np.ndarray, "queries"]) -> float:
+        """The share of the tiles that these queries would visit."""
+        queries = self.placed(cloud)
+        places = np.arange(len(cloud), dtype=np.int32)
+        reach = reach_of(radius[queries.tiled.members[places]], queries.blur[places])
+        num_tiles = len(self.rows.homes) // self.tiles.shape[1]
+        return len(self.tiles_in_reach(queries, places, reach)[0]) / (len(cloud) * num_tiles)
+
+    def shares_needed(
+        self, cloud: Cloud, rows: Int[np.ndarray, "queries k"], radius: Float[np.ndarray, "queries"]
+    ) -> Float[np.ndarray, "queries k"]:
+        """The least `radius_share` at which each query visits the tile of each of these rows."""
+        queries, places = self.placed(cloud), np.arange(len(cloud), dtype=np.int32)
+        asked, tiles, gaps = self.tiles_in_reach(queries, places, np.full(len(cloud), np.inf))
+        table = np.zeros((len(cloud), len(self.tiles)), np.float32)
+        table[queries.tiled.members[asked], tiles] = gaps
+        tile_of_row = np.zeros(self.rows.tiled.members.max() + 1, int)
+        tile_of_row[self.rows.tiled.members] = self.rows.homes
+        gaps = np.take_along_axis(table, tile_of_row[rows], axis=1).clip(0)
+        return gaps / np.maximum(radius, LEAST_DISTANCE)[:, None]
+
+    def tiles_in_reach(
+        self, queries: Queries, places: Indices, reach: np.ndarray
+    ) -> tuple[Indices, Indices, np.ndarray]:
+        homes = queries.homes[places]
+        return bounds.tiles_in_reach(self.apart, queries.coordinates, places, homes, reach)
+
+
+def build(cloud: Cloud, projection: Projection) -> TileIndex:
+    size = blocks().tile
+    while len(cloud) > size * _MOST_TILES:
+        size *= 2
+    coordinates = projection(cloud.values)
+    groups, cuts = tiling.cut_into_tiles(coordinates, size)
+    tiled = tiling.lay_out(cloud.values, groups, size)
+    extended = _extended(coordinates, tiled.members, size)
+    width = extended.shape[1]
+
+    offsets = tiling.empty_places(len(tiled.members), size, width).reshape(-1, size, width)
+    centres = np.zeros((len(offsets), width), np.float32)
+
+    def centre_tiles(some: slice) -> None:
+        rows = extended.reshape(offsets.shape)[some]
+        centres[some, :-1] = tiling.robust_centres(rows[:, :, :-1])
+        centred = np.subtract(rows, centres[some, None], out=offsets[some])
+        squares = np.einsum("vtw,vtw->vt", centred[:, :, :-1], centred[:, :, :-1])
+        bias = squares * np.float32((product_error(width) - 1) / 2)
+        centred[:, :, -1] = np.where(tiled.real.reshape(-1, size)[some], bias, screen.NEVER)
+
+    list(workers.in_parallel(centre_tiles, workers.slices(len(groups), 2**18 // (size * width))))
+    tiles = jax.device_put(offsets)
+    homes = np.arange(len(tiled.members), dtype=np.int32) // size
+    blur = projection.blur(cloud, coordinates)[tiled.members]
+    rows = Queries(tiled, jax.device_put(extended), homes, blur)
+    apart = bounds.separations(tiles, centres[: len(groups)])
+    return TileIndex(projection, cuts, rows, tiles, jax.device_put(centres), apart)
+
+
+def _extended(coordinates: np.ndarray, members: Indices, size: int) -> np.ndarray:
+    """The coordinates at each place, and a last one of 1."""
+    extended = tiling.empty_places(len(members), size, coordinates.shape[1] + 1)
+    extended[: len(members), :-1] = coordinates.take(members, axis=0)
+    extended[: len(members), -1] = 1
+    return extended
+
+
+def _search_batch(index: TileIndex, request: Request, queries: Queries, places: Indices) -> Best:
+    """Visits tiles in rounds, from the nearest, so that each round starts from shorter radii.
+
+    Here a query goes by its position in `places`.
+    """
+    size = index.tiles.shape[1]
+    whole = queries.coordinates, index.tiles, index.centres
+    blur = queries.blur[places]
+
+    def measured(asked: Indices, rows: Indices) -> Pairs:
+        pairs = measure(request, queries.tiled, index.rows.tiled, places[asked], rows)
+        return pairs._replace(queries=asked)
+
+    def winners(asked: Indices, tiles: Indices, groups: int) -> np.ndarray:
+        visits = _as_visits(tiles, places[asked])
+        keys = visits.run(screen.likely_nearest, whole, groups=groups)
+        return keys.reshape(-1, groups).take(visits.slots, axis=0)
+
+    def found_in(asked: Indices, tiles: Indices, reach: np.ndarray) -> Iterator[Pairs]:
+        for some in workers.slices(len(asked), 2**23 // size):
+            visits = _as_visits(tiles[some], places[asked[some]])
+            bits = visits.run(screen.rows_within, whole, visits.spread(reach[asked[some]]))
+            visit, visitor, slot = screen.unpacked(bits)
+            asker = visits.spread(asked[some]).ravel()[visit * bits.shape[2] + visitor]
+            yield measured(asker, visits.tiles[visit] * size + slot)
+
+    real = index.rows.tiled.real.reshape(-1, size)
+    best = first_guesses(winners, measured, queries.homes[places], real, request.k)
+    reach = reach_of(best.radius, blur)
+    share = np.float32(request.radius_share)
+    all_asked, all_tiles, all_bounds = index.tiles_in_reach(queries, places, reach * share)
+    for number, pairs in enumerate(_rounds(all_bounds, reach[all_asked], len(places))):
+        asked, tiles = all_asked[pairs], all_tiles[pairs]
+        if number > 0:
+            reach = reach_of(best.radius, blur)
+            near = np.flatnonzero(all_bounds[pairs] < (reach * share)[asked])
+            asked, tiles = asked[near], tiles[near]
+            # Few of these tiles hold a neighbour, and asking whether one does is cheaper.
+            visits = _as_visits(tiles, places[asked])
+            holds = visits.run(screen.any_within, whole, visits.spread(reach[asked]))
+            hits = np.flatnonzero(holds.ravel()[visits.slots])
+            asked, tiles = asked[hits], tiles[hits]
+        best = merged(best, found_in(asked, tiles, reach))
+    return best
+
+
+def _rounds(gaps: np.ndarray, reach: np.ndarray, num_queries: int) -> Iterator[Indices]:
+    """The pairs of each round. Those whose bound is least beside their reach come first."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        ratios = np.fmax(gaps / reach, np.float32(-1e30))
+    sample = np.sort(ratios[:: len(ratios) // 4096 + 1])
+    low, count = -np.inf, _FIRST_ROUND * num_queries
+    while 2 * count < len(ratios):
+        high = sample[len(sample) * count // len(ratios)]
+        yield np.flatnonzero((low < ratios) & (ratios <= high))
+        low, count = high, 4 * count
+    yield np.flatnonzero(low < ratios)
+
+
+class _Visits(NamedTuple):
+    """Pairs of a query and a tile, packed into visits of so many queries to one tile."""
+
+    tiles: Int[np.ndarray, "visits"]
+    visitors: int
+    slots: Indices  # Of each pair, among all the visitors.
+    places: Indices  # Of each pair's query.
+
+    def spread(self, per_pair: np.ndarray) -> np.ndarray:
+        """[visits, visitors], with 0 where a visit is not full."""
+        table = np.zeros(len(self.tiles) * self.visitors, per_pair.dtype)
+        table[self.slots] = per_pair
+        return table.reshape(-1, self.visitors)
+
+    def run(self, kernel: Callable[..., Array], whole: Any, *more: Any, **static: int) -> Any:
+        _, size, width = whole[1].shape
+        per_visit = size * max(self.visitors, width)
+        per_step = max(blocks().visited // per_visit, 1)
+        lists = self.tiles, self.spread(self.places), *more
+        return screen.run(kernel, whole, lists, per_step, steps=16, **static)
+
+
+def _as_visits(tiles: Indices, places: Indices) -> _Visits:
+    """`tiles` is sorted."""
+    starts = np.flatnonzero(np.r_[True, tiles[1:] != tiles[:-1]][: len(tiles)])
+    counts = np.diff(starts, append=len(tiles))
+    visitors = blocks().visitors
+    if len(tiles) < visitors * len(counts) // 4:
+        visitors = max(visitors // 4, 1)
+    visits = -(-counts // visitors)
+    first_slots = (np.cumsum(visits) - visits) * visitors
+    slots = np.arange(len(tiles)) + np.repeat(first_slots - starts, counts)
+    return _Visits(np.repeat(tiles[starts], visits).astype(np.int32), visitors, slots, places)

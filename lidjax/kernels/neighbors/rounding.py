@@ -1,0 +1,59 @@
+"""What rounding can do to a distance, and which rows differ by rounding alone.
+
+Every method of the search takes its error bounds and its rule for copies from here. The functions
+work on NumPy and JAX arrays alike.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import ArrayLike, Bool, Float
+
+EPSILON = 2.0**-23  # One unit in the last place of a float32, relative to its value.
+TOLERANCE = 2e-5  # A row that is passed over is at most this share nearer than the k-th.
+COPY_UNITS = 16  # Sums of the same terms in another order differ by up to so many last places.
+_SCALES_PER_TYPICAL_VALUE = 64
+
+
+def product_error(terms: Any) -> Any:
+    """The most that a float32 inner product is off, relative to the product of the two lengths.
+
+    The rounding errors of a sum grow as the root of its length. This is some ten deviations.
+    """
+    return (terms**0.5 + 4) * EPSILON
+
+
+class ColumnSummary(NamedTuple):
+    """What `column_scales` needs to know of the rows in use."""
+
+    low: Float[ArrayLike, "columns"]
+    high: Float[ArrayLike, "columns"]
+    log_sum: Float[ArrayLike, "columns"]  # Of log2 |value|, over the values that are not zero.
+    count: Float[ArrayLike, "columns"]  # Of those values.
+    fractional: Bool[ArrayLike, "columns"]  # Whether any value is not a whole number.
+
+
+def column_scales(summary: ColumnSummary, xp: Any = np) -> Float[ArrayLike, "columns"]:
+    """The size of the numbers that each column's values may have been summed from.
+
+    That is the column's range, unless a few huge values stretch the range far beyond a typical
+    value. A column of whole numbers was not rounded at all, and has the scale 0.
+    """
+    typical = xp.exp2(summary.log_sum / xp.maximum(summary.count, 1))
+    scales = xp.minimum(xp.subtract(summary.high, summary.low), _SCALES_PER_TYPICAL_VALUE * typical)
+    return xp.where(summary.fractional, scales, 0)
+
+
+def copy_tolerance(sizes: Any, peaks: Any, scales: Any, precision: float, xp: Any = np) -> Any:
+    """How far two rows may differ in one column, and still be copies if all columns agree so.
+
+    A graph network gives twin nodes rows that differ only by the order of a sum. Each column is
+    judged by its own scale, so a large column cannot hide a true difference in a small one.
+
+    Args:
+        sizes: The greater magnitude of the two rows' values in this column.
+        peaks: The greatest magnitude anywhere in the two rows.
+        scales: This column's item of `column_scales`.
+        precision: One unit in the last place of the input's own type. It is 0 for integers.
+    """
+    return precision * xp.maximum(sizes, COPY_UNITS * xp.minimum(peaks, scales))

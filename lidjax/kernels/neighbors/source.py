@@ -1,0 +1,148 @@
+"""The user's matrix on the host, and how to read its rows without losing a digit."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
+
+from lidjax.kernels.neighbors import rounding
+from lidjax.kernels.neighbors.rounding import EPSILON, ColumnSummary
+from lidjax.kernels.neighbors.workers import slices
+
+Matrix = Any  # A NumPy array, or a SciPy CSR array.
+
+_VALUES_AT_ONCE = 2**16  # So many numbers stay in the cache while the host works on them.
+_FLOAT64_EPSILON = 2.0**-52
+_SMALL_INTEGER = 2**22  # Below this, float32 tells neighbouring integers apart by several units.
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """Nothing here copies the whole matrix, so it may be a mapped file of any size.
+
+    Attributes:
+        used: The rows that take part.
+        unit: Whether rows are scaled to length 1, as the cosine metric asks.
+    """
+
+    matrix: Matrix
+    used: Int[np.ndarray, "used"]
+    unit: bool
+
+    def read(self, ids: Int[np.ndarray, "picked"]) -> Matrix:
+        """Some rows, as they are stored or, if they are scaled to length 1, in float64."""
+        return _unit_rows(self.matrix[ids]) if self.unit else self.matrix[ids]
+
+    def steps(self, length: int) -> list[slice]:
+        """Slices of a list of `length` rows, each of which is small enough to read at once."""
+        return slices(length, _VALUES_AT_ONCE * self.matrix.shape[0] // max(self.matrix.size, 1))
+
+    @functools.cached_property
+    def precision(self) -> float:
+        """One unit in the last place of the stored numbers, relative to their size.
+
+        Numbers that float32 holds exactly count as float32, since they may have been cast from it.
+        """
+        dtype = self.matrix.dtype
+        if dtype.itemsize < 4 or dtype == np.float32:
+            return EPSILON
+        if dtype.kind == "f":
+            were_float32 = all((part.astype(np.float32) == part).all() for part in self._parts())
+            return EPSILON if were_float32 else _FLOAT64_EPSILON
+        if all((abs(part.astype(np.float64)) < _SMALL_INTEGER).all() for part in self._parts()):
+            return EPSILON
+        return _FLOAT64_EPSILON if self.unit or sparse.issparse(self.matrix) else 0.0
+
+    @functools.cached_property
+    def origin(self) -> np.ndarray | None:
+        """What to take from every row, so that a common offset uses up no digits of float32.
+
+        It is the point of the rows' bounding box that is nearest to zero, so no value grows.
+        """
+        if self.precision == EPSILON or self.unit or sparse.issparse(self.matrix):
+            return None
+        corners = np.array([(part.min(axis=0), part.max(axis=0)) for part in self._parts()])
+        low, high = corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
+        return np.clip(np.zeros_like(low), low, high)
+
+    @functools.cached_property
+    def column_scales(self) -> Float[np.ndarray, "columns"]:
+        """For the rule on copies. Most searches meet no pair that is close enough to need them."""
+        if sparse.issparse(self.matrix):
+            return rounding.column_scales(_sparse_summary(self.read(self.used)))
+        parts = (self.read(self.used[step]) for step in self.steps(len(self.used)))
+        return rounding.column_scales(functools.reduce(_combine, map(_dense_summary, parts)))
+
+    def _parts(self) -> Iterator[np.ndarray]:
+        for step in self.steps(len(self.used)):
+            part = self.matrix[self.used[step]]
+            yield part.data if sparse.issparse(part) else part
+
+
+def as_source(matrix: Matrix, mask: Bool[np.ndarray, "rows"], unit: bool) -> Source:
+    """Of a checked matrix. A row of zeros has no direction, so it cannot be scaled to length 1."""
+    if unit:
+        mask = mask & (row_lengths(matrix) > 0)
+    return Source(matrix, np.flatnonzero(mask), unit)
+
+
+def difference(a: Matrix, b: Matrix) -> Matrix:
+    """a - b in float64, rounded only once. Long integers have more digits than float64."""
+    if sparse.issparse(a) or a.dtype.kind not in "iu" or b.dtype.kind not in "iu":
+        return a.astype(np.float64, copy=False) - b.astype(np.float64, copy=False)
+    (a_high, a_low), (b_high, b_low) = (np.divmod(side, np.uint32(2**31)) for side in (a, b))
+    return (a_high.astype(np.float64) - b_high) * 2**31 + (a_low.astype(np.float64) - b_low)
+
+
+def row_lengths(matrix: Matrix) -> Float[np.ndarray, "rows"]:
+    """In float64, where the squares of float32 numbers neither overflow nor vanish."""
+    if sparse.issparse(matrix):
+        return np.sqrt(matrix.astype(np.float64).power(2).sum(axis=1))
+    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64, casting="unsafe"))
+
+
+def _unit_rows(matrix: Matrix) -> Matrix:
+    matrix = matrix.astype(np.float64, copy=False)
+    lengths = row_lengths(matrix)
+    if not sparse.issparse(matrix):
+        return matrix / lengths[:, None]
+    values = matrix.data / np.repeat(lengths, np.diff(matrix.indptr))
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _dense_summary(rows: np.ndarray) -> ColumnSummary:
+    rows = rows.astype(np.float64, copy=False)
+    return ColumnSummary(
+        low=rows.min(axis=0),
+        high=rows.max(axis=0),
+        log_sum=np.log2(np.where(rows == 0, 1, abs(rows))).sum(axis=0),
+        count=np.count_nonzero(rows, axis=0),
+        fractional=(rows != np.rint(rows)).any(axis=0),
+    )
+
+
+def _sparse_summary(rows: sparse.csr_array) -> ColumnSummary:
+    rows = rows.astype(np.float64)
+    rows.eliminate_zeros()
+    by_column = functools.partial(np.bincount, rows.indices, minlength=rows.shape[1])
+    return ColumnSummary(
+        low=rows.min(axis=0).toarray().ravel(),
+        high=rows.max(axis=0).toarray().ravel(),
+        log_sum=by_column(np.log2(abs(rows.data))),
+        count=by_column(),
+        fractional=by_column(rows.data != np.rint(rows.data)) > 0,
+    )
+
+
+def _combine(a: Any, b: Any) -> ColumnSummary:
+    return ColumnSummary(
+        low=np.minimum(a.low, b.low),
+        high=np.maximum(a.high, b.high),
+        log_sum=a.log_sum + b.log_sum,
+        count=a.count + b.count,
+        fractional=a.fractional | b.fractional,
+    )

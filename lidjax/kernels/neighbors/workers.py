@@ -1,0 +1,74 @@
+"""Spreads the host's share of a search over the cores, and reports how far it has come."""
+
+import contextlib
+import contextvars
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_WORKERS = 8  # More would only wait for Python's global lock.
+_listener: contextvars.ContextVar[Callable[[float], None] | None] = contextvars.ContextVar(
+    "listener", default=None
+)
+
+
+def count_cores() -> int:
+    """The cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def count_workers() -> int:
+    return min(count_cores(), _MOST_WORKERS)
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map(work, items)` on several threads. While one plans in NumPy, another runs a kernel."""
+    items = list(items)
+    if len(items) <= 1:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(count_workers())
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for the work that is left.
+
+
+def slices(length: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` items that cover `length`."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+@contextlib.contextmanager
+def reporting_progress(listener: Callable[[float], Any] | None) -> Iterator[None]:
+    """Within this block, every plain search tells `listener` the share of its work that is done."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report_progress(share: float) -> None:
+    if listener := _listener.get():
+        listener(share)
+
+
+def with_progress(items: Iterable[Item], count: int, start: float, stop: float) -> Iterator[Item]:
+    """Passes on `count` items, which take the progress from one share to another."""
+    for done, item in enumerate(items, 1):
+        report_progress(start + (stop - start) * done / count)
+        yield item
+
+
+def as_part(number: int, total: int) -> contextlib.AbstractContextManager[None]:
+    """Within this block, progress counts as that of one of `total` equal parts of the work."""
+    whole = _listener.get()
+    return reporting_progress(whole and (lambda share: whole((number + share) / total)))

@@ -1,0 +1,113 @@
+"""Columns of dates and codes, long integers, fill values and wide sparse rows."""
+
+import tracemalloc
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+import lidjax
+
+
+def brute_force(x, k=5):
+    """In float64, where only the distance 0 marks a copy."""
+    distances = cdist(x, x)
+    return np.sort(np.where(distances > 0, distances, np.inf), axis=1)[:, :k]
+
+
+def harmonic_lid(distances):
+    return 1 / np.log(distances[:, -1:] / distances[:, :-1]).mean()
+
+
+def gaussian(columns=8):
+    return np.random.default_rng(0).normal(size=(600, columns))
+
+
+STEPS = np.arange(600)[:, None]
+TABLES = {
+    "dates": np.hstack([gaussian(7), 1.7e9 + STEPS % 3 * 31_536_000]),
+    "millions": np.hstack([gaussian(7) % 1, STEPS % 4 * 1e6]).astype("f"),
+    "far clusters": gaussian() + STEPS % 5 * 1e6,
+    "millions and a stray row": np.vstack(
+        [np.hstack([gaussian(7) % 1, STEPS % 4 * 1e6])[1:], np.full(8, 1e9)]
+    ).astype("f"),
+    "counts that differ by one": np.hstack([np.zeros((600, 7)), STEPS**2 % 3001 + STEPS % 2 * 4e6]),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_large_column_makes_no_copies_of_distinct_rows(name):
+    x = TABLES[name]
+    expected = brute_force(x)
+    found = lidjax.lid(x, aggregate="harmonic")
+    assert found.value == pytest.approx(harmonic_lid(expected), 1e-4)
+    traced_mask = jax.jit(lambda mask: lidjax.knn(x, 5, mask=mask, skip_copies=True).distances)
+    if name in ("dates", "millions and a stray row"):
+        np.testing.assert_allclose(traced_mask(np.ones(600, bool)), expected, rtol=1e-4)
+
+
+def test_timestamps_in_nanoseconds_keep_every_digit():
+    offsets = np.random.default_rng(0).choice(10**6, (600, 1), replace=False)
+    for apart in (0, 10**17):  # One burst, or two that float64 could not tell apart within.
+        x = 1_700_000_000 * 10**9 + offsets + STEPS % 2 * apart
+        expected = brute_force(offsets + STEPS % 2 * min(apart, 10**9))
+        np.testing.assert_allclose(lidjax.knn(x, 5, skip_copies=True).distances, expected, 1e-6)
+
+
+def test_jax_integers_near_a_billion_keep_every_digit():
+    offsets = np.random.default_rng(0).integers(1000, size=(600, 3))
+    x = jnp.asarray(2**30 + offsets, jnp.int32)
+
+    def search(x):
+        return lidjax.knn(x, 5, skip_copies=True).distances
+
+    for found in (search(x), jax.jit(search)(x)):
+        np.testing.assert_allclose(found, brute_force(offsets), rtol=1e-5)
+
+
+def test_a_fill_value_is_named():
+    x = gaussian().astype("f")
+    x[17] = 9.97e36
+    with pytest.raises(lidjax.InputError, match=r"Row 17 of x .* missing value"):
+        lidjax.lid(x)
+    others = lidjax.knn(x, 5, mask=np.arange(600) != 17).distances
+    np.testing.assert_allclose(np.delete(others, 17, 0), brute_force(np.delete(x, 17, 0)), 1e-4)
+
+
+@pytest.mark.parametrize("full_row", [False, True])
+def test_memory_follows_the_entries_of_wide_sparse_rows(full_row):
+    rng = np.random.default_rng(0)
+    narrow = sparse.random_array((200, 50_000), density=0.001, rng=rng, dtype="f").tolil()
+    if full_row:
+        narrow[0] = rng.random(50_000)
+    narrow = narrow.tocsr()
+    wide = sparse.csr_array((narrow.data, narrow.indices * 335, narrow.indptr), (200, 2**24))
+    lidjax.knn(wide, 5)  # Compiles.
+    tracemalloc.start()
+    found = lidjax.knn(wide, 5, skip_copies=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**24
+    products = (narrow.astype(float) @ narrow.T).toarray()
+    squares = products.diagonal()[:, None] + products.diagonal() - 2 * products
+    np.testing.assert_allclose(found.distances, np.sqrt(np.sort(squares)[:, 1:6]), rtol=1e-4)
+
+
+def test_a_traced_search_of_wide_sparse_rows_makes_no_column_dense():
+    wide = sparse.random_array((200, 2**24), density=1e-6, rng=0, dtype="f")
+    rows = lidjax.kernels.sparse.from_scipy(wide)
+    program = jax.jit(lambda rows: lidjax.knn(rows, 5).distances).lower(rows).compile()
+    assert program.memory_analysis().temp_size_in_bytes < 2**24
+    np.testing.assert_allclose(program(rows), lidjax.knn(wide, 5).distances, rtol=1e-5)
+
+
+def test_other_numbers_of_rows_compile_nothing_new(caplog):
+    x = np.random.default_rng(0).normal(size=(2048, 24)).astype("f")
+    lidjax.lid(x, [4, 6])
+    with jax.log_compiles():
+        for size in (1100, 1555, 2047):
+            assert lidjax.lid(x[:size], [4, 6]).per_node.shape == (2, size)
+    assert "Compiling" not in caplog.text
