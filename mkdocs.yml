@@ -13,7 +13,10 @@ nav:
       - Measure a graph: measuring.md
       - Read your own data: data.md
       - The dimension of embeddings: dimension.md
+      - The layers of a network: networks.md
+      - Outliers and scikit-learn: outliers.md
       - Train and sweep: training.md
+      - Models and the trainer: models.md
       - In your own JAX code: kernels.md
       - Large graphs and many devices: scale.md
       - Coming from scikit-dimension: scikit-dimension.md
@@ -28,8 +31,11 @@ nav:
       - lidjax: api/lidjax.md
       - lidjax.models: api/models.md
       - lidjax.training: api/training.md
+      - lidjax.sklearn: api/sklearn.md
 
 validation:
+  nav:
+    omitted_files: warn
   links:
     anchors: warn
     unrecognized_links: warn

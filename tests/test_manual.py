@@ -11,7 +11,7 @@ import lidjax
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PUBLIC_MODULES = ("lidjax", "lidjax.models", "lidjax.training")
+PUBLIC_MODULES = ("lidjax", "lidjax.models", "lidjax.training", "lidjax.sklearn")
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in map(importlib.import_module, PUBLIC_MODULES)

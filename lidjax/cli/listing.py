@@ -20,12 +20,9 @@ def _datasets() -> Table:
 
 
 def _models() -> Table:
-    from lidjax.runs.recipe import METHODS, model_fields
+    from lidjax.models.methods import METHODS
 
-    rows = []
-    for name in METHODS:
-        fields = [field for field in model_fields(name) if field != "name"]
-        rows.append((name, ", ".join(fields)))
+    rows = [(name, ", ".join(method.defaults())) for name, method in METHODS.items()]
     return Table(("Model", "Fields"), rows, "Use --config train:MODEL --config.model.FIELD=VALUE.")
 
 

@@ -283,8 +283,3 @@ def _json_number(value: object) -> int | float | None:
     """A Python number, with None for NaN and infinity, which JSON cannot hold."""
     number = np.asarray(value).item()
     return None if isinstance(number, float) and not math.isfinite(number) else number
-
-
-def measure(dataset: Dataset, **options: object) -> Measures:
-    """The former name of `compute_measures`."""
-    return compute_measures(dataset, Options(**options))  # type: ignore[arg-type]
