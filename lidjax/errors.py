@@ -10,6 +10,9 @@ class InputError(ValueError):
 
     It is a `ValueError`. The commands print its message and exit with status 2.
 
+    Attributes:
+        args: The message, as in any exception.
+
     >>> import lidjax
     >>> try:
     ...     lidjax.load()

@@ -14,6 +14,7 @@ from lidjax.data.catalogue.named import BUILT_IN, canonical, load_named
 from lidjax.data.dataset import Dataset
 from lidjax.data.files import about, parsing, read_text, suffix
 from lidjax.data.formats.numpy_files import read_npy
+from lidjax.data.graph import is_networkx
 from lidjax.data.nodes import Ids, as_text
 from lidjax.data.objects import from_object
 from lidjax.data.part import Part, Request, counted
@@ -70,6 +71,14 @@ def is_table(given: Any) -> bool:
         return is_frame(given)
     with about(path):
         return formats.format_of(path).is_table
+
+
+def has_attributes(source: Any) -> bool:
+    """Whether the source's nodes have attributes that the options can name."""
+    if (path := as_path(source)) is None or _is_name(source):
+        return is_networkx(source)
+    with about(path):
+        return formats.format_of(path).has_attributes
 
 
 def read_ids(given: Any) -> Ids:

@@ -1,6 +1,5 @@
 """Reads a NetworkX graph with its attributes: ids, features, labels and weights."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -52,8 +51,7 @@ def from_networkx(graph: Any, options: Options) -> Part:
             if any(found)
         ),
     )
-    part = Part(dataset, "whole", has_id_column=id_name is not None)
-    return dataclasses.replace(part, is_reordered=nodes != list(graph))
+    return Part(dataset, "whole", has_id_column=bool(id_name), is_reordered=nodes != list(graph))
 
 
 def are_captions(num_distinct: int, num_values: int) -> bool:
@@ -78,7 +76,7 @@ def _label_attributes(
             if name not in names:
                 raise InputError(
                     f"--label-column names {name!r}, but the nodes' attributes are: "
-                    f"{listed(sorted(names), 20) or 'none'}."
+                    f"{listed(sorted(names), 20) or 'none'}. If it is in a table, give that as --labels."
                 )
         return list(options.label_columns)
     # In a drawing, `x` and `y` are a position, and `label` is each node's own caption.

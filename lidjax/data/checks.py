@@ -63,13 +63,9 @@ def _is_numbered(part: Part) -> bool:
     return ids[0] == "0" and np.array_equal(ids, numbered(len(ids)))
 
 
-def _ids(part: Part) -> set[str]:
-    return set(part.dataset.node_ids.tolist())
-
-
 def _first_absent(part: Part, other: Part) -> str | None:
     """A node of `other` that `part` lacks."""
-    own_ids = _ids(part)
+    own_ids = part.id_set
     return next((node for node in other.dataset.node_ids.tolist() if node not in own_ids), None)
 
 
@@ -87,7 +83,7 @@ def _check_no_other_node(part: Part, other: Part) -> None:
 
 
 def _check_overlap(reference: Part, part: Part) -> list[str]:
-    num_shared = len(_ids(reference) & _ids(part))
+    num_shared = len(reference.id_set & part.id_set)
     share = num_shared / min(reference.dataset.num_nodes, part.dataset.num_nodes)
     if share >= _OVERLAP_WITHOUT_A_NOTE:
         return []
@@ -107,7 +103,7 @@ def _check_overlap(reference: Part, part: Part) -> list[str]:
 def _off_by_one_notes(reference: Part, part: Part) -> list[str]:
     """Notes ids that count from 1 in one part and from 0 in the other."""
     for from_zero, from_one in ((reference, part), (part, reference)):
-        low, high = _ids(from_zero), _ids(from_one)
+        low, high = from_zero.id_set, from_one.id_set
         if "0" not in low or "0" in high or not all(map(_is_number, low | high)):
             continue
         lowered = {str(int(node) - 1) for node in high}

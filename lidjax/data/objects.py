@@ -27,7 +27,9 @@ def from_object(given: Any, request: Request) -> Part:
     """Reads anything but a path or a table."""
     role, options = request.role, request.options
     if is_networkx(given):
-        part = from_networkx(given, options)
+        # A graph that only supplies the features need not have the labels' attribute.
+        without_labels = dataclasses.replace(options, label_columns=())
+        part = from_networkx(given, without_labels if role == "features" else options)
     elif isinstance(given, Dataset):
         part = Part(given, "whole")
     elif role == "edges":

@@ -1,6 +1,7 @@
 """What `load` asks of one of its arguments, and what it gets back."""
 
 import dataclasses
+import functools
 from collections.abc import Collection, Sequence
 from typing import Literal
 
@@ -54,6 +55,10 @@ class Part:
     origin: str = ""
     has_id_column: bool = False
     is_reordered: bool = False
+
+    @functools.cached_property
+    def id_set(self) -> set[str]:
+        return set(self.dataset.node_ids.tolist())
 
 
 def counted(number: int, noun: str) -> str:

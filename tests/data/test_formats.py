@@ -199,7 +199,8 @@ def test_rows_beside_a_graph_numbered_out_of_order_get_a_warning():
         data = load(graph, labels=["a", "a", "b"])
     assert data.labels.tolist() == [0, 0, 1] and caught[0].filename == __file__
     assert load(graph, labels=nx.get_node_attributes(graph, "team")).labels.tolist() == [0, 0, 1]
-    assert load(graph, label_column="team").labels.tolist() == [0, 0, 1]
+    features = pd.DataFrame({"id": [2, 1, 0], "x": [5, 6, 7]})
+    assert load(graph, features=features, label_column="team").labels.tolist() == [0, 0, 1]
 
 
 def test_pyg_data_with_a_transposed_matrix_several_labels_or_one_mask():

@@ -77,6 +77,8 @@ def classes_of(data):
         ("0 1 5\n1 2 5\n2 0 5\n", "0>1 1>2 2>0"),
         (";a;b;c\na;0;1;0\nb;0;0;1\nc;0;0;0\n", "a>b b>c"),
         (",d,c,b,a\na,,,2,\nb,,1,,\nc,,,,\nd,,,,\n", "a>b b>c"),
+        (",A,B,C,D\na,0,1,0,0\nb,0,0,1,0\nc,0,0,0,0\nd,0,0,0,0\n", "a>b b>c"),
+        ("source,target\na\xa0b,c\nc,a b\n", "a b>c c>a b"),
         ("a,b,c\n0,1,0\n0,0,1\n0,0,0\n", "a>b b>c"),
         ("0,1,2,3\n0,1,0,0\n0,0,1,0\n0,0,0,0\n0,0,0,0\n", "0>1 1>2"),
     ],
@@ -106,6 +108,24 @@ def test_doubtful_edges_are_refused_and_the_named_flag_settles_them(text, flag, 
     assert edges_of(read(text, **{flag: value})) == edges
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",a,b,c\na,0,2,0\nb,2,0,3\nc,0,3,0\nTotal,2,5,3\n",
+        ",a,b,c,d,sum\na,0,2,0,0,2\nb,2,0,3,0,5\nc,0,3,0,0,3\nd,0,0,0,0,0\n",
+        "0 1 0 0 1\n1 0 1 0 0\n0 1 0 1 1\n0 0 1 0 0\n",
+    ],
+)
+def test_a_matrix_that_is_not_square_is_no_list_of_edges(text, read):
+    with pytest.raises(InputError, match="looks like a matrix"):
+        read(text)
+
+
+def test_ids_that_are_likely_mistakes_get_a_note(read):
+    notes = read("source,target\n1,NA\n１,2\n").notes
+    assert "'NA' was read as a node" in notes[0] and "only look alike" in notes[1]
+
+
 def test_a_frame_may_be_an_adjacency_matrix():
     graph = nx.relabel_nodes(nx.path_graph(4, nx.DiGraph), dict(enumerate("wxyz")))
     assert edges_of(load(nx.to_pandas_adjacency(graph))) == "w>x x>y y>z"
@@ -120,7 +140,8 @@ def test_weights_stay_with_their_edges_and_out_of_the_graph(read):
     assert read(text, weight_column="km").edge_weights.tolist() == [7, 9]
     assert read("0 1 7\n1 2 9\n").edge_weights is None
     assert read("0 1 7\n1 2 9\n", weight_column=3).edge_weights.tolist() == [7, 9]
-    assert read("source,target,weight\na,b,heavy\n").edge_weights is None
+    unreadable = read("source,target,weight\na,b,heavy\n")
+    assert unreadable.edge_weights is None and "has 'heavy'" in unreadable.notes[0]
     with pytest.raises(InputError, match="Line 2, column 'weight' has 'heavy'"):
         read("source,target,weight\na,b,heavy\n", weight_column="weight")
 

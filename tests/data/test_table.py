@@ -46,6 +46,7 @@ SAVED_FORMS = {
     "byte-order mark": lambda rows: "\ufeff" + written(rows),
     "Windows-1252": lambda rows: written(rows).encode("cp1252"),
     "UTF-16": lambda rows: written(rows, delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "pasted from a page": lambda rows: f"```csv\n{written(rows)}```\n".replace(",", ",\xa0"),
     "CRLF": lambda rows: written(rows, lineterminator="\r\n"),
     "quoted": lambda rows: written(rows, quoting=csv.QUOTE_ALL),
     "blank rows": lambda rows: "\n" + written(rows, lineterminator="\n\n,\n  \n"),

@@ -25,12 +25,14 @@ class Format:
         title: What `Dataset.readings` calls it. A table describes itself.
         suffixes: The suffixes that stand for it.
         is_table: Whether it has columns, among which the options can choose.
+        has_attributes: Whether its nodes have attributes, among which the options can choose.
     """
 
     module: str
     title: str = ""
     suffixes: tuple[str, ...] = ()
     is_table: bool = False
+    has_attributes: bool = False
 
 
 FORMATS = {
@@ -42,10 +44,10 @@ FORMATS = {
     "mat": Format("matlab", "MATLAB's format", (".mat",)),
     "safetensors": Format("tensors", "safetensors", (".safetensors",)),
     "fvecs": Format("vecs", "packed vectors", (".fvecs", ".ivecs", ".bvecs")),
-    "graphml": Format("graphml", "GraphML", (".graphml",)),
-    "gml": Format("gml", "GML", (".gml",)),
-    "gexf": Format("gexf", "GEXF", (".gexf",)),
-    "pajek": Format("pajek", "Pajek's format", (".net", ".paj")),
+    "graphml": Format("graphml", "GraphML", (".graphml",), has_attributes=True),
+    "gml": Format("gml", "GML", (".gml",), has_attributes=True),
+    "gexf": Format("gexf", "GEXF", (".gexf",), has_attributes=True),
+    "pajek": Format("pajek", "Pajek's format", (".net", ".paj"), has_attributes=True),
     "adjlist": Format("adjacency_list", "an adjacency list", (".adjlist",)),
     "sif": Format("sif", "Cytoscape's SIF", (".sif",)),
     "ogb": Format("ogb", "an Open Graph Benchmark folder"),

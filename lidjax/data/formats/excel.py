@@ -18,7 +18,7 @@ from lidjax.data.tables.rows import RECORDS, as_rows
 from lidjax.data.tables.table import Table
 from lidjax.errors import InputError
 
-# From the best name of a sheet to the next best. Failing these, the first sheet is read.
+# From the best name of a sheet to the next best. Failing these, the largest sheet is read.
 _SHEET_NAMES = {
     "edges": ("edges?|links?",),
     "features": ("features?", "nodes?|vertices"),
@@ -39,7 +39,7 @@ def read(path: Path, request: Request) -> Table:
     if not sheets:
         raise InputError("Every sheet is empty. Save the workbook again with its data.")
     named = (name for best in _SHEET_NAMES[request.role] for name in sheets if fits(best, name))
-    sheet = next(named, sheets[0])
+    sheet = next(named, max(sheets, key=lambda name: workbook[name].size))
 
     cells = workbook[sheet].fillna("#N/A").to_numpy().tolist()  # pandas gives an error as NaN.
     table = as_table(as_rows(pa.array(cells, RECORDS)), request, (f"sheet {sheet!r}",))

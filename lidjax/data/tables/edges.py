@@ -1,6 +1,7 @@
 """Reads a table in which each row is an edge."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from lidjax.data.dataset import Dataset
 from lidjax.data.nodes import build
 from lidjax.data.part import Part, Request
 from lidjax.data.tables import names
-from lidjax.data.tables.cells import distinct_values, holds_fractions, holds_words
+from lidjax.data.tables.cells import distinct_values, holds_fractions, holds_words, is_missing
 from lidjax.data.tables.ids import read_ids, to_numpy
 from lidjax.data.tables.matrix import read_matrix
 from lidjax.data.tables.numbers import read_numbers
@@ -37,7 +38,8 @@ def read_edges(table: Table, request: Request) -> Part:
     if not request.options.edge_columns and any(holds_fractions(table, end) for end in ends):
         notes.append("Some ids are fractions. If they are weights, give --edge-columns.")
 
-    weight_column, weights = _read_weights(table, request, ends)
+    weight_column, weights, weight_notes = _read_weights(table, request, ends)
+    notes += weight_notes
     phrases = [f"edges from column {table.title(ends[0])} to column {table.title(ends[1])}"]
     if weight_column is not None:
         phrases.append(f"weights in column {table.title(weight_column)}")
@@ -51,7 +53,11 @@ def read_edges(table: Table, request: Request) -> Part:
 
 
 def from_ends(
-    senders: pa.Array, receivers: pa.Array, other_nodes: pa.Array | None = None, **rest: Any
+    senders: pa.Array,
+    receivers: pa.Array,
+    other_nodes: pa.Array | None = None,
+    notes: Sequence[str] = (),
+    **rest: Any,
 ) -> Dataset:
     """A graph from the ids at the ends of its edges, and those of nodes that may have no edges."""
     mentions = [senders, receivers] if other_nodes is None else [senders, receivers, other_nodes]
@@ -60,7 +66,9 @@ def from_ends(
     keys = pa.table({"length": pc.binary_length(encoded.dictionary), "id": encoded.dictionary})
     order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]).to_numpy()
     ends = order.argsort()[encoded.indices.to_numpy()[: 2 * len(senders)]]
-    return build(graph=ends.reshape(2, -1), ids=to_numpy(encoded.dictionary.take(order)), **rest)
+    ids = encoded.dictionary.take(order)
+    notes = [*notes, *_odd_id_notes(ids)]
+    return build(graph=ends.reshape(2, -1), ids=to_numpy(ids), notes=notes, **rest)
 
 
 def _find_ends(table: Table, request: Request) -> tuple[int, int]:
@@ -144,16 +152,27 @@ def _prefixed(prefix: str, ids: pa.Array) -> pa.Array:
 
 def _read_weights(
     table: Table, request: Request, ends: tuple[int, int]
-) -> tuple[int | None, np.ndarray | None]:
-    """The column of weights and its numbers. Only one that the user names must be readable."""
-    wanted = request.options.weight_column
-    if wanted:
-        columns = [table.require("--weight-column", wanted)]
-    else:
-        columns = [j for j in names.columns_named(names.WEIGHT, table.names) if j not in ends]
+) -> tuple[int | None, np.ndarray | None, list[str]]:
+    """The column of weights, its numbers, and a note if it was not asked for and is unreadable."""
+    if wanted := request.options.weight_column:
+        column = table.require("--weight-column", wanted)
+        return column, read_numbers(table, [column])[0], []
+    named = [j for j in names.columns_named(names.WEIGHT, table.names) if j not in ends]
+    if not named:
+        return None, None, []
     try:
-        return (columns[0], read_numbers(table, columns[:1])[0]) if columns else (None, None)
-    except InputError:
-        if wanted:
-            raise
-        return None, None
+        return named[0], read_numbers(table, named[:1])[0], []
+    except InputError as error:
+        return None, None, [f"The weights were not read. {error}"]
+
+
+def _odd_id_notes(ids: pa.Array) -> list[str]:
+    """Notes on ids that are more likely mistakes than nodes."""
+    notes = [
+        f"{node!r} was read as a node. If it stands for a missing value, remove its rows."
+        for node in ids.filter(is_missing(ids)).to_pylist()
+    ]
+    is_ascii = pc.all(pc.string_is_ascii(ids)).as_py()
+    if not is_ascii and len(pc.unique(pc.utf8_normalize(ids, "NFKC"))) < len(ids):
+        notes.append("Ids that only look alike, as '１' and '1' do, were read as different nodes.")
+    return notes

@@ -73,8 +73,9 @@ def read_features(table: Table, request: Request) -> Part:
         feature_names=tuple(feature_names) if table.names else (),
         feature_coding=coding,
     )
-    form = "array" if id_column is None else "list"
-    return Part(dataset, form, has_id_column=was_named(table, request))  # type: ignore[arg-type]
+    return Part(
+        dataset, "array" if id_column is None else "list", has_id_column=was_named(table, request)
+    )
 
 
 def _find_ids_and_labels(table: Table, request: Request) -> tuple[int | None, list[int]]:

@@ -62,8 +62,9 @@ def read_labels(table: Table, request: Request) -> Part:
     dataset = build(
         labels=values, ids=ids, class_names=class_names, task=task, notes=notes, reading=reading
     )
-    form = "array" if id_column is None else "list"
-    return Part(dataset, form, has_id_column=was_named(table, request))  # type: ignore[arg-type]
+    return Part(
+        dataset, "array" if id_column is None else "list", has_id_column=was_named(table, request)
+    )
 
 
 def find_columns(table: Table, request: Request) -> tuple[int | None, list[int]]:

@@ -70,6 +70,7 @@ class Rows:
 def as_rows(records: pa.Array, lines: Int[np.ndarray, "records"] | None = None) -> Rows:
     """Trims the cells of each record, and drops the records that are blank."""
     cells, offsets = pc.utf8_trim_whitespace(records.values), records.offsets.to_numpy()
+    cells = pc.replace_substring(cells, "\N{NO-BREAK SPACE}", " ")  # As pasted from a web page.
     filled_so_far = np.append(0, np.cumsum(pc.not_equal(cells, "")))
     kept = np.flatnonzero(np.diff(filled_so_far[offsets]))
     if not len(kept):

@@ -14,7 +14,7 @@ from lidjax.data.tables.rows import RECORDS, Rows, as_rows
 from lidjax.errors import InputError
 
 SPREADSHEET_ERROR = r"#(N/A|[A-Z/0]+[!?])"  # As in #REF!, which is a broken row and no comment.
-_COMMENT = r'^(\s*[#%]|"?sep=.)'  # The second is a spreadsheet's hint at the separator.
+_COMMENT = r'^(\s*[#%]|"?sep=.|```)'  # Also a spreadsheet's hint, and Markdown's fence.
 # NetworkX ends each edge with a dict, whose spaces and commas separate no columns.
 _NETWORKX_EDGE = r"^([^\s,;]+\s[^\s,;]+\s)\{.*\}$"
 _SPACED_DECIMALS = re.compile(r"[^\s,;]+( +([^\s,;]+|-?\d+,\d+))+")
