@@ -29,7 +29,8 @@ def read_argument(given: Any, request: Request) -> Part:
         return Part(given, "whole", origin=given.name)
 
     path = as_path(given)
-    name = origin = "graph" if request.role == "edges" else request.role
+    origin: str = "graph" if request.role == "edges" else request.role
+    name = origin
     if path:
         origin = str(path)
         with about(origin):

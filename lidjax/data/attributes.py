@@ -33,7 +33,11 @@ def from_networkx(graph: Any, options: Options) -> Part:
     label_names = _label_attributes(names, values, x_name, options)
     weights, edge_notes = _weights(graph, options)
 
-    used = {"ids": [id_name], "features": [x_name], "labels": label_names}
+    used: dict[str, Sequence[str | None]] = {
+        "ids": [id_name],
+        "features": [x_name],
+        "labels": label_names,
+    }
     unused = sorted(names - {id_name, x_name, *label_names})
     notes = [f"These node attributes were ignored: {listed(unused)}."] if unused else []
     dataset = build(
@@ -76,7 +80,8 @@ def _label_attributes(
             if name not in names:
                 raise InputError(
                     f"--label-column names {name!r}, but the nodes' attributes are: "
-                    f"{listed(sorted(names), 20) or 'none'}. If it is in a table, give that as --labels."
+                    f"{listed(sorted(names), 20) or 'none'}. "
+                    "If it is a table's column, give that table as --labels."
                 )
         return list(options.label_columns)
     # In a drawing, `x` and `y` are a position, and `label` is each node's own caption.

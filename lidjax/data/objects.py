@@ -77,7 +77,9 @@ def _from_rows(given: Any, request: Request) -> Part:
         dataset = build(labels=given, ids=ids, task=options.task)
         return Part(dataset, "array" if ids is None else "list")
 
-    x, coding, notes = as_host_array(given), {}, []
+    x = as_host_array(given)
+    coding: dict[str, Any] = {}
+    notes: list[str] = []
     if allows_gaps(options) and isinstance(x, np.ndarray) and x.ndim == 2 and x.dtype.kind == "f":
         positions = [str(column + 1) for column in range(x.shape[1])]
         x, coding["medians"], notes = fill_gaps(x, positions, options)

@@ -91,7 +91,7 @@ def is_labelled(labels: Shaped[np.ndarray, "nodes ..."]) -> Bool[np.ndarray, "no
     labels = np.asarray(labels)
     are_real_targets = labels.dtype.kind == "f" and not _are_classes(labels)
     known = ~np.isnan(labels) if are_real_targets else labels >= 0
-    return known.any(axis=tuple(range(1, labels.ndim)))
+    return np.asarray(known.any(axis=tuple(range(1, labels.ndim))))
 
 
 def _are_classes(labels: np.ndarray) -> bool:
