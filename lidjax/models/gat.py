@@ -46,7 +46,8 @@ class GAT(Stack, kw_only=True):
     >>> from lidjax import models
     >>> graph, x = ([0, 1], [1, 2]), np.eye(3)
     >>> model = models.GAT(num_classes=2, hidden=8, heads=2)
-    >>> output, variables = model.init_with_output(jax.random.key(0), graph, x)
+    >>> initialize = jax.jit(lambda key: model.init_with_output(key, graph, x))
+    >>> output, variables = initialize(jax.random.key(0))
     >>> output.logits.shape, output.representation.shape
     ((3, 2), (3, 8))
     """

@@ -36,7 +36,8 @@ class GCNII(Model, kw_only=True):
     >>> from lidjax import models
     >>> graph, x = ([0, 1], [1, 2]), np.eye(3)
     >>> model = models.GCNII(num_classes=2, hidden=8, layers=4)
-    >>> output, variables = model.init_with_output(jax.random.key(0), graph, x)
+    >>> initialize = jax.jit(lambda key: model.init_with_output(key, graph, x))
+    >>> output, variables = initialize(jax.random.key(0))
     >>> output.logits.shape, output.representation.shape
     ((3, 2), (3, 8))
     """

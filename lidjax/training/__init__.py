@@ -14,6 +14,7 @@ from lidjax.training.step import State, init, step
 from lidjax.training.task import Task, make_task
 
 __all__ = [
+    "Prediction",
     "Result",
     "Run",
     "Settings",
@@ -34,7 +35,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """`Run` and `load_run` read files, so they live in `lidjax.runs`, which imports the trainer."""
-    if name in ("Run", "load_run"):
-        return getattr(importlib.import_module("lidjax.runs.checkpoints"), name)
+    """These read files, so they live in `lidjax.runs`, which itself imports the trainer."""
+    if name in ("Prediction", "Run", "load_run"):
+        return getattr(importlib.import_module("lidjax.runs.trained"), name)
     raise AttributeError(f"module 'lidjax.training' has no attribute {name!r}")
