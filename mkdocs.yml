@@ -23,6 +23,7 @@ nav:
   - Reference:
       - The measures: measures.md
       - Estimators: estimators.md
+      - The neighbour search: search.md
       - Findings: findings.md
       - Speed: speed.md
       - Architecture: architecture.md

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 
@@ -9,8 +10,10 @@ import pytest
 from scipy import spatial, stats
 
 import lidjax
-from lidjax.cli import main
+from lidjax.cli import main, progress
 from lidjax.cli import measure as measure_command
+from lidjax.kernels.neighbors import workers
+from lidjax.measures import summary
 
 
 def printed_json(capsys, *arguments):
@@ -93,6 +96,32 @@ def test_ids_name_the_rows_of_a_matrix(tmp_path):
     )
 
 
+def test_rows_are_sampled_only_when_the_search_of_all_would_be_slow(monkeypatch):
+    x = lidjax.load("synthetic").features
+    monkeypatch.setattr(summary, "MOST_EXACT", 999)
+    monkeypatch.setattr(summary, "SAMPLE", 300)
+    assert len(lidjax.measure(features=x).nodes) == 1000
+
+    monkeypatch.setattr(summary, "_MAX_SEARCH_COST", 0)
+    assert lidjax.measure(features=x).summary["sample"] == 300
+    assert len(lidjax.measure(features=x, exact=True).nodes) == 1000
+    approximate = lidjax.measure(features=x, recall=0.9)
+    assert len(approximate.nodes) == 1000 and approximate.summary["recall"] >= 0.9
+    assert "of the true neighbours" in str(approximate)
+
+
+def test_each_long_search_shows_a_bar_and_a_short_one_none(monkeypatch, capsys):
+    def search_twice():
+        with progress.search_progress_bars():
+            for share in (0.1, 0.5, 1.0, 0.2, 0.3):
+                workers.report_progress(share)
+        return capsys.readouterr().err
+
+    assert not search_twice()
+    monkeypatch.setattr(progress, "_LOG_INTERVAL_SECONDS", 0)
+    assert re.findall(r"(\d+)%", search_twice()) == ["10", "10", "50", "100", "20", "20", "30"]
+
+
 def test_the_embedded_graph_shows_its_true_dimension(capsys):
     assert printed_json(capsys)["flid_harmonic"] == pytest.approx(6, rel=0.1)
 
@@ -110,6 +139,7 @@ def test_the_embedded_graph_shows_its_true_dimension(capsys):
         (["measure", "--convention", "published", "--scaling", "rows"], "own scaling"),
         (["measure", "--metric", "jaccard", "--scaling", "standard"], "Leave out the scaling"),
         (["measure", "--weighted"], "--weight-column"),
+        (["measure", "--recall", "95"], "at most 1"),
         (["list", "model"], "'models'"),
     ],
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lidjax.cli.command import Command, add_reading_arguments, reading_options, tell
+from lidjax.cli.progress import search_progress_bars
 from lidjax.data.load import load
 from lidjax.data.transforms import SCALINGS
 from lidjax.errors import InputError
@@ -41,6 +42,7 @@ def _add_measuring_arguments(group: Any) -> None:
     add("--metric", choices=METRICS, help="the distance between rows (default: %(default)s)")
     estimators = ", ".join(LOCAL_ESTIMATORS)
     add("--estimator", metavar="NAME", help=f"for FLID: {estimators} (default: %(default)s)")
+    add("--recall", type=float, metavar="SHARE", help="for FLID, search approximately, as in 0.95")
 
     add = group.add_mutually_exclusive_group().add_argument
     sample_help = f"nodes for FLID and SLID (default: all, or {SAMPLE:,} if that is too slow)"
@@ -63,7 +65,7 @@ def execute(arguments: argparse.Namespace) -> int:
     for sentence in dataset.readings:  # Before the search, so that a wrong reading costs no time.
         tell(f"read {sentence}")
 
-    with every_device():
+    with every_device(), search_progress_bars():
         measurement = measure(dataset, **dataclasses.asdict(options))
     for note in measurement.notes:
         tell(f"note: {note}")

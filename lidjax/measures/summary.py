@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 from lidjax.data import transforms
 from lidjax.data.dataset import Dataset, Features
 from lidjax.errors import InputError, check_choice, check_count
-from lidjax.kernels.neighbors import knn
+from lidjax.kernels.neighbors import knn, search_cost
 from lidjax.kernels.prepared import PreparedGraph, prepare, undirected_adjacency
 from lidjax.kernels.reach.balls import balls
 from lidjax.kernels.rows import rows_at
@@ -25,8 +25,9 @@ from lidjax.measures.slid import slid_from_balls, slid_radii
 
 Summary: TypeAlias = dict[str, int | float | None]
 
-MOST_EXACT = 100_000  # Exact SLID is quadratic, so a graph with more nodes than this is sampled.
+MOST_EXACT = 100_000  # Up to this many nodes, all are measured by default.
 SAMPLE = 4096
+_MAX_SEARCH_COST = 6e12  # In multiply-adds, which is about a minute on two cores.
 
 METRICS = ("euclidean", "cosine", "jaccard")
 # FLID needs a value for each row, which an estimator of the whole cloud does not give.
@@ -70,6 +71,7 @@ class Options:
     scaling: str = "none"
     sample: int | None = None
     exact: bool = False
+    recall: float | None = None
 
     def __post_init__(self) -> None:
         """Refuses a bad option now, and not after a long search."""
@@ -87,6 +89,8 @@ class Options:
             check_count("sample", self.sample, least=2)
         if self.sample is not None and self.exact:
             raise InputError("`exact` measures every node, so leave out `sample`.")
+        if self.recall is not None and not 0 < self.recall <= 1:
+            raise InputError(f"recall must be above 0 and at most 1, but is {self.recall}.")
         if self.is_published and (self.scaling, self.estimator) != ("none", "mle"):
             raise InputError(
                 "The published convention has its own scaling and estimator. Leave both out."
@@ -145,6 +149,8 @@ def compute_measures(dataset: Dataset, options: Options) -> Measures:
     graph = distances = dimension = None
     if dataset.features is not None:
         distances, estimates = _measure_flid(dataset, sample, options)
+        if options.recall is not None:
+            values["recall"] = estimates["flid"].recall
         if not options.is_published:
             dimension = recommended_dimension(dataset.features)
             values |= _dimension_values(dimension)
@@ -184,11 +190,21 @@ def published_features(name: str, x: Features) -> Features:
 def _draw_sample(dataset: Dataset, options: Options) -> Int[Array, "sample"] | None:
     """The nodes to measure, or None for all of them."""
     size = options.sample
-    if size is None and not options.exact and dataset.num_nodes > MOST_EXACT:
+    if size is None and not options.exact and _is_too_slow_for_all(dataset, options):
         size = SAMPLE
     if size is None or size >= dataset.num_nodes:
         return None
     return draw_nodes(None, np.ones(dataset.num_nodes, bool), size)
+
+
+def _is_too_slow_for_all(dataset: Dataset, options: Options) -> bool:
+    if dataset.num_nodes <= MOST_EXACT:
+        return False
+    if dataset.graph is not None:  # SLID of every node is quadratic at worst.
+        return True
+    if options.recall is not None:  # The point of an approximate search is to reach every row.
+        return False
+    return search_cost(flid_rows(dataset, options), metric=options.metric) > _MAX_SEARCH_COST
 
 
 def _measure_flid(
@@ -199,7 +215,14 @@ def _measure_flid(
     num_neighbors = neighbors_needed(options.k, options.convention, options.estimator)
     check_enough_rows(rows, options.k, num_neighbors, None)
     queries = None if sample is None else rows_at(rows, sample)
-    neighbors = knn(rows, num_neighbors, queries=queries, metric=options.metric, skip_copies=True)
+    neighbors = knn(
+        rows,
+        num_neighbors,
+        queries=queries,
+        metric=options.metric,
+        skip_copies=True,
+        recall=options.recall,
+    )
 
     def estimate(aggregate: str) -> Estimate:
         return estimate_from_neighbors(

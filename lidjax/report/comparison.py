@@ -21,7 +21,7 @@ NamedSummary: TypeAlias = tuple[str, Summary]
 # The measures that are compared, and the options that change each one's scale. The benchmarks
 # were measured with the default options.
 _OPTIONS_THAT_MATTER = {
-    "flid": ("k", "convention", "metric", "estimator", "scaling"),
+    "flid": ("k", "convention", "metric", "estimator", "scaling", "recall"),
     "slid": ("r", "convention", "directed"),
     "feature_smoothness": ("convention", "scaling", "weighted"),
     "label_smoothness": ("convention", "weighted"),

@@ -111,6 +111,7 @@ def measure(
     scaling: str = "none",
     sample: int | None = None,
     exact: bool = False,
+    recall: float | None = None,
     **reading: Any,
 ) -> Measurement:
     """Takes every measure that applies to a graph, its features and its labels.
@@ -135,6 +136,8 @@ def measure(
         sample: Take FLID and SLID from this many random nodes, and give intervals. By default
             every node is measured, unless that would take too long.
         exact: Measure every node, however many there are.
+        recall: For FLID, search approximately, and aim to find this share of the true neighbours.
+            `summary["recall"]` is the share that was found, measured on a sample.
         **reading: The keyword arguments of `load` that settle how files are read.
 
     >>> import lidjax
@@ -154,6 +157,7 @@ def measure(
         scaling=scaling,
         sample=sample,
         exact=exact,
+        recall=recall,
     )
     dataset = load(source, features=features, labels=labels, **reading)
     if dataset.labels is not None and dataset.labels.ndim != 1:

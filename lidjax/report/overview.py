@@ -161,6 +161,8 @@ def _caption(measures: Measures) -> str:
         sentences.append("Brackets hold 95% intervals.")
     if measures.is_sampled:
         sentences.append(f"A sample of {len(measures.nodes):,} {noun}s was measured.")
+    if (recall := measures.summary.get("recall")) is not None:
+        sentences.append(f"The search for FLID found {share(recall, 1)} of the true neighbours.")
     if changed := _changed_options(measures):
         sentences.append(f"Measured with {', '.join(changed)}.")
     if _has_unused_weights(measures):
@@ -178,12 +180,12 @@ def _has_unused_weights(measures: Measures) -> bool:
 
 
 def _changed_options(measures: Measures) -> list[str]:
-    """The options that differ from their defaults, apart from those that the table shows."""
+    """The options that differ from their defaults, apart from those shown elsewhere."""
     options = measures.options
     changed = []
     for field in dataclasses.fields(options):
         value = getattr(options, field.name)
-        if field.name in ("k", "r", "sample", "exact") or value == field.default:
+        if field.name in ("k", "r", "sample", "exact", "recall") or value == field.default:
             continue
         changed.append(f"{field.name} edges" if value is True else f"{field.name} = {value}")
     return changed

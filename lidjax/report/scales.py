@@ -61,6 +61,7 @@ def flid_against_k(measures: Measures) -> Curve:
         estimator=options.estimator,
         convention=options.convention,
         sample=_sample_size(measures),
+        recall=options.recall,
     )
     valid = np.asarray(estimate.valid)
     values = np.asarray(estimate.value).tolist()

@@ -38,7 +38,7 @@ def test_tables_5_and_6(shared, benchmark_data, name):
     for found, table in ((flids, 5), (slids, 6)):
         assert np.array(found) == pytest.approx(published_row(shared, table, name), 5e-4, 0.01)
     assert (measurement.summary["flid"], measurement.summary["slid"]) == pytest.approx(
-        (flids[-1], slids[1]), rel=1e-6
+        (float(flids[-1]), float(slids[1])), rel=1e-6
     )
 
 
