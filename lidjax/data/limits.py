@@ -27,7 +27,7 @@ def check_claimed_nodes(num_nodes: int, num_entries: int) -> None:
     check_size("nodes", num_nodes)
     if num_nodes > max(_NODES_ALWAYS_BELIEVED, _MOST_NODES_PER_ENTRY * num_entries):
         raise InputError(
-            f"It claims {num_nodes:,} nodes but holds only {num_entries:,} entries, so nearly all "
+            f"It claims {num_nodes:,} nodes but has entries for few ({num_entries:,}), so most "
             "nodes would be empty. Check that the size is meant and that the file is not cut off. "
             "If the ids are just far apart, save the edges as CSV, where only listed nodes count."
         )
