@@ -56,7 +56,9 @@ def read_argument(given: Any, request: Request) -> Part:
 
 def as_path(given: Any) -> Path | None:
     """The path that an argument is, or None if it is a Python object."""
-    return Path(given).expanduser() if isinstance(given, str | os.PathLike) else None
+    if not isinstance(given, str | os.PathLike):
+        return None
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (Path's own raises at an unknown user.)
 
 
 def is_frame(given: Any) -> bool:

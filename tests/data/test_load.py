@@ -171,6 +171,7 @@ def test_only_a_published_dataset_has_a_published_name(benchmark_data, file):
     [
         ({}, "Nothing to load"),
         ({"source": "missing.csv"}, "missing.csv: There is no such file"),
+        ({"source": "~$no_such_user/edges.csv"}, "There is no such file"),
         ({"source": np.ones((5, 3))}, "--features"),
         ({"source": ADJACENCY, "features": X[:3]}, "3 rows, but graph has 4 nodes"),
         ({"source": EDGES + 2, "features": X}, "Node '4' of graph has no row"),

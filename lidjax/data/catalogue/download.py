@@ -15,7 +15,7 @@ from lidjax.errors import InputError
 def data_folder() -> Path:
     """`LIDJAX_DATA`, or else the user's cache."""
     if folder := os.environ.get("LIDJAX_DATA"):
-        return Path(folder).expanduser()
+        return Path(os.path.expanduser(folder))  # noqa: PTH111 (Path's own can raise.)
     import pooch
 
     return Path(pooch.os_cache("lidjax"))
