@@ -5,13 +5,12 @@ import functools
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors import screen, tiling, workers
-from lidjax.kernels.neighbors.best import Best, Pairs, merged, of_interest
+from lidjax.kernels.neighbors.best import Best, Pairs, merged, of_interest, stacked
 from lidjax.kernels.neighbors.cloud import Cloud
 from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.exact import Request, measure
@@ -21,7 +20,7 @@ from lidjax.kernels.neighbors.rounding import product_error
 from lidjax.kernels.neighbors.screen import NEVER, in_steps, product, take
 
 _PAIRS_PER_TASK = 2**23
-_GUESSED_AT_ONCE = 2**13
+_GUESSED_AT_ONCE = 2**12
 
 Indices = Int[np.ndarray, "pairs"]
 
@@ -102,7 +101,7 @@ def _guess(request: Request, queries: Side, rows: Side) -> Best:
         return first_guesses(winners, measured, homes, real, request.k)
 
     parts = workers.in_parallel(of_batch, workers.slices(len(request.queries), _GUESSED_AT_ONCE))
-    return Best(*map(np.concatenate, zip(*parts, strict=True)))
+    return stacked(parts)
 
 
 def _round(
@@ -139,9 +138,11 @@ def _round(
         return of_interest(best, pairs.both_ways() if mutual else pairs)
 
     count = meetings.shape[1]
-    per_task = min(per_step * steps, max(-(-count // workers.count_workers()), 4 * per_step))
+    tasks = -(-count // (per_step * steps * workers.count_workers())) * workers.count_workers()
+    per_task = max(-(-count // tasks), 4 * per_step)  # As many tasks for each worker.
     found = workers.in_parallel(meet, workers.slices(count, per_task))
-    return merged(best, workers.with_progress(found, -(-count // per_task), *progress))
+    found = workers.with_progress(found, -(-count // per_task), *progress)
+    return merged(best, found, workers.count_workers())
 
 
 def _per_step(size: int) -> int:
@@ -151,15 +152,18 @@ def _per_step(size: int) -> int:
 @in_steps
 def _pairs_within(whole: tuple[tuple, tuple], asked: Array, met: Array) -> Array:
     """The pairs that may be within the radius of the query or, if it has one, of the row."""
-    queries, query_halves, query_thresholds = (take(part, asked) for part in whole[0])
-    rows, row_halves, row_thresholds = jax.tree.map(functools.partial(take, indices=met), whole[1])
+    query_side = jax.tree.map(functools.partial(take, indices=asked), whole[0])
+    row_side = jax.tree.map(functools.partial(take, indices=met), whole[1])
+    queries, query_halves, query_thresholds = jax.lax.optimization_barrier(query_side)
+    rows, row_halves, row_thresholds = jax.lax.optimization_barrier(row_side)
     products = product("vtw,vqw->vtq", rows, queries)
 
     def passes(some: slice) -> Array:
-        least = query_thresholds[:, None] + row_halves[:, some, None]
-        if row_thresholds is not None:
-            least = jnp.minimum(least, row_thresholds[:, some, None] + query_halves[:, None])
-        return products[:, some] > least
+        near_query = products[:, some] - row_halves[:, some, None] > query_thresholds[:, None]
+        if row_thresholds is None:
+            return near_query
+        near_row = products[:, some] - row_thresholds[:, some, None] > query_halves[:, None]
+        return near_query | near_row
 
     return screen.packed(passes, rows.shape[1])
 

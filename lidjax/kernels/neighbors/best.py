@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from lidjax.kernels.neighbors import workers
 from lidjax.kernels.neighbors.rounding import TOLERANCE
 
 MISSING = -1  # The row of a neighbour that has not been found.
 _MOST_PENDING = 2**21  # Pairs that wait to be merged.
+_LEAST_THREADED = 2**14
 
 
 class Pairs(NamedTuple):
@@ -36,6 +38,10 @@ class Best(NamedTuple):
     rows: Int[np.ndarray, "queries k"]
     distances: Float[np.ndarray, "queries k"]  # Ascending; inf where the row is missing.
     radius: Float[np.ndarray, "queries"]  # Only a row nearer than this is still of interest.
+
+
+def stacked(parts: Iterable[Best]) -> Best:
+    return Best(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def nothing_found(num_queries: int, k: int) -> Best:
@@ -68,16 +74,29 @@ def of_interest(best: Best, pairs: Pairs) -> Pairs:
     return pairs.where(pairs.distances < best.radius[pairs.queries])
 
 
-def merged(best: Best, stream: Iterable[Pairs]) -> Best:
+def merged(best: Best, stream: Iterable[Pairs], threads: int = 1) -> Best:
     """`best` with the nearest of these pairs, none of which it has seen, in bounded memory."""
+
+    def merge(best: Best, pairs: Pairs) -> Best:
+        if threads == 1 or len(pairs.rows) < _LEAST_THREADED:
+            return _merge(best, pairs)
+
+        def of_some(some: slice) -> Best:
+            own = pairs.where((some.start <= pairs.queries) & (pairs.queries < some.stop))
+            own = own._replace(queries=own.queries - some.start)
+            return _merge(Best(*(field[some] for field in best)), own)
+
+        shares = workers.slices(len(best.rows), -(-len(best.rows) // threads))
+        return stacked(workers.in_parallel(of_some, shares))
+
     pending: list[Pairs] = []
     count = 0
     for pairs in stream:
         pending.append(pairs)
         count += len(pairs.rows)
         if count > _MOST_PENDING:
-            best, pending, count = _merge(best, join(pending)), [], 0
-    return _merge(best, join(pending)) if count else best
+            best, pending, count = merge(best, join(pending)), [], 0
+    return merge(best, join(pending)) if count else best
 
 
 def _merge(best: Best, pairs: Pairs) -> Best:

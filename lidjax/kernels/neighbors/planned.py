@@ -9,7 +9,7 @@ from scipy import sparse
 
 from lidjax.errors import InputError
 from lidjax.kernels.backend import blocks, is_traced
-from lidjax.kernels.neighbors import approximate, duplicates, plan, tree
+from lidjax.kernels.neighbors import approximate, duplicates, plan, tree, workers
 from lidjax.kernels.neighbors.cloud import GREATEST_VALUE, Cloud, as_cloud
 from lidjax.kernels.neighbors.duplicates import Groups
 from lidjax.kernels.neighbors.exact import Request
@@ -87,7 +87,8 @@ def build_searcher(source: Source, ids: np.ndarray, metric: str, work: plan.Work
     groups = duplicates.group_equal_rows(cloud)
     if sparse.issparse(cloud.values):
         return Searcher(cloud, groups, SparsePairs(sets=metric == "jaccard"))
-    return Searcher(cloud, groups, plan.choose(groups.distinct, work))
+    with workers.one_blas_thread():
+        return Searcher(cloud, groups, plan.choose(groups.distinct, work))
 
 
 def as_sources(

@@ -7,10 +7,10 @@ from jaxtyping import Float
 
 from lidjax.kernels.neighbors.cloud import LEAST_DISTANCE, Cloud
 from lidjax.kernels.neighbors.rounding import EPSILON, TOLERANCE, product_error
-from lidjax.kernels.neighbors.workers import slices
+from lidjax.kernels.neighbors.workers import for_each, slices
 
 _SAMPLE = 2048  # Rows that show the principal directions.
-_VALUES_AT_ONCE = 2**20
+_VALUES_AT_ONCE = 2**19
 
 Values = Float[np.ndarray, "rows columns"]
 
@@ -32,8 +32,11 @@ class Projection:
         coordinates = np.empty((len(values), self.width), np.float32) if out is None else out
         if self.basis is None:
             return np.subtract(values, self.origin, out=coordinates)
-        for step in slices(len(values), _VALUES_AT_ONCE // values.shape[1]):
-            np.matmul(values[step] - self.origin, self.basis, out=coordinates[step])
+        basis = self.basis
+        for_each(
+            lambda step: np.matmul(values[step] - self.origin, basis, out=coordinates[step]),
+            slices(len(values), _VALUES_AT_ONCE // values.shape[1]),
+        )
         return coordinates
 
     def blur(self, cloud: Cloud, coordinates: Values) -> Float[np.ndarray, "rows"]:

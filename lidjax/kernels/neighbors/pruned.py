@@ -131,7 +131,7 @@ def build(cloud: Cloud, projection: Projection) -> TileIndex:
         bias = squares * np.float32((product_error(width) - 1) / 2)
         centred[:, :, -1] = np.where(tiled.real.reshape(-1, size)[some], bias, screen.NEVER)
 
-    list(workers.in_parallel(centre_tiles, workers.slices(len(groups), 2**18 // (size * width))))
+    workers.for_each(centre_tiles, workers.slices(len(groups), 2**18 // (size * width)))
     tiles = jax.device_put(offsets)
     homes = np.arange(len(tiled.members), dtype=np.int32) // size
     blur = projection.blur(cloud, coordinates)[tiled.members]
@@ -233,9 +233,12 @@ def _as_visits(tiles: Indices, places: Indices) -> _Visits:
     """`tiles` is sorted."""
     starts = np.flatnonzero(np.r_[True, tiles[1:] != tiles[:-1]][: len(tiles)])
     counts = np.diff(starts, append=len(tiles))
-    visitors = blocks().visitors
-    if len(tiles) < visitors * len(counts) // 4:
-        visitors = max(visitors // 4, 1)
+    # Larger visits multiply faster, but on average half of each tile's last visit is padding.
+    visitors, per_tile = blocks().visitors, len(tiles) / max(len(counts), 1)
+    if per_tile < visitors / 2:
+        visitors //= 4
+    elif per_tile > 8 * visitors:
+        visitors *= 4
     visits = -(-counts // visitors)
     first_slots = (np.cumsum(visits) - visits) * visitors
     slots = np.arange(len(tiles)) + np.repeat(first_slots - starts, counts)

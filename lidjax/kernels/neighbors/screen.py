@@ -32,13 +32,18 @@ def in_steps(step: Callable[..., Array]) -> Callable[..., Array]:
     @functools.wraps(step)
     def loop(whole: Any, lists: tuple[Array, ...], count: Array, **static: Any) -> Array:
         def result_at(i: Array | int) -> Array:
-            return step(whole, *(take(items, i) for items in lists), **static)
+            # The barriers keep XLA from fusing the loop's own indexing into the step's loops.
+            items = [lax.dynamic_index_in_dim(each, i, keepdims=False) for each in lists]
+            return lax.optimization_barrier(step(whole, *lax.optimization_barrier(items), **static))
+
+        def add_result(i: Array, results: Array) -> Array:
+            return lax.dynamic_update_index_in_dim(results, result_at(i), i, axis=0)
 
         like = jax.eval_shape(result_at, 0)
         results = jnp.zeros((len(lists[0]), *like.shape), like.dtype)
-        return lax.fori_loop(0, count, lambda i, done: done.at[i].set(result_at(i)), results)
+        return lax.fori_loop(0, count, add_result, results)
 
-    return jax.jit(loop, static_argnames="groups") if step.__kwdefaults__ else jax.jit(loop)
+    return jax.jit(loop, static_argnames=tuple(step.__kwdefaults__ or ()))
 
 
 def run(
@@ -148,7 +153,7 @@ def rows_within(whole: Visited, tiles: Array, asked: Array, reach: Array) -> Arr
     """Which rows of the tile may be within reach of each query, as `packed` gives them."""
     queries, rows, top_score = _visit(whole, tiles, asked)
     scores = product("vtw,vqw->vtq", rows, queries)
-    least = _least_score(top_score, reach)[:, None]
+    least = lax.optimization_barrier(_least_score(top_score, reach))[:, None]
     return packed(lambda some: scores[:, some] > least, rows.shape[1])
 
 

@@ -22,7 +22,7 @@ from lidjax.kernels.rows import padded_size
 from lidjax.kernels.sparse import SparseMatrix
 
 MOST_DENSE_COLUMNS = 2**15  # With more, a dense tile would dwarf its stored values.
-_TILES_PER_PIECE = 8
+_TILES_PER_PIECE = 16
 
 Block = Float[np.ndarray, "queries rows"]
 PerRow = Float[np.ndarray, "rows"]
@@ -51,9 +51,10 @@ class SparsePairs:
         sides = self._side(request.queries), self._side(request.rows)
         best, start = nothing_found(len(request.queries), request.k), 0
         while start < len(tiles):
-            stop = start + max(start // 2, 2)
+            stop = start + max(start // 4 * 2, 2)
             meet = functools.partial(self._meet, request, sides, pieces, size, best)
-            best, start = merged(best, workers.in_parallel(meet, tiles[start:stop])), stop
+            found = workers.in_parallel(meet, tiles[start:stop])
+            best, start = merged(best, found, workers.count_workers()), stop
             left = max(1 - stop / len(tiles), 0)
             workers.report_progress(1 - (left**2 if request.among_themselves else left))
         return best.rows, best.distances

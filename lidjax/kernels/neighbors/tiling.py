@@ -7,11 +7,13 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from lidjax.kernels.neighbors.workers import for_each, slices
 from lidjax.kernels.rows import padded_size
 
 _SAMPLE = 128  # Rows that show a part's principal direction.
 _SPLIT_COLUMNS = 64  # The cuts read only so many leading coordinates.
 _WIDE_GAP = 30  # In units of a part's usual spread. Across such a gap, products would cancel.
+_VALUES_AT_ONCE = 2**21
 _ALIGNMENT = 64  # In bytes. On a CPU, JAX then uses an array where it lies.
 
 
@@ -47,7 +49,10 @@ def lay_out(values: Float[np.ndarray, "rows columns"], tiles: list[np.ndarray], 
     starts = np.cumsum(counts)[:, None] - counts
     members = np.concatenate(tiles)[starts + np.arange(size) % counts].ravel()
     padded = empty_places(len(members), size, values.shape[1])
-    np.take(values, members, axis=0, out=padded[: len(members)], mode="clip")
+    for_each(
+        lambda step: values.take(members[step], axis=0, out=padded[step], mode="clip"),
+        slices(len(members), _VALUES_AT_ONCE // values.shape[1]),
+    )
     return Tiled(members, (np.arange(size) < counts).ravel(), jax.device_put(padded))
 
 

@@ -2,10 +2,13 @@
 
 import contextlib
 import contextvars
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
+
+import threadpoolctl
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -38,6 +41,22 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
         yield from pool.map(work, items)
     finally:
         pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for the work that is left.
+
+
+def for_each(work: Callable[[Item], Any], items: Iterable[Item]) -> None:
+    """`in_parallel`, for work that writes its own part of an array."""
+    for _ in in_parallel(work, items):
+        pass
+
+
+def one_blas_thread() -> contextlib.AbstractContextManager[Any]:
+    """After each product, the threads of NumPy's BLAS spin for a while on the workers' cores."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@functools.cache
+def _thread_pools() -> threadpoolctl.ThreadpoolController:
+    return threadpoolctl.ThreadpoolController()
 
 
 def slices(length: int, size: int) -> list[slice]:
