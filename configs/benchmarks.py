@@ -15,8 +15,18 @@ def _dense(rows: int) -> tuple[str, ...]:
     return tuple(f"lid:{rows}:{columns}:{k}" for k in (4, 20) for columns in (16, 64, 512))
 
 
+def _searches(k: int) -> tuple[str, ...]:
+    rows = (
+        *("manifold:100000:64:5", "manifold:100000:64:10", "manifold:90000:48:4"),
+        *("patches", "wide:fashion", "wide:tokens", "lid:100000:64", "lid:100000:512"),
+        *(f"lid:20000:{columns}" for columns in (16, 64, 512)),
+        *(f"narrow:{name}" for name in ("cube", "smtp", "shuttle", "cover")),
+    )
+    return tuple(f"{case}:{k}" for case in rows)
+
+
+_SPARSE = tuple(f"flid:{name}" for name in ("pubmed", "cs", "physics"))
 _ON_GRAPHS = (
-    *(f"flid:{name}" for name in ("pubmed", "computers", "cs", "physics")),
     *(f"slid:{name}" for name in ("squirrel", "photo", "computers")),
     *(f"slid:{name}" for name in ("cora", "pubmed", "cs", "physics")),
     *(f"{model}:{name}" for model in ("gcn", "gat") for name in (*_CITATIONS, "computers")),
@@ -24,9 +34,14 @@ _ON_GRAPHS = (
     *(f"{family}:cora" for family in ("vmap", "seeds")),
 )
 _CASES = {
-    "speed": ("matmul:2048", *_dense(20_000), *_ON_GRAPHS, "measure:cora"),
+    "speed": ("matmul:2048", *_ON_GRAPHS, "measure:cora"),
+    "search": (
+        *("matmul:2048", *_searches(4), *_SPARSE, *_searches(20)),
+        *("index:103200:64:10", "growth:1000000:64:5"),
+    ),
+    "recall": ("recall:fashion", "recall_manifold:1000000:64:10"),
     "large": ("matmul:2048", *_dense(100_000)),
-    "gpu": ("matmul:8192", *_dense(20_000), *_dense(100_000), *_ON_GRAPHS),
+    "gpu": ("matmul:8192", *_dense(20_000), *_dense(100_000), *_SPARSE, *_ON_GRAPHS),
     "scale": tuple(f"scale:{work}:1000000" for work in ("measure", "sketch", "epoch")),
     "accuracy": tuple(
         f"accuracy:{model}:{name}" for name in _CITATIONS for model in ("gcn", "gat", "sage_mean")

@@ -66,6 +66,6 @@ def _race(case: str, config: Config, enter: Callable[[str, str, float], Contende
         status = "ok" if agrees else "failed: its answer differs from ours"
         rows.append({"contender": name, **times, "calls": len(calls), **timing, "status": status})
         rows[-1] |= family.describe(answers[name], *arguments)
-        if name != OURS and agrees:  # Only the fastest peer counts, so a far slower one is stopped.
+        if name != OURS and agrees and family.stops_slow_peers:  # Only the fastest peer counts.
             limit = min(limit or float("inf"), config["give_up_factor"] * min(calls) + 10)
     return rows

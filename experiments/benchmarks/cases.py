@@ -8,12 +8,21 @@ from typing import Any
 import numpy as np
 
 from lidjax.errors import InputError, check_choice
-from lidjax.experiments.benchmarks import commands, epochs, measures, scale
+from lidjax.experiments.benchmarks import (
+    commands,
+    epochs,
+    measures,
+    queries,
+    row_sets,
+    scale,
+    searches,
+)
 from lidjax.experiments.benchmarks.device import ON_GPU
+from lidjax.experiments.benchmarks.timing import Call
 
 OURS = "lidjax"
 
-Setup = Callable[..., Callable[[], Any]]  # From a case's arguments to the call that is timed.
+Setup = Callable[..., Call]  # From a case's arguments to the call that is timed.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,11 +32,14 @@ class Family:
     agree: Callable[[Any, Any], bool]
     units: int = 1  # Times are reported for each of these in a call.
     describe: Callable[..., dict[str, Any]] = lambda *_: {}  # More columns, from the answer.
+    stops_slow_peers: bool = True
+    on_request: tuple[str, ...] = ()  # Peers that race only if a case names them.
 
 
 def _most_nodes_agree(ours: list[float], theirs: list[float]) -> bool:
-    """The peers count a row's copies as neighbours, so nodes that have one must differ."""
-    return bool(np.isclose(ours, theirs, rtol=0.02, atol=1e-3).mean() >= 0.9)
+    """Of those that the peer answered. It counts a row's copies as neighbours, so some differ."""
+    answered = np.isfinite(theirs)
+    return bool(np.isclose(ours, theirs, rtol=0.02, atol=1e-3)[answered].mean() >= 0.9)
 
 
 def _within(tolerance: float) -> Callable[[Any, Any], bool]:
@@ -38,10 +50,44 @@ def _same(ours: Any, theirs: Any) -> bool:
     return np.allclose(ours, theirs, rtol=1e-4, equal_nan=True)
 
 
+def _on_rows(rows: Callable[..., Any], contender: Setup, *arguments: str) -> Call:
+    return contender(rows(*arguments))
+
+
+def _on_rows_at_k(rows: Callable[..., Any], contender: Setup, *arguments: str) -> Call:
+    return contender(rows(*arguments[:-1]), int(arguments[-1]))
+
+
 def _lid_family(arguments: tuple[str, ...], rows: Callable[..., Any], *peers: str) -> Family:
-    searches = {OURS: measures.our_log_ratios, **{name: measures.SEARCHES[name] for name in peers}}
-    contenders = {name: partial(measures.on_rows, rows, find) for name, find in searches.items()}
-    return Family(arguments, contenders, _most_nodes_agree)
+    """A case's last argument is k."""
+    setups = {OURS: searches.ours, **{name: searches.PEERS[name] for name in peers}}
+    contenders = {name: partial(_on_rows_at_k, rows, setup) for name, setup in setups.items()}
+    return Family((*arguments, "k"), contenders, _most_nodes_agree)
+
+
+def _flid_family() -> Family:
+    at_any_k = _lid_family(("dataset",), row_sets.features, *_SPARSE_PEERS)
+    contenders = {name: partial(_at_k_4, setup) for name, setup in at_any_k.contenders.items()}
+    return Family(("dataset",), contenders, _most_nodes_agree)
+
+
+def _at_k_4(setup: Setup, *arguments: str) -> Call:
+    return setup(*arguments, "4")
+
+
+def _recall_family(arguments: tuple[str, ...], rows: Callable[..., Any]) -> Family:
+    setups = {
+        OURS: queries.our_approximate,
+        "faiss HNSW": queries.hnsw,
+        "pynndescent": queries.nn_descent,
+    }
+    return Family(
+        arguments,
+        {name: partial(_on_rows, rows, setup) for name, setup in setups.items()},
+        agree=lambda ours, theirs: min(ours, theirs) >= queries.RECALL,
+        describe=lambda recall, *_: {"recall": recall},
+        stops_slow_peers=False,  # They spend time on their settings that does not count.
+    )
 
 
 def _epoch_family(model: str, rlid_weight: float = 0.0) -> Family:
@@ -57,11 +103,13 @@ def _epoch_family(model: str, rlid_weight: float = 0.0) -> Family:
     return Family(("dataset",), contenders, _within(0.3), units=epochs.EPOCHS_A_CALL)
 
 
-_DENSE_PEERS = ["faiss", "scikit-learn", "torch", "scikit-dimension"]
-_SPARSE_PEERS = ["scikit-learn", "faiss"]
+_MANIFOLD = ("rows", "columns", "dimension")
+_DENSE_PEERS = ["faiss", "scikit-learn", "torch"]
+_TREE = ["cKDTree"]  # It is raced wherever the dimension is low enough for it to stand a chance.
+_SPARSE_PEERS = ["scikit-learn", "faiss", "torch (CSR)"]
 _SLID_PEERS: dict[str, Setup] = {"igraph": measures.igraph_slid, "SciPy": measures.scipy_slid}
 if ON_GPU:
-    _DENSE_PEERS, _SPARSE_PEERS = ["torch"], ["torch", "torch (CSR)"]
+    _DENSE_PEERS, _SPARSE_PEERS, _TREE = ["torch"], ["torch", "torch (CSR)"], []
     _SLID_PEERS = {
         "torch": partial(measures.torch_slid, False),
         "torch (CSR)": partial(measures.torch_slid, True),
@@ -76,10 +124,30 @@ FAMILIES = {
         describe=lambda _, size: {"flops": 2 * int(size) ** 3},
     ),
     "lid": dataclasses.replace(
-        _lid_family(("rows", "columns", "k"), measures.gaussian_rows, *_DENSE_PEERS),
-        describe=lambda _, rows, columns, k: {"flops": 2 * int(rows) ** 2 * int(columns)},
+        _lid_family(("rows", "columns"), row_sets.gaussian, *_DENSE_PEERS, "scikit-dimension"),
+        on_request=("scikit-dimension",),
     ),
-    "flid": _lid_family(("dataset",), measures.dataset_rows, *_SPARSE_PEERS),
+    "manifold": _lid_family(_MANIFOLD, row_sets.manifold, *_DENSE_PEERS, *_TREE),
+    "wide": _lid_family(("name",), row_sets.named, *_DENSE_PEERS),
+    "patches": _lid_family((), partial(row_sets.named, "patches"), *_DENSE_PEERS, *_TREE),
+    "narrow": _lid_family(("name",), row_sets.named, "cKDTree", "scikit-learn"),
+    "flid": _flid_family(),
+    "growth": Family(
+        _MANIFOLD,
+        {OURS: partial(scale.lid_of_manifold, 1), "a tenth": partial(scale.lid_of_manifold, 10)},
+        _within(0.5),
+    ),
+    "index": Family(
+        _MANIFOLD,
+        {
+            OURS: partial(_on_rows, row_sets.manifold, queries.our_batches),
+            "faiss": partial(_on_rows, row_sets.manifold, queries.faiss_batches),
+        },
+        lambda ours, theirs: np.allclose(ours, theirs, rtol=1e-3),
+        units=queries.BATCHES,
+    ),
+    "recall": _recall_family(("name",), row_sets.named),
+    "recall_manifold": _recall_family(_MANIFOLD, row_sets.manifold),
     "slid": Family(
         ("dataset",),
         {OURS: measures.our_slid, **_SLID_PEERS},
@@ -131,8 +199,9 @@ def family_of(case: str) -> tuple[Family, list[str]]:
     if len(arguments) != len(FAMILIES[name].arguments):
         raise InputError(f"Write the case {case} as {':'.join([name, *FAMILIES[name].arguments])}.")
     family = FAMILIES[name]
+    racing = [name for name in family.contenders if name not in family.on_request]
     if peer:
         check_choice("peer", peer, family.contenders)
-        pair = {contender: family.contenders[contender] for contender in (OURS, peer)}
-        family = dataclasses.replace(family, contenders=pair)
-    return family, arguments
+        racing = [OURS, peer]
+    contenders = {name: family.contenders[name] for name in racing}
+    return dataclasses.replace(family, contenders=contenders), arguments

@@ -12,7 +12,8 @@ import numpy as np
 
 import lidjax
 from lidjax.experiments.benchmarks.device import TORCH_DEVICE
-from lidjax.experiments.benchmarks.epochs import Call, pyg_inputs, split_masks
+from lidjax.experiments.benchmarks.epochs import pyg_inputs, split_masks
+from lidjax.experiments.benchmarks.timing import Call
 
 _SEEDS, _EPOCHS = 20, 200
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from lidjax.experiments.benchmarks.cases import family_of
 from lidjax.experiments.benchmarks.device import peak_mb
+from lidjax.experiments.benchmarks.timing import Timed
 
 _READY = "warmed up\n"
 
@@ -59,10 +60,13 @@ def serve(case: str, name: str, limit: str) -> None:
     family, arguments = family_of(case)
     call = family.contenders[name](*arguments)
 
-    def timed() -> tuple[float, np.ndarray]:
+    def one_call() -> tuple[float, float, np.ndarray]:
+        """The seconds that count, those that passed, and the answer."""
         start = time.perf_counter()
-        answer = np.asarray(call())
-        return time.perf_counter() - start, answer
+        result = call()
+        answer = np.asarray(result.answer if isinstance(result, Timed) else result)
+        passed = time.perf_counter() - start
+        return result.seconds if isinstance(result, Timed) else passed, passed, answer
 
     compiling: list[float] = []
 
@@ -72,15 +76,17 @@ def serve(case: str, name: str, limit: str) -> None:
 
     jax.monitoring.register_event_duration_secs_listener(on_event)
     signal.setitimer(signal.ITIMER_REAL, float(limit))
-    first, answer = timed()
+    first, passed, answer = one_call()
     signal.setitimer(signal.ITIMER_REAL, 0)
     print(_READY, end="", flush=True)
 
     most_calls, most_seconds, warmed_alone = json.load(sys.stdin)
     # A first call only warms up, unless it is too long to repeat.
-    first -= sum(compiling)
-    calls = [first] if warmed_alone and first > most_seconds else []
-    while len(calls) < most_calls and sum(calls) < most_seconds:
-        calls.append(timed()[0])
+    too_long = warmed_alone and passed - sum(compiling) > 4 * most_seconds
+    calls, spent = ([first - sum(compiling)], passed) if too_long else ([], 0.0)
+    while len(calls) < most_calls and spent < most_seconds:
+        seconds, passed, answer = one_call()
+        calls.append(seconds)
+        spent += passed
     result = {"calls": calls, "compile_seconds": sum(compiling), "peak_mb": peak_mb()}
     print(json.dumps({**result, "answer": answer.tolist()}))

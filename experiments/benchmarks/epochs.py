@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,8 +9,7 @@ import numpy as np
 
 import lidjax
 from lidjax.experiments.benchmarks.device import ON_GPU, TORCH_DEVICE
-
-Call = Callable[[], Any]
+from lidjax.experiments.benchmarks.timing import Call
 
 EPOCHS_A_CALL = 100 if ON_GPU else 10
 # At twice this, GAT's accuracy on Computers swings so widely at first that right answers differ.

@@ -1,7 +1,5 @@
-"""LID and SLID, by us and by the peers. Each starts from its own best form of the input."""
+"""SLID and the plain matrix product, by us and by the peers."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -11,94 +9,14 @@ from scipy import sparse
 
 import lidjax
 from lidjax.data.transforms import simple_adjacency
-from lidjax.experiments.benchmarks.device import ON_GPU, torch_tensor
-
-Call = Callable[[], Any]
-
-_TORCH_BLOCK = 8192 if ON_GPU else 256
-
-
-def gaussian_rows(rows: str, columns: str, k: str) -> tuple[np.ndarray, int]:
-    return np.random.default_rng(0).standard_normal((int(rows), int(columns)), "f"), int(k)
-
-
-def dataset_rows(name: str) -> tuple[Any, int]:
-    return lidjax.load(name).features, 4
-
-
-def on_rows(
-    rows: Callable[..., tuple[Any, int]], find: Callable[..., Call], *arguments: str
-) -> Call:
-    return find(*rows(*arguments))
-
-
-def our_log_ratios(x: Any, k: int) -> Call:
-    """The answer of every LID contender is each node's m, the reciprocal of its estimate."""
-    x = x if sparse.issparse(x) else jax.device_put(x)
-    return lambda: np.nan_to_num(1 / np.asarray(lidjax.lid(x, k).per_node))
-
-
-def _log_ratios(distances: np.ndarray) -> np.ndarray:
-    """From distances whose first column is the row itself."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.log(distances[:, -1:] / distances[:, 1:-1]).mean(axis=1)
-
-
-def _scikit_learn(x: Any, k: int) -> Call:
-    from sklearn.neighbors import NearestNeighbors
-
-    if sparse.issparse(x) and x.nnz > 0.2 * x.shape[0] * x.shape[1]:
-        x = x.toarray()
-    search = NearestNeighbors(n_neighbors=k + 2, algorithm="brute", n_jobs=-1)
-    return lambda: _log_ratios(search.fit(x).kneighbors(x)[0])
-
-
-def _faiss(x: Any, k: int) -> Call:
-    import faiss
-
-    x = x.toarray() if sparse.issparse(x) else x
-    return lambda: _log_ratios(np.sqrt(faiss.knn(x, x, k + 2)[0]))
-
-
-def _torch(x: Any, k: int, csr: bool = False) -> Call:
-    import torch
-
-    rows = torch_tensor(x.toarray() if sparse.issparse(x) else x)
-    compressed = rows.to_sparse_csr() if csr else None
-
-    def call() -> np.ndarray:
-        squares, found = rows.square().sum(dim=1), []
-        for block in rows.split(_TORCH_BLOCK):
-            if compressed is None:
-                scores = torch.addmm(squares, block, rows.T, alpha=-2)
-            else:
-                scores = torch.add(squares, (compressed @ block.T.contiguous()).T, alpha=-2)
-            found.append(scores.topk(k + 2, largest=False).values)
-        distances = (torch.cat(found) + squares[:, None]).clamp(min=0).sqrt()
-        return (distances[:, -1:] / distances[:, 1:-1]).log().mean(dim=1).cpu().numpy()
-
-    return call
-
-
-def _scikit_dimension(x: np.ndarray, k: int) -> Call:
-    import skdim
-
-    estimator = skdim.id.MLE(unbiased=False)
-    return lambda: 1 / estimator.fit(x, n_neighbors=k + 1, n_jobs=-1).dimension_pw_
-
-
-SEARCHES: dict[str, Callable[..., Call]] = {
-    "faiss": _faiss,
-    "scikit-learn": _scikit_learn,
-    "torch": _torch,
-    "torch (CSR)": partial(_torch, csr=True),
-    "scikit-dimension": _scikit_dimension,
-}
+from lidjax.experiments.benchmarks.device import torch_tensor
+from lidjax.experiments.benchmarks.timing import Call
 
 
 def our_slid(name: str) -> Call:
-    graph = lidjax.prepare(lidjax.load(name).graph)
-    return lambda: lidjax.slid(graph).per_node
+    """Every contender starts from a SciPy matrix, so building its own layout counts."""
+    adjacency = simple_adjacency(lidjax.load(name).graph)
+    return lambda: lidjax.slid(adjacency).per_node
 
 
 def _slid(others_within: list[Any]) -> np.ndarray:
@@ -111,10 +29,13 @@ def igraph_slid(name: str) -> Call:
     import igraph
 
     adjacency = simple_adjacency(lidjax.load(name).graph)
-    graph = igraph.Graph(adjacency.shape[0], np.transpose(sparse.triu(adjacency).nonzero()))
-    return lambda: _slid(
-        [graph.degree(), *(graph.neighborhood_size(None, h, mindist=1) for h in (2, 3))]
-    )
+
+    def call() -> np.ndarray:
+        graph = igraph.Graph(adjacency.shape[0], np.transpose(sparse.triu(adjacency).nonzero()))
+        farther = (graph.neighborhood_size(None, hops, mindist=1) for hops in (2, 3))
+        return _slid([graph.degree(), *farther])
+
+    return call
 
 
 def scipy_slid(name: str) -> Call:

@@ -1,4 +1,7 @@
-"""Our own work on a large graph: ten edges a node, a heavy-tailed degree, and 64 features."""
+"""Our own work at a large size, and at a tenth of it.
+
+The graph has ten edges a node, a heavy-tailed degree, and 64 features.
+"""
 
 import functools
 
@@ -9,13 +12,19 @@ import lidjax
 from lidjax import measure
 from lidjax.data.synthetic import manifold_graph
 from lidjax.errors import check_choice
-from lidjax.experiments.benchmarks.epochs import Call
+from lidjax.experiments.benchmarks import row_sets
+from lidjax.experiments.benchmarks.timing import Call
 from lidjax.measures.summary import SAMPLE
 
 
 def work_on(divisor: int, work: str, nodes: str) -> Call:
     check_choice("work", work, _WORK)
     return _WORK[work](manifold_graph(int(nodes) // divisor, columns=64, degree=20, hubs=True))
+
+
+def lid_of_manifold(divisor: int, rows: str, columns: str, dimension: str) -> Call:
+    x = row_sets.manifold(str(int(rows) // divisor), columns, dimension)
+    return lambda: lidjax.lid(x, aggregate="harmonic").value
 
 
 def _measure(data: lidjax.Dataset) -> Call:

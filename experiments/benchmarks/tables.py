@@ -11,10 +11,17 @@ from lidjax.runs.runner import Row
 
 def benchmark_page(rows: Sequence[Row]) -> Page:
     races = [list(race) for _, race in itertools.groupby(rows, lambda row: row["case"])]
-    rates = [row["flops"] / row["seconds"] for row in rows if _is_product(row)]
-    header = ("Case", "lidjax", "Fastest peer", "Its time", "Times faster", "Share of rate")
-    caption = "Median seconds. The rate is the best of the matmul case."
-    tables = [Table(header, [_summary(race, max(rates, default=0)) for race in races], caption)]
+    header = ("Case", "lidjax", "Fastest peer", "Its time", "Times faster", "Peak MB")
+    caption = "Median seconds."
+    if rates := [row["flops"] / row["seconds"] for row in rows if _is_product(row)]:
+        caption += f" This machine multiplies float32 matrices at {max(rates) / 1e9:.0f} GFLOP/s."
+    tables = [Table(header, [_summary(race) for race in races], caption)]
+    if approximate := [row for row in rows if "recall" in row]:
+        recalls = [
+            (row["case"], row["contender"], number(row["seconds"]), f"{row['recall']:.3f}")
+            for row in approximate
+        ]
+        tables.append(Table(("Case", "Contender", "Seconds", "Recall"), recalls))
     if scored := [row for row in rows if "accuracies" in row]:
         lines = [
             (r["case"], r["contender"], with_interval(r["accuracies"], scale=100)) for r in scored
@@ -42,14 +49,13 @@ def _is_product(row: Row) -> bool:
     return row["case"].startswith("matmul") and "flops" in row
 
 
-def _summary(race: Sequence[Row], rate: float) -> Sequence[str]:
+def _summary(race: Sequence[Row]) -> Sequence[str]:
     ours = race[0]
     # A ratio to the remaining peers would flatter us, if the one that failed is the fastest.
     if failures := [row["status"] for row in race if row["status"].startswith("failed")]:
         return (ours["case"], number(ours.get("seconds")), failures[-1], *[MISSING] * 3)
     peers = [row for row in race if row["status"] == "ok" and row["contender"] != OURS]
     best = min(peers, key=lambda row: row["seconds"])
-    share = f"{ours['flops'] / ours['seconds'] / rate:.0%}" if rate and "flops" in ours else MISSING
-    times = (number(row["seconds"]) for row in (ours, best))
+    our_time, its_time = (number(row["seconds"]) for row in (ours, best))
     ratio = number(best["seconds"] / ours["seconds"])
-    return (ours["case"], next(times), best["contender"], next(times), ratio, share)
+    return (ours["case"], our_time, best["contender"], its_time, ratio, number(ours.get("peak_mb")))

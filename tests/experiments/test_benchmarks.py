@@ -31,6 +31,7 @@ def test_peers_agree_with_us_and_wrong_answers_do_not():
     for case, peer in (("flid:synthetic", "scikit-learn"), ("slid:synthetic", "SciPy")):
         family, arguments = cases.family_of(case)
         ours, theirs = (family.contenders[name](*arguments)() for name in (cases.OURS, peer))
+        theirs = getattr(theirs, "answer", theirs)
         assert family.agree(ours, theirs)
         assert not family.agree(ours, np.roll(theirs, 1))
 

@@ -1,0 +1,77 @@
+"""The rows that the neighbour search is timed on. A case's arguments arrive as text."""
+
+import gzip
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import lidjax
+from lidjax.data.catalogue.download import data_folder
+from lidjax.errors import check_choice
+
+_DEBIAN_FASHION_MNIST = "/usr/share/datasets/fashion-mnist"
+
+
+def gaussian(rows: str, columns: str) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((int(rows), int(columns)), np.float32)
+
+
+def manifold(rows: str, columns: str, dimension: str) -> np.ndarray:
+    """sin(zW + b), with z uniform in the unit cube of this dimension."""
+    generator = np.random.default_rng(0)
+    cube = generator.random((int(rows), int(dimension)), np.float32)
+    weights = generator.normal(size=(int(dimension), int(columns))) * 2 / int(dimension) ** 0.5
+    phases = generator.uniform(0, 2 * np.pi, int(columns))
+    return np.sin(cube @ np.float32(weights) + np.float32(phases))
+
+
+def features(dataset: str) -> Any:
+    return lidjax.load(dataset).features
+
+
+def named(name: str) -> np.ndarray:
+    check_choice("set of rows", name, _NAMED)
+    return np.ascontiguousarray(_NAMED[name](), np.float32)
+
+
+def _patches() -> np.ndarray:
+    """100,000 patches of 4 × 4 × 3 from scikit-learn's two sample images."""
+    from sklearn.datasets import load_sample_images
+    from sklearn.feature_extraction.image import extract_patches_2d
+
+    cut = partial(extract_patches_2d, patch_size=(4, 4), max_patches=50_000, random_state=0)
+    return np.concatenate([cut(image) for image in load_sample_images().images]).reshape(-1, 48)
+
+
+def _fashion_mnist() -> np.ndarray:
+    """The training images (Xiao et al., 2017), where Debian's dataset-fashion-mnist puts them."""
+    folder = Path(os.environ.get("FASHION_MNIST", _DEBIAN_FASHION_MNIST))
+    content = gzip.decompress((folder / "train-images-idx3-ubyte.gz").read_bytes())
+    return np.frombuffer(content, np.uint8, offset=16).reshape(-1, 784)
+
+
+def _token_vectors() -> np.ndarray:
+    """Those of DistilGPT2's first 32,000 tokens."""
+    from huggingface_hub import hf_hub_download
+    from safetensors import safe_open
+
+    with safe_open(hf_hub_download("distilbert/distilgpt2", "model.safetensors"), "np") as weights:
+        return weights.get_tensor("transformer.wte.weight")[:32_000]
+
+
+def _outlier_table(name: str) -> np.ndarray:
+    """One of ADBench's tables (Han et al., 2022)."""
+    return np.load(data_folder() / "outliers" / f"{name}.npz")["X"]
+
+
+_NAMED: dict[str, Callable[[], np.ndarray]] = {
+    "patches": _patches,
+    "fashion": _fashion_mnist,
+    "tokens": _token_vectors,
+    "cube": lambda: np.random.default_rng(0).random((100_000, 3)),
+    **{name: partial(_outlier_table, name) for name in ("smtp", "shuttle", "cover")},
+}
