@@ -118,7 +118,7 @@ def _host_adjacency(graph: jraph.GraphsTuple, directed: bool) -> Adjacency:
     else:  # The one entry is padding, and belongs to no node's list.
         offsets = np.zeros_like(matrix.offsets)
         transpose = dataclasses.replace(matrix.transpose, offsets=offsets)
-        matrix = dataclasses.replace(matrix, offsets=offsets, transpose=transpose)
+        matrix = dataclasses.replace(matrix, offsets=offsets, transpose=transpose, widest=0)
     entry_of_edge: Any = entries[None]
     if not directed:  # In a symmetric matrix, sorting by column sends each entry to its reverse.
         reverse = np.append(matrix.transpose.order, np.int32(num_entries))

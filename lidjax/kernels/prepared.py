@@ -17,7 +17,22 @@ from lidjax.kernels.reach.fanin import FanIn, fan_in
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class PreparedGraph:
-    """Goes wherever a graph does. `graph`, `senders` and `receivers` are those of `as_graph`."""
+    """A graph with its fast layouts. `prepare` makes it, and it goes wherever a graph does.
+
+    It is a pytree, so it can be an argument of a jitted function.
+
+    Attributes:
+        graph: The graph as `as_graph` gives it.
+        directed: Whether the layouts keep the edges' direction.
+        senders: The sender of each edge of `graph`.
+        receivers: The receiver of each edge of `graph`.
+
+    Example:
+        >>> import lidjax
+        >>> graph = lidjax.prepare(([0, 1], [1, 2]))
+        >>> graph.senders.tolist(), graph.directed
+        ([0, 1], False)
+    """
 
     graph: jraph.GraphsTuple
     _adjacency: Adjacency
@@ -37,8 +52,18 @@ class PreparedGraph:
 def prepare(graph: Any, *, directed: bool = False) -> PreparedGraph:
     """Builds the fast layouts once, for a graph that goes into `jit` or is used many times.
 
-    Call it outside `jit`, with the `directed` that the measures will get. Otherwise they give the
-    same results by a slower path.
+    Call it outside `jit`. Inside, it gives the same results by a slower path.
+
+    Args:
+        graph: Anything `as_graph` takes.
+        directed: The `directed` that the measures will get. A measure that gets the other value
+            builds its own layouts.
+
+    Example:
+        >>> import jax, lidjax
+        >>> triangle = lidjax.prepare(([0, 1, 2], [1, 2, 0]))
+        >>> float(jax.jit(lidjax.slid)(triangle).value)
+        0.5
     """
     if isinstance(graph, PreparedGraph) and graph.directed == directed:
         return graph
@@ -71,6 +96,6 @@ def undirected_adjacency(graph: Any) -> Adjacency:
 
 
 def layouts(graph: PreparedGraph, *, along_edges: bool) -> tuple[Adjacency, FanIn | None]:
-    """What carries values from senders to receivers, or against the edges."""
+    """The adjacency, and the lists that carry values along the edges or against them."""
     forward = along_edges or not graph.directed
     return graph._adjacency, graph._from_senders if forward else graph._from_receivers

@@ -8,10 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from lidjax.data.graph import count_nodes
+from lidjax.data.graph import as_graph, count_nodes
 from lidjax.errors import InputError, check_choice, check_count
-from lidjax.kernels.prepared import prepare
-from lidjax.kernels.reach.balls import MOST_RADII, balls, checked_nodes
+from lidjax.kernels.reach.balls import MAX_RADII, balls, checked_nodes
 from lidjax.kernels.reach.sketch import sketched_balls
 from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean, masked_mean
 from lidjax.measures.sampling import draw_nodes, sampling_interval
@@ -31,44 +30,59 @@ def slid(
     sample: int | None = None,
     registers: int = 1024,
 ) -> Estimate:
-    """Eq. 4 of the LID paper. With B_h the number of other nodes within h hops,
+    """The structural LID of each node, and its mean over the graph (Eq. 4 of the LID paper).
 
         SLID = 1 / (r - mean hop) = B_r / (B_1 + ... + B_{r-1})
 
-    An isolated node is not valid. Loops and repeated edges never count. `graph`, `nodes`,
-    `edge_mask` and `directed` are as in `ball_sizes`.
+    B_h is the number of other nodes within h hops. An isolated node is not valid. Loops, repeated
+    edges and edge weights are ignored.
 
     Args:
-        power: Measure the graph's power A^p, in which one hop spans p.
+        graph: Anything `as_graph` takes; under `jit`, the result of `prepare` or `as_graph`.
+        r: The number of hops, at least 2.
+        nodes: Measure only these nodes.
+        edge_mask: [edges], False for edges to leave out, as in `ball_sizes`.
+        directed: Follow edges from sender to receiver only.
+        power: Measure the graph's power A^p, in which one hop spans p hops.
         method: "exact"; or "sketch", which estimates every node's balls in time proportional to
             edges × registers. All nodes share one hash, so their errors do not average out.
-        key: Draws the sample, or the sketch's hash. By default these are always the same.
+        key: Draws the sample, or the sketch's hash. By default they are always the same.
         convention: "equation", or "published" for what gives the paper's tables: the node counts
             itself, hop j spans 2^(j-1) hops, `power` multiplies that by 2^(p-1), and the mean
             runs over all nodes, clipped to ± 3σ.
-        sample: Measure only so many random nodes, each exactly, and give an `interval`.
-        registers: Of the sketch. A ball's relative error has a deviation below 1 / √registers.
+        sample: Measure only this many random nodes, each exactly, and give an `interval`.
+        registers: The size of the sketch. A ball's relative error has a standard deviation below
+            1 / √registers.
+
+    Example:
+        >>> import lidjax
+        >>> path = ([0, 1, 2, 3], [1, 2, 3, 4])
+        >>> [round(value, 2) for value in lidjax.slid(path).per_node.tolist()]
+        [1.0, 0.8, 0.67, 0.8, 1.0]
     """
     check_choice("method", method, ("exact", "sketch"))
     radii = slid_radii(r, power, convention)
     if sample is not None and (nodes is not None or method != "exact"):
         raise InputError("`sample` draws nodes to measure exactly. Leave out `nodes` and `method`.")
-    graph = prepare(graph, directed=directed)
-    total, edges = count_nodes(graph.graph), {"edge_mask": edge_mask, "directed": directed}
+    edge_options = {"edge_mask": edge_mask, "directed": directed}
     if method == "sketch":
         key = jax.random.key(0) if key is None else key
-        picked = slice(None) if nodes is None else checked_nodes(nodes, total)
-        sizes = sketched_balls(graph, radii, registers=registers, key=key, **edges)
+        picked = (
+            slice(None) if nodes is None else checked_nodes(nodes, count_nodes(as_graph(graph)))
+        )
+        sizes = sketched_balls(graph, radii, registers=registers, key=key, **edge_options)
         return slid_from_balls(sizes[picked], convention)
     if sample is None:
-        return slid_from_balls(balls(graph, radii, nodes=nodes, **edges), convention)
-    nodes = draw_nodes(key, np.ones(total, bool), sample)
-    return slid_from_balls(balls(graph, radii, nodes=nodes, **edges), convention, nodes, total)
+        return slid_from_balls(balls(graph, radii, nodes=nodes, **edge_options), convention)
+    num_nodes = count_nodes(as_graph(graph))
+    nodes = draw_nodes(key, np.ones(num_nodes, bool), sample)
+    sizes = balls(graph, radii, nodes=nodes, **edge_options)
+    return slid_from_balls(sizes, convention, nodes, num_nodes)
 
 
 def slid_radii(r: int, power: int, convention: str) -> list[int]:
-    """The true hops that steps 1 to r stand for."""
-    check_count("r", r, least=2, most=MOST_RADII)
+    """The number of hops in the graph that each of the steps 1 to r stands for."""
+    check_count("r", r, least=2, most=MAX_RADII)
     check_count("power", power)
     check_choice("convention", convention, CONVENTIONS)
     if convention == "published":
@@ -76,14 +90,14 @@ def slid_radii(r: int, power: int, convention: str) -> list[int]:
     return [int(power) * step for step in range(1, r + 1)]
 
 
-@functools.partial(jax.jit, static_argnums=1)
+@functools.partial(jax.jit, static_argnames="convention")
 def slid_from_balls(
     sizes: Int[Array, "nodes r"],
     convention: str,
     nodes: Int[Array, "nodes"] | None = None,
     population: int | None = None,
 ) -> Estimate:
-    """From the balls of all nodes, or of `nodes`, drawn from so many."""
+    """SLID from the balls of all nodes, or of `nodes`, a sample of `population` nodes."""
     if convention == "published":
         valid, mean = sizes[:, 0] > 0, clipped_mean
         per_node = sizes[:, -1] / (1 + sizes[:, :-1].sum(axis=1, dtype=jnp.float32))
@@ -95,5 +109,5 @@ def slid_from_balls(
         return jnp.where(valid.any(), mean(per_node, weights * valid), jnp.nan)
 
     interval = None if nodes is None else sampling_interval(average, len(sizes), population)
-    shown = jnp.where(valid, per_node, jnp.nan)
-    return Estimate(average(jnp.bool(True)), shown, valid, nodes, interval)
+    value = average(jnp.bool(True))
+    return Estimate(value, jnp.where(valid, per_node, jnp.nan), valid, nodes, interval)

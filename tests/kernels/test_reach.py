@@ -1,10 +1,13 @@
 import jax
+import jax.extend
 import numpy as np
 import pytest
 import slow_references as slow
+from scipy import sparse
 
 import lidjax
-from lidjax.kernels import backend
+from lidjax.kernels.reach import bits, search
+from lidjax.kernels.reach.balls import balls
 
 NODES, RADIUS = 600, 4
 RADII = range(1, RADIUS + 1)
@@ -68,6 +71,69 @@ def test_bad_input_is_explained(options, message):
         lidjax.ball_sizes(([0, 1], [1, 2]), **{"radius": 2, **options})
 
 
-def test_an_accelerator_carries_fewer_sources_on_a_large_graph():
-    words = [backend._ACCELERATOR.words_for(nodes) for nodes in (10**4, 2**22 - 1, 10**8)]
-    assert words == [128, 32, 8]
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("nodes", [None, [5, 5, 0, NODES - 1]])
+def test_a_graph_that_is_not_prepared_gives_the_same_balls(directed, nodes):
+    senders, receivers, graph = messy()
+    expected = slow.ball_sizes(senders, receivers, NODES, [2, 3, 9], directed)
+    found = balls(graph, [2, 3, 9], nodes=nodes, edge_mask=None, directed=directed)
+    np.testing.assert_array_equal(found, expected if nodes is None else expected[nodes])
+
+
+def test_several_blocks_of_sources_add_up():
+    ring = np.arange(2500), np.roll(np.arange(2500), 1)
+    assert (lidjax.ball_sizes(ring, 3) == np.array([[3, 5, 7]])).all()
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_matches_scipy_in_batches_of_any_size(directed, seed, monkeypatch):
+    monkeypatch.setattr(search, "_MAX_PAIRS_PER_BATCH", 300 * 10**seed)
+    edges, radii = slow.messy_edges(seed, 100, 120 * 2**seed), np.array([1, 2, 5, 100, 100])
+    lists = sparse.csr_array(slow.adjacency(*edges, 100, directed), dtype=bool)
+    found = search.searched_balls(lists, np.arange(100), radii, directed, pairs_per_source=1e4)
+    np.testing.assert_array_equal(found, slow.ball_sizes(*edges, 100, radii, directed))
+
+
+def test_the_search_numbers_pairs_beyond_32_bits():
+    last, sources = 2**24 - 1, np.arange(2**24 - 200, 2**24)
+    star = sparse.csr_array((np.ones(199, bool), (sources[:-1], [last] * 199)), (2**24, 2**24))
+    found = search.searched_balls(star, sources, np.array([2]), True, pairs_per_source=1)
+    np.testing.assert_array_equal(found[:, 0], [2] * 199 + [1])
+
+
+@pytest.mark.parametrize("layout", [lambda graph, directed: graph, lidjax.prepare])
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_large_graph_with_small_balls_is_searched(layout, directed, monkeypatch):
+    monkeypatch.delattr(bits, "balls_of_all")
+    nodes = np.arange(60_000)
+    path = layout((nodes[:-1], nodes[1:]), directed=directed)
+    for length, edge_mask in [(60_000, None), (10, nodes[1:] % 10 > 0)]:
+        ahead, behind = length - 1 - nodes[:, None] % length, nodes[:, None] % length
+        expected = 1 + np.minimum(ahead, [1, 2, 3]) + np.minimum(behind, [1, 2, 3]) * (not directed)
+        found = lidjax.ball_sizes(path, 3, edge_mask=edge_mask, directed=directed)
+        np.testing.assert_array_equal(found, expected)
+
+
+def test_a_large_graph_with_large_balls_is_not_searched(monkeypatch):
+    monkeypatch.setattr(bits, "balls_of_all", lambda *_: "by bits")
+    leaves = np.arange(1, 60_000)
+    assert lidjax.ball_sizes((0 * leaves, leaves), 3) == "by bits"
+
+
+def primitives(jaxpr):
+    for equation in jaxpr.eqns:
+        yield equation.primitive.name
+        for inner in jax.extend.core.jaxprs_in_params(equation.params):
+            yield from primitives(inner)
+
+
+def test_an_accelerator_waits_for_the_host_at_no_hop_and_gets_the_same_balls(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    edges = slow.messy_edges(0, 77, 90)  # No other test has compiled for this size.
+    graph = lidjax.prepare(lidjax.as_graph(edges, num_nodes=77))
+    used = set(primitives(jax.make_jaxpr(lidjax.slid)(graph).jaxpr))
+    assert used & {"scan", "while", "cond"} == {"scan"}  # A scan's length is known in advance.
+    np.testing.assert_array_equal(
+        lidjax.ball_sizes(graph, 6), slow.ball_sizes(*edges, 77, range(1, 7))
+    )

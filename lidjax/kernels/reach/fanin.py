@@ -3,27 +3,34 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, Shaped
 
-_BRANCHES = 8
+_PIECE_WIDTH = 8
+
+Table = Shaped[Array, "table_rows lanes"]
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class FanIn:
-    """Levels of indices into one table: the nodes, an empty row, then each level's results.
+    """Levels of indices into a table whose rows are the nodes, one empty row, then the pieces.
 
-    A list too long for the last level, which has a column for each node, is cut into pieces that
-    earlier levels combine. Memory is proportional to the edges, whatever the largest degree.
+    The last level has a column for each node, which lists the rows to combine into it. A list that
+    is too long for it is cut into pieces, which earlier levels combine into rows of their own. So
+    memory is proportional to the edges, whatever the largest degree.
+
+    Attributes:
+        levels: The table row to read for each slot. Padding reads the empty row.
+        entries: The adjacency entry behind each slot, or -1 for a piece or for padding.
     """
 
     levels: tuple[Int[Array, "width _"], ...]
-    entries: tuple[Int[Array, "width _"], ...]  # The adjacency entry behind each index, or -1.
+    entries: tuple[Int[Array, "width _"], ...]
 
     @property
     def num_nodes(self) -> int:
@@ -33,63 +40,89 @@ class FanIn:
     def table_rows(self) -> int:
         return 1 + sum(level.shape[1] for level in self.levels)
 
-    def keeping(self, alive: Bool[Array, "entries"]) -> Self:
+    def keeping(self, is_kept: Bool[Array, "entries"]) -> Self:
+        """The same lists, with padding in place of the entries that are not kept."""
         levels = (
-            jnp.where((entries < 0) | alive[entries], level, self.num_nodes)
+            jnp.where((entries < 0) | is_kept[entries], level, self.num_nodes)
             for level, entries in zip(self.levels, self.entries, strict=True)
         )
         return dataclasses.replace(self, levels=tuple(levels))
 
-    def spread(
-        self, table: Shaped[Array, "table_rows lanes"], combine: Callable[[Array, Array], Array]
-    ) -> Shaped[Array, "table_rows lanes"]:
+    def spread(self, table: Table, combine: Callable[[Array, Array], Array]) -> Table:
         """Combines each node's row with its neighbours'. Zeros must be neutral to `combine`."""
 
-        def gather(level: Array) -> Array:
+        def combine_and_store(table: Table, level: Array, start: int, own: list[Array]) -> Table:
             def combined() -> Array:
-                rows = table.at[level].get(mode="promise_in_bounds", wrap_negative_indices=False)
-                return functools.reduce(combine, rows)  # lax.reduce is not vectorised on bytes.
+                unchecked: Any = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+                rows = [table.at[slot].get(**unchecked) for slot in level]
+                return functools.reduce(combine, own + rows)  # lax.reduce is slow on bytes.
 
-            # Always true. The branch keeps XLA from fusing the gather into the update of the table
-            # that it reads, which would run on one thread, an element at a time.
-            return jax.lax.cond(level[0, 0] >= 0, combined, lambda: jnp.zeros_like(combined()))
+            return jax.lax.dynamic_update_slice_in_dim(table, _unfused(combined, level), start, 0)
 
         start = self.num_nodes + 1
         for level in self.levels[:-1]:
-            table = jax.lax.dynamic_update_slice_in_dim(table, gather(level), start, axis=0)
+            table = combine_and_store(table, level, start, own=[])
             start += level.shape[1]
-        nodes = combine(table[: self.num_nodes], gather(self.levels[-1]))
-        return jax.lax.dynamic_update_slice_in_dim(table, nodes, 0, axis=0)
+        return combine_and_store(table, self.levels[-1], 0, own=[table[: self.num_nodes]])
 
 
-def fan_in(offsets: np.ndarray, neighbors: np.ndarray, entries: np.ndarray) -> FanIn:
-    """From neighbour lists in CSR form, on the host."""
-    num_nodes, lengths = len(offsets) - 1, np.diff(offsets)
-    items = np.stack([neighbors, entries])[:, : offsets[-1]]
-    last_width = 4 if lengths.mean() < 2 * _BRANCHES else _BRANCHES
-    levels, next_row = [], num_nodes + 1
+def _unfused(compute: Callable[[], Array], level: Array) -> Array:
+    """`compute()`, kept apart from the update of the table that it reads.
 
-    def level(
-        items: np.ndarray, columns: np.ndarray, slots: np.ndarray, shape: tuple
-    ) -> np.ndarray:
-        padded = np.empty((2, *shape), np.int32)
-        padded[0], padded[1] = num_nodes, -1
-        padded[:, slots, columns] = items
-        return padded
+    XLA would fuse the two on a CPU, and then run them on one thread, an element at a time. A branch
+    that is always taken prevents that. An accelerator gets none: it would wait for the host.
+    """
+    if not on_cpu():
+        return compute()
+    return jax.lax.cond(level[0, 0] >= 0, compute, lambda: jnp.zeros_like(compute()))
 
-    while True:
-        owners = np.repeat(np.arange(num_nodes), lengths)
-        places = np.arange(len(owners)) - (np.cumsum(lengths) - lengths)[owners]
-        if lengths.max() <= last_width:
-            levels.append(level(items, owners, places, (last_width, num_nodes)))
-            return FanIn(tuple(a[0] for a in levels), tuple(a[1] for a in levels))
-        # Each piece shortens its list by _BRANCHES - 1; cut no more pieces than a list needs.
-        needed = -(-np.maximum(lengths - last_width, 0) // (_BRANCHES - 1))
-        pieces = np.minimum(needed, -(-lengths // _BRANCHES))
-        cut = places < _BRANCHES * pieces[owners]
-        piece = (np.cumsum(pieces) - pieces)[owners] + places // _BRANCHES
-        shape = (_BRANCHES, pieces.sum())
-        levels.append(level(items[:, cut], piece[cut], places[cut] % _BRANCHES, shape))
-        stays = ~cut | (places % _BRANCHES == 0)  # A piece takes the place of its first item.
-        items = np.where(cut, [next_row + piece, np.full_like(piece, -1)], items)[:, stays]
-        lengths, next_row = np.bincount(owners[stays], minlength=num_nodes), next_row + shape[1]
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def fan_in(offsets: np.ndarray, neighbors: np.ndarray, entries: np.ndarray | None) -> FanIn:
+    """Builds the levels on the host, from neighbour lists in CSR form.
+
+    `entries` gives the adjacency entry of each neighbour. Without it, `keeping` cannot be used.
+    """
+    num_nodes, num_entries = len(offsets) - 1, int(offsets[-1])
+    last_width = 4 if num_entries < 2 * _PIECE_WIDTH * num_nodes else _PIECE_WIDTH
+
+    # Items are numbered: the entries, one item of padding, then the pieces as they are made.
+    # A node's list is a range of items, followed by a range that the latest cut left over.
+    padding, next_piece = num_entries, num_entries + 1
+    starts, lengths = offsets[:-1].astype(np.int32), np.diff(offsets).astype(np.int32)
+    leftover_starts, leftover_lengths = np.zeros_like(starts), np.zeros_like(lengths)
+    levels = []
+    while len(long := np.flatnonzero(lengths > last_width)):
+        # A piece shortens its list by _PIECE_WIDTH - 1. Cut no more pieces than the list needs.
+        enough_pieces = -(-(lengths[long] - last_width) // (_PIECE_WIDTH - 1))
+        num_pieces = np.minimum(enough_pieces, -(-lengths[long] // _PIECE_WIDTH))
+        first_pieces = np.cumsum(num_pieces, dtype=np.int32) - num_pieces
+        pieces = np.arange(num_pieces.sum(), dtype=np.int32)
+        piece_starts = np.repeat(starts[long] - _PIECE_WIDTH * first_pieces, num_pieces)
+        list_ends = np.repeat(starts[long] + lengths[long], num_pieces)
+        items = piece_starts + _PIECE_WIDTH * pieces + _slots(_PIECE_WIDTH)
+        levels.append(np.where(items < list_ends, items, padding))
+
+        leftover_starts[long] = starts[long] + _PIECE_WIDTH * num_pieces
+        leftover_lengths[long] = np.maximum(lengths[long] - _PIECE_WIDTH * num_pieces, 0)
+        starts[long], lengths[long] = next_piece + first_pieces, num_pieces
+        next_piece += len(pieces)
+
+    slots = _slots(last_width)
+    items = np.where(slots < lengths, starts, leftover_starts - lengths) + slots
+    levels.append(np.where(slots < lengths + leftover_lengths, items, padding))
+
+    later_rows = np.arange(num_nodes, num_nodes + next_piece - num_entries)
+    row_of_item = np.concatenate([neighbors[:num_entries], later_rows], dtype=np.int32)
+    rows: Any = tuple(row_of_item.take(items) for items in levels)
+    if entries is None:
+        return FanIn(rows, entries=())
+    entry_of_item: Any = np.concatenate([entries[:num_entries], [-1]], dtype=np.int32)
+    return FanIn(rows, tuple(entry_of_item.take(items, mode="clip") for items in levels))
+
+
+def _slots(width: int) -> Int[np.ndarray, "width 1"]:
+    return np.arange(width, dtype=np.int32)[:, None]
