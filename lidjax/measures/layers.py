@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float
 from lidjax.data.arrays import as_host_array
 from lidjax.errors import InputError, check_choice
 from lidjax.kernels.backend import is_traced
+from lidjax.kernels.neighbors import Index
 
 POOLS = ("mean", "first", "last")
 
@@ -94,9 +95,10 @@ def layer_rows(layer: Any, mask: Any, pool: str | None) -> tuple[Any, Any]:
     """A layer as [rows, columns], and the boolean mask of its rows, or None if there is none."""
     if pool is not None:
         check_choice("pool", pool, POOLS)
-    if not (isinstance(layer, jax.Array) or is_traced(layer)):
+    if not (isinstance(layer, jax.Array | Index) or is_traced(layer)):
         layer = as_host_array(layer)
-    if layer.ndim < 2 or 0 in layer.shape:
+    num_axes = len(layer.shape)
+    if num_axes < 2 or 0 in layer.shape:
         raise InputError(
             f"The activations have shape {layer.shape}. "
             "Give [batch, width] or [batch, tokens, width], with at least one of each."
@@ -104,8 +106,8 @@ def layer_rows(layer: Any, mask: Any, pool: str | None) -> tuple[Any, Any]:
     if mask is not None:
         mask = _checked_mask(mask, layer.shape)
 
-    if layer.ndim != 3:
-        rows = layer if layer.ndim == 2 else layer.reshape(len(layer), -1)
+    if num_axes != 3:
+        rows = layer if num_axes == 2 else layer.reshape(len(layer), -1)
         return rows, None if mask is None else mask.any(axis=1)
     xp: Any = jnp if is_traced(mask) else np
     token_mask = xp.broadcast_to(True if mask is None else mask, layer.shape[:2])

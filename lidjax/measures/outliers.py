@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from lidjax.errors import check_choice, check_count
-from lidjax.kernels.neighbors import Neighbors, knn
+from lidjax.kernels.neighbors import Index, Neighbors, as_index, knn
 from lidjax.measures.estimators import mean_log_ratio, reciprocal
 from lidjax.measures.lid import check_enough_rows
 
@@ -52,7 +52,7 @@ def outlier_scores(
     the distance to the nearest other row as its r, which would otherwise be 0.
 
     Args:
-        x: [rows, columns], dense or sparse. Scale columns that have different units first.
+        x: [rows, columns], dense or sparse, or an `index`. Scale columns of different units first.
         k: The number of neighbours.
         queries: [queries, columns], new rows to score against `x`. By default each row of `x` is
             scored against the others.
@@ -61,7 +61,7 @@ def outlier_scores(
 
     Returns:
         The scores, which are never NaN. A row that has no neighbours scores infinity: one of zeros
-        under the cosine metric, or a traced one that is not finite.
+        under the cosine metric, one outside an index's mask, or a traced one that is not finite.
 
     Example:
         >>> import lidjax
@@ -72,20 +72,21 @@ def outlier_scores(
     check_count("k", k)
     reads_reference = METHODS[method].reads_reference
     needs_own_neighbors = queries is None or reads_reference
-    check_enough_rows(x, k, k, None, own_row=needs_own_neighbors)
-    own = knn(x, k, metric=metric) if needs_own_neighbors else None
-    found = own if queries is None else knn(x, k, queries=queries, metric=metric)
+    x = as_index(x, metric=metric)
+    check_enough_rows(x, k, k, x.mask, own_row=needs_own_neighbors)
+    own = knn(x, k) if needs_own_neighbors else None
+    found = own if queries is None else knn(x, k, queries=queries)
     assert found is not None
-    reference = None if own is None else reference_for(x, own, method, metric)
+    reference = None if own is None else reference_for(x, own, method)
     return scores_from_neighbors(found.indices, found.distances, reference, method)
 
 
-def reference_for(x: Any, own: Neighbors, method: str, metric: str) -> Reference | None:
+def reference_for(x: Index, own: Neighbors, method: str) -> Reference | None:
     """Describes the rows of `x` from their own neighbours, if the method needs that."""
     if not METHODS[method].reads_reference:
         return None
     num_rows, k = own.indices.shape
-    distinct = knn(x, min(k + 1, num_rows - 1), metric=metric, skip_copies=True)
+    distinct = knn(x, min(k + 1, num_rows - 1), skip_copies=True)
     return _reference(own.indices, own.distances, distinct.distances)
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.neighbors import knn
+from lidjax.kernels.neighbors import Index, as_index, knn
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.measures.estimate import masked_mean
 from lidjax.measures.estimators import (
@@ -69,11 +69,11 @@ def rlid_penalty(
         >>> round(float(value), 2), gradient.shape
         (1.08, (4, 1))
     """
+    checked = as_index(h if isinstance(h, Index) else rows.checked_rows(h, "h", mask), mask, metric)
+    h, mask, metric = checked.matrix, checked.mask, checked.metric
     _check_options(form, metric, estimator)
     count = neighbors_needed(k, form, estimator)
     check_enough_rows(h, k, count, None)
-    h = rows.checked_rows(h, "h", mask)
-    mask = rows.checked_mask(mask, h.shape[0])
     if num_queries is not None:
         check_count("num_queries", num_queries)
         if key is None:

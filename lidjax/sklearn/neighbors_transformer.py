@@ -23,6 +23,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ne
         mode: "distance" stores the distances, and "connectivity" stores ones.
         metric: As in `lidjax.knn`. "cosine" is the distance d between unit rows, and scikit-learn's
             cosine distance is d² / 2.
+        recall: As in `lidjax.knn`: accept this share of the true neighbours, for speed.
 
     Attributes:
         n_samples_fit_: The number of fitted rows, which is the number of columns of the graph.
@@ -35,11 +36,17 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ne
     """
 
     def __init__(
-        self, n_neighbors: int = 5, *, mode: str = "distance", metric: str = "euclidean"
+        self,
+        n_neighbors: int = 5,
+        *,
+        mode: str = "distance",
+        metric: str = "euclidean",
+        recall: float | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.mode = mode
         self.metric = metric
+        self.recall = recall
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keeps the rows of `X` to search. `y` is ignored."""
@@ -59,7 +66,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ne
                 f"{k} neighbours are needed, but only {self.n_samples_fit_} rows were fitted. "
                 "Lower n_neighbors."
             )
-        found = knn(self._rows, k, queries=queries, metric=self.metric)
+        found = knn(self._rows, k, queries=queries, metric=self.metric, recall=self.recall)
         distances, indices = np.array(found.distances, queries.dtype), np.array(found.indices)
         lacks_neighbors = indices[:, -1] == self.n_samples_fit_
         if lacks_neighbors.any():

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from lidjax.errors import InputError, check_choice
-from lidjax.kernels.neighbors import knn
+from lidjax.kernels.neighbors import as_index, knn
 from lidjax.measures.outliers import METHODS, reference_for, scores_from_neighbors
 from lidjax.sklearn.base import NeighborsEstimator
 
@@ -57,10 +57,10 @@ class OutlierDetector(OutlierMixin, NeighborsEstimator):
             raise InputError(
                 f"contamination must be above 0 and at most 0.5, but is {self.contamination!r}."
             )
-        rows = self._fit_rows(X, min_rows=2)
+        rows = as_index(self._fit_rows(X, min_rows=2), metric=self.metric)
         self.n_neighbors_ = self._limited(self.n_neighbors, self.n_samples_fit_ - 1)
-        own = knn(rows, self.n_neighbors_, metric=self.metric)
-        self._reference = jax.device_get(reference_for(rows, own, self.method, self.metric))
+        own = knn(rows, self.n_neighbors_)
+        self._reference = jax.device_get(reference_for(rows, own, self.method))
         self.scores_ = self._scores(own.indices, own.distances)
         self.offset_ = -np.quantile(self.scores_, 1 - self.contamination)
         return self

@@ -47,6 +47,10 @@ def test_imbalance_is_exact_on_ties_copies_far_clusters_and_any_scale(seed):
     assert information_imbalance(A, sparse.csr_array(b), K) == pytest.approx(imbalance(A, b), 1e-5)
 
 
+def test_an_index_stands_for_its_rows():
+    assert neighborhood_overlap(lidjax.index(A), lidjax.index(B), K) == pytest.approx(overlap(A, B))
+
+
 def test_cosine_under_jit_leaves_out_a_row_of_zeros_in_either():
     a, b = A.copy(), B.copy()
     a[0], b[1] = 0, 0

@@ -52,6 +52,12 @@ def test_a_row_with_many_copies_is_ordinary_and_hides_no_outlier(method, ordinar
     assert scores[-1] > np.quantile(scores, 0.9)
 
 
+def test_an_index_brings_its_mask_and_metric():
+    found = outlier_scores(lidjax.index(X, mask=np.arange(60) < 50, metric="cosine"), K)
+    expected = slow.nearest(X, K, mask=np.arange(60) < 50, metric="cosine")[:, -1]
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
+
+
 def test_a_traced_call_agrees_and_gives_infinity_for_a_nan():
     x = X.copy()
     x[-1, 0] = np.nan
