@@ -8,7 +8,7 @@ from lidjax.experiments.lid.common import GRAPHS
 from lidjax.experiments.studies.cells import cell, shown
 from lidjax.experiments.studies.claims import Findings, interval_text
 from lidjax.experiments.studies.lab import Lab
-from lidjax.measures.dimension import KS, recommended_dimension
+from lidjax.measures.dimension.plateau_rule import KS, recommended_dimension
 from lidjax.report.document import Table
 from lidjax.runs.runner import Row
 

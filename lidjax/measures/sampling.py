@@ -12,16 +12,21 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from lidjax.errors import check_count
 from lidjax.kernels.backend import is_traced
 
-_Z = 1.959964
+_NORMAL_QUANTILE = 1.959964  # At 97.5%.
+_MAX_SHARED_VARIANCE = 0.75  # About the share of neighbours that are mutual.
 
 # A graph's value as a function of its nodes' weights. The gradient gives each node's influence.
 Average = Callable[[Float[Array, "nodes"]], Float[Array, ""]]
 
 
 def draw_nodes(key: PRNGKeyArray | None, mask: Any, sample: int) -> Int[Array, "sample"]:
-    """So many different nodes of the mask, in order. They are known to Python where possible."""
+    """`sample` different nodes of the mask, in ascending order.
+
+    Unless the key or the mask is traced, the result is a concrete array, even under `jit`.
+    """
     check_count("sample", sample, least=2)
-    size = min(int(sample), len(mask) if is_traced(mask) else int(np.count_nonzero(mask)))
+    available = len(mask) if is_traced(mask) else int(np.count_nonzero(mask))
+    size = min(int(sample), available)
     if is_traced(key, mask):
         return _draw(key, mask, size)
     with jax.ensure_compile_time_eval():
@@ -30,8 +35,10 @@ def draw_nodes(key: PRNGKeyArray | None, mask: Any, sample: int) -> Int[Array, "
 
 @functools.partial(jax.jit, static_argnums=2)
 def _draw(key: PRNGKeyArray | None, mask: Bool[Array, "nodes"], size: int) -> Int[Array, "size"]:
-    priority = jax.random.uniform(jax.random.key(0) if key is None else key, mask.shape, "float32")
-    return jnp.sort(jax.lax.top_k(jnp.where(mask, priority, -1), size)[1])
+    key = jax.random.key(0) if key is None else key
+    priorities = jnp.where(mask, jax.random.uniform(key, mask.shape, "float32"), -1)
+    _, nodes = jax.lax.top_k(priorities, size)
+    return jnp.sort(nodes)
 
 
 def sampling_interval(
@@ -41,10 +48,11 @@ def sampling_interval(
 
     `sample` is the number of weights. If some of them are padding, `measured` counts the others.
     """
-    value, influence = jax.value_and_grad(average)(jnp.ones(sample, jnp.float32))
+    value, influences = jax.value_and_grad(average)(jnp.ones(sample, jnp.float32))
     measured = sample if measured is None else measured
-    unmeasured = jnp.sqrt(jnp.maximum(1 - measured / population, 0))
-    return _interval(value, unmeasured * jnp.linalg.norm(influence), unmeasured * _skew(influence))
+    finite_population = jnp.sqrt(jnp.maximum(1 - measured / population, 0))
+    deviation = finite_population * jnp.linalg.norm(influences)
+    return _skewed_interval(value, deviation, finite_population * _skew(influences))
 
 
 def redrawing_interval(
@@ -52,21 +60,27 @@ def redrawing_interval(
 ) -> Float[Array, "2"]:
     """Where the average's expectation lies, over datasets like this one.
 
-    Neighbours share distances, so the variance takes in the products of their influences. Pairs
-    that are nearest to each other count twice, which stands in for those a little farther apart.
+    Two nodes that are each other's neighbours share a distance, so the variance includes the
+    covariance of each node with its neighbours. That term is capped: beyond the cap it measures
+    smooth trends, such as the fall in dimension near a border, and those repeat in every dataset.
     """
-    value, influence = jax.value_and_grad(average)(jnp.ones(len(linked), jnp.float32))
-    around = influence.at[linked].get(mode="fill", fill_value=0).sum(axis=1)
-    variance = (influence**2).sum() + 2 * jnp.maximum((influence * around).sum(), 0)
-    return _interval(value, jnp.sqrt(variance), _skew(influence))
+    value, influences = jax.value_and_grad(average)(jnp.ones(len(linked), jnp.float32))
+    of_neighbors = influences.at[linked].get(mode="fill", fill_value=0).sum(axis=1)
+    own_variance = jnp.square(influences).sum()
+    covariance = (influences * of_neighbors).sum()
+    variance = own_variance + jnp.clip(covariance, 0, _MAX_SHARED_VARIANCE * own_variance)
+    return _skewed_interval(value, jnp.sqrt(variance), _skew(influences))
 
 
-def _skew(influence: Float[Array, "nodes"]) -> Float[Array, ""]:
-    return jnp.sum((influence / jnp.where(influence.any(), jnp.linalg.norm(influence), 1)) ** 3)
+def _skew(influences: Float[Array, "nodes"]) -> Float[Array, ""]:
+    """The skewness of the influences' sum."""
+    length = jnp.where(influences.any(), jnp.linalg.norm(influences), 1)
+    return jnp.sum((influences / length) ** 3)
 
 
-def _interval(value: Array, deviation: Array, skew: Array) -> Float[Array, "2"]:
-    """Per-node dimensions have long tails, so it leans as their skew demands (Hall, 1992)."""
-    quantiles = jnp.array([_Z, -_Z]) - skew / 6
+def _skewed_interval(value: Array, deviation: Array, skew: Array) -> Float[Array, "2"]:
+    """Dimensions of single nodes have long tails, so the interval leans with them (Hall, 1992)."""
+    quantiles = jnp.array([_NORMAL_QUANTILE, -_NORMAL_QUANTILE]) - skew / 6
     root = jnp.cbrt(1 + skew * quantiles)
-    return jax.lax.stop_gradient(value - deviation * 3 * quantiles / (root**2 + root + 1))
+    corrected_quantiles = 3 * quantiles / (root**2 + root + 1)
+    return jax.lax.stop_gradient(value - deviation * corrected_quantiles)

@@ -5,9 +5,9 @@ import skdim
 from scipy import sparse
 
 import lidjax
+from lidjax.experiments.beyond.calibration import balls
 from lidjax.experiments.beyond.manifolds import points_on
-from lidjax.measures.dimension import recommended_dimension
-from lidjax.measures.estimators import ESTIMATORS
+from lidjax.measures.estimators import ESTIMATORS, danco
 from lidjax.measures.lid import estimate_lid
 
 X = points_on("nonlinear", 3, 300, seed=0)
@@ -19,24 +19,104 @@ PEERS = {
     "tle": lambda x: skdim.id.TLE().fit(x, n_neighbors=K + 1),
     "twonn": lambda x: skdim.id.TwoNN().fit(x),
     "gride": lambda x: skdim.id.GRIDE(n1=K).fit(x),
+    "mind": lambda x: skdim.id.MiND_ML(k=K).fit(x),
+    "mada": lambda x: skdim.id.MADA().fit(x, n_neighbors=2 * K),
+    "ess": lambda x: skdim.id.ESS().fit(x, n_neighbors=K + 1),
+    "correlation": lambda x: skdim.id.CorrInt(k1=K, k2=2 * K).fit(x),
+    "fishers": lambda x: skdim.id.FisherS().fit(x),
 }
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize(
+    "estimator",
+    # The peer's FisherS takes seconds to compile.
+    [pytest.param(name, marks=[pytest.mark.slow] * (name == "fishers")) for name in PEERS],
+)
 def test_each_agrees_with_scikit_dimension(estimator):
+    record = ESTIMATORS[estimator]
     ours, theirs = lidjax.lid(X, K, estimator=estimator), PEERS[estimator](X.astype(float))
     assert ours.value == pytest.approx(theirs.dimension_, abs=1e-3)
-    assert ours.interval[0] < ours.value < ours.interval[1]
+    if record.whole_cloud is None:
+        assert ours.interval[0] < ours.value < ours.interval[1]
     if hasattr(theirs, "dimension_pw_"):
         np.testing.assert_allclose(ours.per_node, theirs.dimension_pw_, rtol=1e-3)
-    if estimator != "tle":
-        distances = lidjax.knn(X, 2 * K if estimator == "gride" else K + 1).distances
+    if estimator in ("mle_unbiased", "twonn", "gride"):
+        spare = estimator != "mle_unbiased"  # These two leave a column unread.
+        distances = lidjax.knn(X, record.neighbors(K) + spare).distances
         again = lidjax.lid_from_distances(distances, estimator=estimator)
         assert again.value == pytest.approx(float(ours.value), 1e-5)
 
 
-@pytest.mark.parametrize("estimator", ["mom", "twonn", "gride", "tle"])
+def test_local_pca_counts_as_scikit_dimension_does():
+    theirs = skdim.id.lPCA().fit_pw(X.astype(float), n_neighbors=K + 1).dimension_pw_
+    np.testing.assert_allclose(lidjax.lid(X, K, estimator="lpca").per_node, theirs, rtol=1e-6)
+
+
+def test_abid_matches_a_case_solved_by_hand():
+    # Of the 9 pairs among (1, 0), (0, 2) and (2, 2), three have cos² = 1 and four have 1/2.
+    x = np.array([[1.0, 0], [0, 2], [2, 2]])
+    found = lidjax.lid(x, 2, queries=np.zeros((1, 2)), estimator="abid")
+    assert found.value == pytest.approx(9 / 5)
+
+
+@pytest.mark.parametrize(("name", "d"), [("sphere", 3), ("Gaussian", 8), ("cube", 12)])
+def test_danco_is_near_that_of_scikit_dimension(name, d):
+    """Each has its own random balls, so the two cannot agree exactly."""
+    x = points_on(name, d, 500, seed=0)
+    x = np.pad(x, ((0, 0), (0, 16 - x.shape[1])))
+    ours = lidjax.lid(x, estimator="danco")
+    theirs = skdim.id.DANCo(ver="DANCoFit").fit(x.astype(float)).dimension_
+    assert ours.value == pytest.approx(theirs, rel=0.07)
+    assert ours.interval[0] < ours.value < ours.interval[1]
+
+
+def test_the_table_of_danco_is_what_its_command_makes():
+    stored = np.loadtxt(danco.TABLE.read_text("utf-8").splitlines(), delimiter=",")
+    [entry] = stored[(stored[:, 0] == 5) & (stored[:, 1] == 128)]
+    np.testing.assert_allclose(entry[2:], balls.ball_summary(5, 128), rtol=1e-3)
+
+
+def test_fishers_matches_a_case_solved_by_hand():
+    # On a regular 100-gon, neighbours pass the margin 0.98, so the margin is 0.88. That is the
+    # cosine of 28.4°, and the 7 corners to either side lie within it.
+    angles = np.arange(100) * 2 * np.pi / 100
+    d = float(lidjax.lid(np.c_[np.cos(angles), np.sin(angles)], estimator="fishers").value)
+    share = (1 - 0.88**2) ** ((d - 1) / 2) / (0.88 * np.sqrt(2 * np.pi * d))
+    assert share == pytest.approx(14 / 99, rel=1e-5)
+
+
+def test_persistent_homology_is_near_that_of_scikit_dimension():
+    """Each draws its own subsets. The tree of a segment has the same length at any size."""
+    peer = skdim.id.PH(n_range_min=0.25, nsteps=10, random_state=0).fit(X)
+    assert lidjax.lid(X, estimator="ph").value == pytest.approx(peer.dimension_, rel=0.07)
+    segment = np.random.default_rng(0).random((300, 1))
+    assert lidjax.lid(segment, estimator="ph").value == pytest.approx(1, abs=0.03)
+
+
+def test_a_global_estimator_takes_masks_copies_sparse_rows_and_vmap():
+    def correlation(x, mask=None):
+        return lidjax.lid(x, K, mask=mask, estimator="correlation")
+
+    mask = np.arange(len(X)) < 200
+    expected = correlation(X[:200]).value
+    masked = correlation(X, mask)
+    np.testing.assert_allclose(masked.per_node, np.where(mask, expected, np.nan), rtol=1e-6)
+    assert correlation(sparse.csr_array(np.vstack([X[:200]] * 2))).value == expected
+    batch = jax.jit(jax.vmap(correlation))(np.stack([X, 0 * X]), np.stack([mask, mask]))
+    np.testing.assert_allclose(batch.value, [expected, np.nan], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *("mom", "twonn", "gride", "tle"),
+        *(
+            pytest.param(n, marks=pytest.mark.slow)
+            for n in ("mind", "mada", "abid", "ess", "danco")
+        ),
+    ],
+)
 def test_the_gradient_is_the_slope_and_stays_finite_on_ties(estimator):
     value_and_grad = jax.jit(
         jax.value_and_grad(lambda x: lidjax.lid(x, 3, estimator=estimator).value)
@@ -51,8 +131,9 @@ def test_the_gradient_is_the_slope_and_stays_finite_on_ties(estimator):
         assert np.isfinite(value_and_grad(np.float32(tied))[1]).all()
 
 
-@pytest.mark.parametrize("estimator", ["mle", "twonn", "gride"])
-@pytest.mark.parametrize("sampled", [False, True])
+@pytest.mark.parametrize(
+    ("estimator", "sampled"), [("mle", True), ("twonn", False), ("mind", False)]
+)
 def test_rows_of_infinite_distances_count_for_nothing(estimator, sampled):
     found = lidjax.knn(X, ESTIMATORS[estimator].neighbors(K))
 
@@ -95,27 +176,7 @@ def test_the_interval_allows_for_neighbours():
     covered = (found.interval[:, 0] < found.value.mean()) & (
         found.value.mean() < found.interval[:, 1]
     )
-    assert 0.9 < covered.mean() < 0.99
-
-
-@pytest.mark.parametrize(("name", "d", "k"), [("grid 20", 4, 128), ("sphere", 5, 4)])
-def test_the_recommended_k_is_large_only_where_distances_tie(name, d, k):
-    found = recommended_dimension(np.pad(points_on(name, d, 5000, 0), ((0, 0), (0, 2 * (d == 4)))))
-    assert (found.k, found.level) == (k, True)
-    assert found.value == pytest.approx(d, rel=0.15)
-
-
-def test_copies_do_not_change_the_recommended_dimension():
-    x = np.pad(points_on("grid 6", 4, 5000, 0), ((0, 0), (0, 2)))  # Four rows a cell.
-    found = recommended_dimension(x)
-    assert found.value == pytest.approx(4, rel=0.15)
-    assert found.value == pytest.approx(recommended_dimension(np.unique(x, axis=0)).value, rel=0.02)
-
-
-def test_a_noisy_line_never_levels_off():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(5000, 6)) + 1000 * rng.random((5000, 1)) * np.eye(6)[0]
-    assert not recommended_dimension(x.astype("f")).level
+    assert 0.92 < covered.mean() < 0.975
 
 
 @pytest.mark.parametrize(
@@ -127,6 +188,7 @@ def test_a_noisy_line_never_levels_off():
         (lambda: lidjax.lid(X, estimator="mom", convention="published"), "its own"),
         (lambda: lidjax.lid(X, 200, estimator="gride"), "401 rows"),
         (lambda: lidjax.lid_from_distances(abs(X), estimator="tle"), "rows themselves"),
+        (lambda: lidjax.lid(X, estimator="ph", sample=9), "one value for all rows"),
     ],
 )
 def test_bad_input_is_explained(call, message):

@@ -3,7 +3,23 @@
 from jaxtyping import Array, Bool, Float
 
 from lidjax.errors import InputError, check_choice
-from lidjax.measures.estimators import gride, mle, mle_unbiased, mom, tle, twonn
+from lidjax.measures.estimators import (
+    abid,
+    correlation,
+    danco,
+    ess,
+    fishers,
+    gride,
+    lpca,
+    mada,
+    mind,
+    mle,
+    mle_unbiased,
+    mom,
+    ph,
+    tle,
+    twonn,
+)
 from lidjax.measures.estimators.coordinates import estimate_whole_cloud, geometry_of_rows
 from lidjax.measures.estimators.record import (
     TIE,
@@ -34,6 +50,15 @@ ESTIMATORS: dict[str, Estimator] = {
     "twonn": twonn.ESTIMATOR,
     "gride": gride.ESTIMATOR,
     "tle": tle.ESTIMATOR,
+    "mind": mind.ESTIMATOR,
+    "mada": mada.ESTIMATOR,
+    "lpca": lpca.ESTIMATOR,
+    "abid": abid.ESTIMATOR,
+    "ess": ess.ESTIMATOR,
+    "danco": danco.ESTIMATOR,
+    "correlation": correlation.ESTIMATOR,
+    "fishers": fishers.ESTIMATOR,
+    "ph": ph.ESTIMATOR,
 }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Float, Int
 from scipy import sparse
 
@@ -19,6 +20,7 @@ from lidjax.measures.estimators.record import Estimator, Offsets
 
 MAX_CLOUD_ROWS = 2500  # The estimators of a whole cloud read every pair, so they take a sample.
 _NUMBERS_PER_BATCH = 2**23
+_MAX_HOST_BATCH = 512
 
 
 def geometry_of_rows(
@@ -38,6 +40,8 @@ def geometry_of_rows(
         return None
     x = rows.checked_rows(x, mask=mask)
     queries = x if queries is None else rows.checked_rows(queries)
+    if all(isinstance(a, np.ndarray) for a in (x, queries, indices)):
+        return _map_on_host(x, queries, indices, estimator.geometry, metric == "cosine")
     if metric != "cosine":
         x, queries = rows.shifted_to_origin(x, queries, mask=mask)
     x, queries = rows.as_rows(x), rows.as_rows(queries)
@@ -69,6 +73,43 @@ def estimate_whole_cloud(
     xp: Any = jnp if is_traced(value) else np
     valid = mask & xp.isfinite(value)
     return jax.device_put(Estimate(value, xp.where(valid, value, np.float32(np.nan)), valid))
+
+
+def pairwise_distances(points: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows rows"]:
+    """For the sample of a whole cloud, which has at most MAX_CLOUD_ROWS rows."""
+    return scipy.spatial.distance.squareform(scipy.spatial.distance.pdist(points))
+
+
+def _map_on_host(
+    x: np.ndarray,
+    queries: np.ndarray,
+    indices: Any,
+    geometry: Callable[[Offsets], Array],
+    cosine: bool,
+) -> Any:
+    """Gathers batches of one size in NumPy, so that one program serves any number of rows."""
+    count, columns = indices.shape[1], x.shape[1]
+    size = int(np.clip(_NUMBERS_PER_BATCH // (count**2 * columns), 1, _MAX_HOST_BATCH))
+    batches = []
+    for start in range(0, len(indices), size):
+        batch = np.minimum(np.arange(start, start + size), len(indices) - 1)
+        complete = indices[batch, -1] < len(x)
+        centres = queries[batch, None].astype(np.float64)
+        neighbors = x[np.minimum(indices[batch], len(x) - 1)].astype(np.float64)
+        with np.errstate(invalid="ignore"):  # A masked or zero row gives NaN, and is not complete.
+            if cosine:
+                centres /= np.linalg.norm(centres, axis=2, keepdims=True)
+                neighbors /= np.linalg.norm(neighbors, axis=2, keepdims=True)
+            offsets = np.where(complete[:, None, None], neighbors - centres, 1)
+        offsets /= np.linalg.norm(offsets, axis=2).max(axis=1)[:, None, None]
+        with jax.core.eval_context():
+            batches.append(np.asarray(_map_batch(offsets, geometry)))
+    return np.concatenate(batches)[: len(indices)]
+
+
+@functools.partial(jax.jit, static_argnames="geometry")
+def _map_batch(offsets: Any, geometry: Callable[[Offsets], Array]) -> Array:
+    return jax.vmap(geometry)(offsets)
 
 
 @functools.partial(jax.jit, static_argnames=("geometry", "cosine"))

@@ -99,3 +99,16 @@ def reciprocal(values: Array, otherwise: float) -> Array:
     """1 / values where they are positive, with a finite gradient elsewhere."""
     positive = values > 0
     return jnp.where(positive, 1 / jnp.where(positive, values, 1), otherwise)
+
+
+def safe_sqrt(values: Array) -> Array:
+    """The square root of the positive values, and 0 with a finite gradient elsewhere."""
+    positive = values > 0
+    return jnp.where(positive, jnp.sqrt(jnp.where(positive, values, 1)), 0)
+
+
+def cosines(offsets: Offsets) -> Float[Array, "neighbors neighbors"]:
+    """Of the angle between each two neighbours, as seen from the row."""
+    lengths = safe_sqrt(jnp.square(offsets).sum(axis=1, keepdims=True))
+    directions = offsets * reciprocal(lengths, 0)
+    return jnp.matmul(directions, directions.T, precision="highest")

@@ -1,0 +1,1 @@
+"""Random clouds of known dimension, and the calibration of `lidjax.dimension` on them."""

@@ -1,0 +1,99 @@
+"""The intrinsic dimension of a set of rows, in one call.
+
+A call draws a sample (sample.py), measures its neighbourhoods (survey.py), turns those into simple
+estimates and clues (features.py), and weighs them with a fitted model (calibration.py).
+"""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Bool
+from scipy import sparse
+
+from lidjax.errors import InputError
+from lidjax.kernels.backend import is_traced
+from lidjax.kernels.neighbors import as_index
+from lidjax.measures.dimension import calibration
+from lidjax.measures.dimension.curve import curve_over_scales, plateau
+from lidjax.measures.dimension.features import features
+from lidjax.measures.dimension.plateau_rule import recommended_dimension
+from lidjax.measures.dimension.result import MAX_CALIBRATED, MIN_ROWS, Dimension
+from lidjax.measures.dimension.sample import MAX_ROWS, AnyArray, draw_sample, namespace
+from lidjax.measures.dimension.survey import survey
+
+__all__ = ["Dimension", "dimension", "recommended_dimension"]
+
+
+def dimension(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Dimension:
+    """The intrinsic dimension of the rows of `x`: in how many directions they vary locally.
+
+    Every simple estimator is biased by borders, curvature, noise or ties. This one computes many
+    of them at several scales, and combines them with a small model that was fitted on random
+    clouds of known dimension. Copies of a row count once, and at most 32,768 rows are read. The
+    same input always gives the same result. Works under `jit` and `vmap` on dense rows, and has no
+    gradient: use `lid` for that.
+
+    Args:
+        x: [rows, columns], dense or sparse, or an `index`. It needs at least 6 rows.
+        mask: [rows], False for rows to leave out, such as padding.
+        metric: "euclidean", "cosine", "jaccard" or "precomputed", as in `knn`.
+
+    Returns:
+        The value, its interval, the curve over scales, and notes on what limits the estimate.
+
+    Example:
+        >>> import numpy as np, lidjax
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.normal(size=(1000, 12)) @ rng.normal(size=(12, 100))
+        >>> round(float(lidjax.dimension(x).value))
+        12
+    """
+    checked = as_index(x, mask, metric)
+    x, mask, metric = checked.matrix, checked.mask, checked.metric
+    available = x.shape[0] if is_traced(mask) else np.count_nonzero(mask)
+    if available < MIN_ROWS:
+        raise InputError(
+            f"dimension needs at least {MIN_ROWS} rows, but there are {available}. Give it more."
+        )
+
+    is_dense = isinstance(x, np.ndarray | jax.Array)
+    if not is_traced(x, mask) and (is_dense or sparse.issparse(x)):
+        with jax.core.eval_context():  # Known rows stay known inside a caller's jit.
+            return jax.device_put(_estimate(x, mask, metric))
+    if not is_dense:
+        raise InputError(
+            "Sparse rows cannot be sampled under jit. Make them dense, or call dimension outside."
+        )
+    return _estimate_traced(jax.lax.stop_gradient(x), mask, metric)
+
+
+def _estimate(x: Any, mask: Bool[AnyArray, "rows"], metric: str) -> Dimension:
+    xp = namespace(x, mask)
+    sample = draw_sample(x, mask, metric)
+    surveyed = survey(sample)
+    curve = curve_over_scales(surveyed.fine)
+    k, level = plateau(surveyed.fine)
+
+    value, low, high = xp.exp(calibration.log_dimension(calibration.shipped(), features(surveyed)))
+    high = xp.where(value > MAX_CALIBRATED, np.inf, high)
+    estimates = xp.minimum(xp.stack([value, low, high]), x.shape[1])  # The number of columns.
+    known = (surveyed.fine.rows >= MIN_ROWS) & xp.isfinite(curve).any()
+    estimates = xp.where(known, estimates, np.nan).astype(np.float32)
+    return Dimension(
+        value=estimates[0],
+        interval=estimates[1:],
+        curve=curve.astype(np.float32),
+        k=k.astype(np.int32),
+        level=level,
+        rows=surveyed.fine.rows.astype(np.int32),
+        sampled=xp.asarray(mask).sum() > MAX_ROWS,
+        ties=surveyed.fine.ties[:4].mean().astype(np.float32),
+    )
+
+
+@functools.partial(jax.jit, static_argnames="metric")
+def _estimate_traced(x: jax.Array, mask: Bool[AnyArray, "rows"], metric: str) -> Dimension:
+    with jax.default_matmul_precision("highest"):  # An accelerator would otherwise round.
+        return _estimate(x, mask, metric)
