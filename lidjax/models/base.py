@@ -17,7 +17,6 @@ from lidjax.kernels.sparse import SparseMatrix
 from lidjax.models.edges import listed_weights
 from lidjax.models.layers import mini_batch_objection
 from lidjax.models.needs import Derived, Needs
-from lidjax.models.output import Output as Output
 
 
 class Model(nn.Module, kw_only=True):

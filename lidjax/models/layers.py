@@ -20,7 +20,8 @@ def full_precision() -> contextlib.AbstractContextManager:
     By default a GPU rounds their inputs to 10 bits (TF32). RLID is read from the distances between
     the closest rows, which that rounding distorts.
     """
-    return jax.default_matmul_precision(jax.config.jax_default_matmul_precision or "highest")
+    chosen = jax.default_matmul_precision.value
+    return jax.default_matmul_precision(chosen or "highest")
 
 
 def matmul(x: Rows, weights: Float[Array, "columns width"]) -> Hidden:

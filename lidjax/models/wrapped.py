@@ -1,6 +1,7 @@
 """`wrap`: a user's own linen or NNX module, as a model like the built-in ones."""
 
 import dataclasses
+import functools
 import inspect
 from typing import Any
 
@@ -41,7 +42,8 @@ def wrap(
     array. `graph` is a `jraph.GraphsTuple` that lists each edge once in each direction, without
     loops. If it has padding, those edges point one past the last node, which segment sums ignore.
 
-    An NNX module is built anew from each seed's key, and is put in its train or eval mode.
+    An NNX module is built anew from each seed's key, and is put in its train or eval mode, so
+    it may leave out the `train` parameter.
 
     Args:
         module: The class, not an instance. If its constructor has the arguments `num_classes`,
@@ -66,6 +68,11 @@ def wrap(
     [1, 2, 1]
     """
     defaults = own_fields(module)
+    if issubclass(module, nn.Module) and not _takes_train(module):
+        raise InputError(
+            f"{module.__name__} cannot be told whether it is training. "
+            "Define its call as __call__(self, graph, x, *, train)."
+        )
     for name in fields:
         check_choice(f"field of {module.__name__}", name, defaults)
     for name, default in defaults.items():
@@ -120,6 +127,8 @@ class Wrapped(Model, kw_only=True):
             graph = self._simple_graph(graph)
         if "labels" in inspect.signature(self.module.__call__).parameters:
             inputs["labels"] = labels
+        if _takes_train(self.module):
+            inputs["train"] = train
 
         accepted = _constructor_arguments(self.module)
         supplied = {
@@ -130,18 +139,19 @@ class Wrapped(Model, kw_only=True):
         }
         arguments = {name: value for name, value in supplied.items() if name in accepted}
         arguments.update(self.fields)
+        module: Any
         if issubclass(self.module, nnx.Module):
             if "rngs" in accepted:
                 arguments["rngs"] = nnx.Rngs(self._key())
             module = nnx.bridge.ToLinen(
                 self.module, kwargs=arguments, skip_rng=True, metadata_fn=None
             )
-            inputs["nnx_method"] = _call_in_mode
+            inputs["nnx_method"] = functools.partial(_call_in_mode, train)
         else:
             module = self.module(**arguments)
         nn.share_scope(self, module)
         with full_precision():
-            return module(graph, x, train=train, **inputs)
+            return module(graph, x, **inputs)
 
     def _key(self) -> Array:
         """One key for all the streams of an NNX module, and a fixed one if the call has none."""
@@ -152,6 +162,7 @@ class Wrapped(Model, kw_only=True):
     def _simple_graph(self, graph: Any) -> jraph.GraphsTuple:
         adjacency = adjacency_for(graph, self.directed)
         matrix, listed = adjacency.matrix, as_graph(graph)
+        edges: Array | None
         if self.weighted:
             edges = adjacency.entry_weights(listed_weights(graph))
         else:
@@ -173,13 +184,18 @@ def dense(x: Rows) -> Float[Array, "nodes columns"]:
     return jnp.asarray(x)
 
 
-def _call_in_mode(module: Any, *arguments: Any, train: bool, **keywords: Any) -> Output:
+def _takes_train(module: type) -> bool:
+    parameters = inspect.signature(module.__call__).parameters.values()
+    return any(p.name == "train" or p.kind == p.VAR_KEYWORD for p in parameters)
+
+
+def _call_in_mode(train: bool, module: Any, /, *arguments: Any, **keywords: Any) -> Output:
     """Calls an NNX module, after switching its dropout and batch norm as NNX users expect."""
     if train:
         module.train()
     else:
         module.eval()
-    return module(*arguments, train=train, **keywords)
+    return module(*arguments, **keywords)
 
 
 def _constructor_arguments(module: type) -> dict[str, Any]:
@@ -187,7 +203,7 @@ def _constructor_arguments(module: type) -> dict[str, Any]:
     if issubclass(module, nn.Module):
         fields = dataclasses.fields(module)
         return {f.name: _default(f) for f in fields if f.init and f.name not in ("name", "parent")}
-    _, *parameters = inspect.signature(module.__init__).parameters.values()  # type: ignore[misc]
+    _, *parameters = inspect.signature(module.__init__).parameters.values()
     return {
         p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     }

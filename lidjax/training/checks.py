@@ -40,8 +40,8 @@ def check_split(task: Task, split: Split, num_classes: int | None) -> None:
     masks = [checked_mask(getattr(split, name), task.num_nodes, name) for name in names]
     if is_traced(task.labels, masks):
         return
-    train, val, _ = masks = np.asarray(masks)
-    is_shared = masks.sum(axis=0) > 1
+    train, val, test = np.asarray(masks)
+    is_shared = (train & val) | (train & test) | (val & test)
     if is_shared.any():
         raise InputError(
             f"Node {is_shared.argmax()} is in two parts of the split. Keep them apart."

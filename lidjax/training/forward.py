@@ -35,13 +35,13 @@ def init_variables(model: nn.Module, task: Task, split: Split, key: PRNGKeyArray
     collections = [name for name in variables if name != "params"]
     if collections:
 
-        def call_again() -> Variables:
-            options = {"train": False, "rngs": {"params": key}, "mutable": collections}
+        def call_again() -> Any:
+            options: Any = {"train": False, "rngs": {"params": key}, "mutable": collections}
             return model.apply(variables, *arguments, **options, **keywords)[1]
 
         updated = jax.eval_shape(call_again)
         for name in collections:
-            if jax.tree.structure(updated[name]) != jax.tree.structure(variables[name]):
+            if not have_same_structure(updated[name], variables[name]):
                 del variables[name]
 
     if KINDS[task.kind].standardized:
@@ -49,6 +49,11 @@ def init_variables(model: nn.Module, task: Task, split: Split, key: PRNGKeyArray
         scale = jnp.sqrt(jnp.where(variance > 0, variance, 1))
         variables[TARGETS] = {"mean": jnp.nan_to_num(mean), "scale": scale}
     return variables
+
+
+def have_same_structure(first: Any, second: Any) -> bool:
+    structure: object = jax.tree.structure(first)
+    return structure == jax.tree.structure(second)
 
 
 def run_model(

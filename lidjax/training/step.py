@@ -1,7 +1,7 @@
 """One epoch of optimisation."""
 
 import dataclasses
-from typing import Any
+from typing import Any, TypeAlias
 
 import flax.linen as nn
 import jax
@@ -15,14 +15,14 @@ from lidjax.models.base import Model
 from lidjax.models.output import Hidden
 from lidjax.training.batches import batch_around, shuffled_batches
 from lidjax.training.checks import check_model
-from lidjax.training.forward import Variables, init_variables, run_model
+from lidjax.training.forward import Variables, have_same_structure, init_variables, run_model
 from lidjax.training.losses import Loss, task_loss
 from lidjax.training.penalty import has_penalty, norm_ratio, weighted_penalty
 from lidjax.training.scores import Scalar
 from lidjax.training.settings import Settings, check_settings
 from lidjax.training.task import Task
 
-Optimizer = optax.GradientTransformation
+Optimizer: TypeAlias = optax.GradientTransformation
 
 # The default optimiser is this, between weight decay and the learning rate, which have no state.
 _ADAM = optax.scale_by_adam()
@@ -255,7 +255,7 @@ def _check_optimizer(optimizer: Any) -> None:
 
 def _check_same_optimizer(state: State, optimizer: Optimizer | None) -> None:
     expected = jax.eval_shape((optimizer or _ADAM).init, state.variables["params"])
-    if jax.tree.structure(expected) != jax.tree.structure(state.optimizer):
+    if not have_same_structure(expected, state.optimizer):
         raise InputError(
             "The state was made for another optimiser. Pass the same `optimizer` to init and step."
         )

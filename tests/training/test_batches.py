@@ -24,7 +24,7 @@ SMALL = {"num_classes": 4, "hidden": 8, "dropout": 0.0}
     [
         (models.GCN(**SMALL), WORDS),
         pytest.param(models.GraphSAGE(**SMALL), DATA.features, marks=pytest.mark.slow),
-        (models.GAT(**SMALL, heads=2), DATA.features),
+        pytest.param(models.GAT(**SMALL, heads=2), DATA.features, marks=pytest.mark.slow),
         pytest.param(models.CSGNN(**SMALL, dropping=False), DATA.features, marks=pytest.mark.slow),
     ],
     ids=["gcn", "sage", "gat", "csgnn"],

@@ -78,6 +78,7 @@ def test_regression_works_in_any_unit_and_sees_no_test_label():
     jax.tree.map(np.testing.assert_array_equal, again.variables, result.variables)
 
 
+@pytest.mark.slow
 def test_multiple_labels_are_learned_in_mini_batches():
     task = training.make_task(None, X, SIGNAL > 0, kind="multilabel")
     settings = training.Settings(epochs=40, learning_rate=0.1, batch_size=32)

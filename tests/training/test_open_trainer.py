@@ -48,6 +48,7 @@ def test_an_optimiser_replaces_adam_and_its_weight_decay():
     np.testing.assert_allclose(found, x.T @ errors / len(x), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_line_search_reaches_scikit_learns_optimum():
     optimizer, strength = optax.lbfgs(), 0.1
 
@@ -138,7 +139,7 @@ class NNXNet(nnx.Module):
         self.drop = nnx.Dropout(dropout, rngs=rngs)
         self.last = nnx.Linear(hidden, num_classes, rngs=rngs)
 
-    def __call__(self, graph, x, *, train):
+    def __call__(self, graph, x):
         x += jax.ops.segment_sum(x[graph.senders], graph.receivers, len(x))
         h = nnx.relu(self.norm(self.first(x)))
         return models.Output(self.last(self.drop(h)), h)
@@ -190,6 +191,7 @@ def step_from_adam(**options):
         (lambda: find_method("flax.linen:Dense").defaults(), "`features` of Dense has no default"),
         (lambda: models.wrap(NNXNet, num_classes=4, hiden=3), "Did you mean 'hidden'"),
         (lambda: models.wrap(Flat(), num_classes=4), "not a Flat object"),
+        (lambda: models.wrap(nn.LayerNorm, num_classes=4), "whether it is training"),
         (lambda: training.fit(NNXNet, TASK, SPLIT, KEY), "models.wrap"),
         (lambda: one_step(Flat()), r"\(60,\) and \(60, 6\)"),
         (lambda: one_step(LINEAR, loss=lambda output, *_: output.logits), "single number"),
