@@ -166,6 +166,22 @@ def test_an_index_brings_its_mask_and_metric_also_under_jit(forced):
         lidjax.knn(built, 5, metric="jaccard")
 
 
+def test_a_few_queries_scan_an_index(monkeypatch, tiny_tiles):
+    monkeypatch.setattr(backend, "_CPU", dataclasses.replace(TINY, group=4))
+    monkeypatch.setattr(plan, "choose", lambda cloud, work: METHODS["projected pairs"](cloud))
+    scanned = 0
+    for seed, spoil in enumerate(SPOILERS):
+        rng = np.random.default_rng(seed)
+        x = spoil(manifold(rng, 400), rng)
+        built, options = lidjax.index(x), {"queries": x[:20], "skip_copies": seed % 2 == 0}
+        shares = []  # Only a scan reports no progress.
+        with reporting_progress(shares.append):
+            found = lidjax.knn(built, 3, **options)
+        np.testing.assert_allclose(found.distances, slow.nearest(x, 3, **options), rtol=1e-4)
+        scanned += not shares
+    assert 5 <= scanned < len(SPOILERS)  # Far clusters are left to the other method.
+
+
 @jax.jit
 def find_traced(built, queries):
     return lidjax.knn(built, 5, queries=queries).distances

@@ -129,9 +129,9 @@ def _round(
         asked_tiles, met_tiles = meetings[:, some]
         bits = screen.run(_pairs_within, whole, (asked_tiles, met_tiles), per_step, steps)
         meeting, query_slot, row_slot = screen.unpacked(bits)
-        asked = asked_tiles[meeting] * size + query_slot
-        found = met_tiles[meeting] * size + row_slot
-        if mutual:  # A tile that meets itself holds each pair twice.
+        asked = asked_tiles.take(meeting) * size + query_slot
+        found = met_tiles.take(meeting) * size + row_slot
+        if mutual and (asked_tiles == met_tiles).any():  # Such a meeting holds each pair twice.
             once = np.flatnonzero((asked < found) | (asked_tiles != met_tiles)[meeting])
             asked, found = asked[once], found[once]
         pairs = measure(request, queries.tiled, rows.tiled, asked, found)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import sparse
 
 from lidjax.kernels.neighbors import workers
 from lidjax.kernels.neighbors.rounding import TOLERANCE
@@ -23,7 +24,7 @@ class Pairs(NamedTuple):
 
     def where(self, keep: np.ndarray) -> "Pairs":
         picked = np.flatnonzero(keep)
-        return Pairs(*(field[picked] for field in self))
+        return Pairs(*(field.take(picked) for field in self))
 
     def both_ways(self) -> "Pairs":
         """When the queries are the rows, one distance serves both ends."""
@@ -71,11 +72,11 @@ def from_guesses(
 
 
 def of_interest(best: Best, pairs: Pairs) -> Pairs:
-    return pairs.where(pairs.distances < best.radius[pairs.queries])
+    return pairs.where(pairs.distances < best.radius.take(pairs.queries))
 
 
 def merged(best: Best, stream: Iterable[Pairs], threads: int = 1) -> Best:
-    """`best` with the nearest of these pairs, none of which it has seen, in bounded memory."""
+    """`best` with the nearest of these pairs, in bounded memory. They are new, and `of_interest`."""
 
     def merge(best: Best, pairs: Pairs) -> Best:
         if threads == 1 or len(pairs.rows) < _LEAST_THREADED:
@@ -102,31 +103,41 @@ def merged(best: Best, stream: Iterable[Pairs], threads: int = 1) -> Best:
 def _merge(best: Best, pairs: Pairs) -> Best:
     """Lays each query's new pairs beside its old ones, and sorts each such row of a table."""
     k = best.rows.shape[1]
-    pairs = of_interest(best, pairs)
-    by_query = np.sort(pairs.queries.astype(np.int64) << 32 | np.arange(len(pairs.rows)))
-    new_keys = _keys(pairs.distances, pairs.rows)[by_query.astype(np.int32)]
+    new_keys, offsets = _by_query(_keys(pairs.distances, pairs.rows), pairs.queries, len(best.rows))
     new_keys = np.append(new_keys, _keys(np.float32(np.inf), np.int32(MISSING)))
-    counts = np.bincount(pairs.queries, minlength=len(best.rows))
-    starts = np.cumsum(counts) - counts
+    starts, counts = offsets[:-1], np.diff(offsets)
 
-    rows, distances = best.rows.copy(), best.distances.copy()
+    keys = _keys(best.distances, best.rows)
     # Queries with like numbers of new pairs share a table, so that little of it is padding.
-    fewest, most = 1, max(k // 2, 2)
+    fewest, most = 1, max(k // 2, 4)
     while fewest <= counts.max():
         queries = np.flatnonzero((counts >= fewest) & (counts <= most))
-        places = np.arange(most)
+        places = np.arange(most, dtype=np.int32)
         picked = np.where(places < counts[queries, None], starts[queries, None] + places, -1)
-        table = np.hstack([_keys(distances[queries], rows[queries]), new_keys[picked]])
+        table = np.hstack([keys.take(queries, axis=0), new_keys.take(picked)])
         table.sort(axis=1)
-        rows[queries], distances[queries] = _from_keys(table[:, :k])
-        fewest, most = most + 1, 3 * most
+        keys[queries] = table[:, :k]
+        fewest, most = most + 1, 2 * most
+    rows, distances = _from_keys(keys)
     radius = np.minimum(best.radius, distances[:, -1] * np.float32(1 - TOLERANCE))
-    return Best(rows, distances, radius)
+    return Best(np.where(np.isinf(distances), MISSING, rows), distances, radius)
+
+
+def _by_query(keys: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The keys sorted by query, and where each query's begin.
+
+    To transpose a sparse matrix, SciPy runs a counting sort, which is far faster than `argsort`.
+    """
+    one_per_column = np.arange(len(keys) + 1, dtype=np.int32)
+    table = sparse.csc_array((keys, queries, one_per_column), (count, len(keys))).tocsr()
+    return table.data, table.indptr
 
 
 def _keys(distances: np.ndarray | np.float32, rows: np.ndarray | np.int32) -> np.ndarray:
     """Integers that sort by distance and then by row. The bits of a distance sort as it does."""
-    return distances.view(np.int32).astype(np.int64) << 32 | rows.astype(np.uint32)
+    keys = np.left_shift(distances.view(np.int32), 32, dtype=np.int64)
+    keys |= rows.astype(np.uint32)
+    return keys
 
 
 def _from_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

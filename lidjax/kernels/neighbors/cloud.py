@@ -9,7 +9,7 @@ from scipy import sparse
 
 from lidjax.errors import InputError
 from lidjax.kernels.neighbors.rounding import COPY_UNITS, EPSILON, TOLERANCE
-from lidjax.kernels.neighbors.source import Matrix, Source, difference, row_lengths
+from lidjax.kernels.neighbors.source import Matrix, Source, difference, row_lengths, rows_of
 
 GREATEST_VALUE = 2.0**50  # Sums of the squares of such values still fit in float32.
 LEAST_DISTANCE = 2.0**-55  # The square of a shorter one would vanish in float32.
@@ -42,8 +42,9 @@ class Cloud:
         return len(self.ids)
 
     def take(self, rows: Int[np.ndarray, "picked"] | slice) -> "Cloud":
+        values = self.values[rows] if isinstance(rows, slice) else rows_of(self.values, rows)
         return dataclasses.replace(
-            self, ids=self.ids[rows], values=self.values[rows], lengths=self.lengths[rows]
+            self, ids=self.ids[rows], values=values, lengths=self.lengths[rows]
         )
 
     @functools.cached_property

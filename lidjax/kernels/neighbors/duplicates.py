@@ -48,16 +48,28 @@ def group_equal_rows(cloud: Cloud) -> Groups:
         first[some] = np.where(row_lengths(gaps) == 0, first[some], some)
     is_first = first == rows
     of_row = (np.cumsum(is_first) - 1)[first]
-    members = cloud.ids[np.argsort(of_row, kind="stable")]
+    members = np.sort(of_row << 32 | cloud.ids).astype(np.int32)
     return Groups(cloud.take(np.flatnonzero(is_first)), of_row, members, np.bincount(of_row))
 
 
-def spread_over_members(groups: Groups, found: Found, k: int) -> Found:
-    """From each query's nearest groups to its k nearest rows, by their places in the source."""
+def spread_over_members(groups: Groups, found: Found) -> Found:
+    """From each query's nearest groups to as many nearest rows, by their places in the source."""
     nearest, distances = found
-    if len(groups.sizes) == len(groups.members) and nearest.shape[1] == k:
-        return np.append(groups.members, MISSING)[nearest], distances
+    missing = np.isinf(distances)
+    rows = np.where(missing, MISSING, groups.distinct.ids.take(nearest))
+    if len(groups.sizes) == len(groups.members):
+        return rows, distances
+    has_copies = np.zeros(len(rows), bool)
+    has_copies[np.flatnonzero((groups.sizes > 1).take(nearest) & ~missing) // rows.shape[1]] = True
+    some, distances = np.flatnonzero(has_copies), distances.copy()
+    rows[some], distances[some] = _spread(
+        groups, np.where(missing[some], MISSING, nearest[some]), distances[some]
+    )
+    return rows, distances
 
+
+def _spread(groups: Groups, nearest: np.ndarray, distances: np.ndarray) -> Found:
+    k = nearest.shape[1]
     # A last, endless group of missing rows fills whatever places the others leave.
     nearest = np.pad(nearest, ((0, 0), (0, 1)), constant_values=MISSING)
     distances = np.pad(distances, ((0, 0), (0, 1)), constant_values=np.inf)
@@ -72,10 +84,9 @@ def spread_over_members(groups: Groups, found: Found, k: int) -> Found:
 def with_own_group(groups: Groups, found: Found, ids: Int[np.ndarray, "rows"]) -> Found:
     """For each row of the cloud: the others of its own group first, then what its group found."""
     nearest, distances = found
-    k = nearest.shape[1]
     own = np.arange(len(nearest))[:, None]
     found = np.hstack([own, nearest]), np.pad(distances, ((0, 0), (1, 0)))
-    rows, distances = (part[groups.of_row] for part in spread_over_members(groups, found, k + 1))
+    rows, distances = (part.take(groups.of_row, 0) for part in spread_over_members(groups, found))
     # The first of these is the group's first member, which takes the place of the row itself.
     return np.where(rows[:, 1:] == ids[:, None], rows[:, :1], rows[:, 1:]), distances[:, 1:]
 

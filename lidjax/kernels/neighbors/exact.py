@@ -45,11 +45,11 @@ def measure(
     A pair that does not count, such as a row and itself, has the distance inf.
     """
     distances = screen.pair_distances(tiled_queries.values, tiled_rows.values, queries, rows)
-    query_ids, row_ids = tiled_queries.members[queries], tiled_rows.members[rows]
     if request.among_themselves:
-        distances[query_ids == row_ids] = np.inf
-    close = np.flatnonzero(distances < request.queries.close[query_ids])
-    distances[close] = exact_distances(request, query_ids[close], row_ids[close])
+        distances[queries == rows] = np.inf
+    query_ids = tiled_queries.members.take(queries)
+    close = np.flatnonzero(distances < request.queries.close.take(query_ids))
+    distances[close] = exact_distances(request, query_ids[close], tiled_rows.members[rows[close]])
     return Pairs(queries, rows, distances)
 
 

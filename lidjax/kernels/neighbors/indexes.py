@@ -16,7 +16,7 @@ from lidjax.kernels.neighbors import planned
 from lidjax.kernels.neighbors.plan import Workload
 
 METRICS = ("euclidean", "cosine", "jaccard", "precomputed")
-_USUAL_K = 10
+_USUAL_K = 5  # What `lid` asks for by default.
 
 
 @jax.tree_util.register_pytree_node_class

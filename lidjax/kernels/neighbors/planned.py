@@ -1,6 +1,7 @@
 """The search of a plain call: Python sees the rows, and plans the work from them."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,18 @@ from scipy import sparse
 
 from lidjax.errors import InputError
 from lidjax.kernels.backend import blocks, is_traced
-from lidjax.kernels.neighbors import approximate, duplicates, plan, tree, workers
+from lidjax.kernels.neighbors import approximate, duplicates, plan, scan, tree, workers
+from lidjax.kernels.neighbors.all_pairs import AllPairs
 from lidjax.kernels.neighbors.cloud import GREATEST_VALUE, Cloud, as_cloud
 from lidjax.kernels.neighbors.duplicates import Groups
 from lidjax.kernels.neighbors.exact import Request
+from lidjax.kernels.neighbors.pruned import TileIndex
 from lidjax.kernels.neighbors.source import Source, as_source
 from lidjax.kernels.neighbors.sparse_pairs import MOST_DENSE_COLUMNS, SparsePairs
 from lidjax.kernels.sharding import count_shards
 from lidjax.kernels.sparse import SparseMatrix
 
+_MOST_SCANNED = 2**26  # Pairs. Beyond, even half-empty visits to tiles are cheaper than a scan.
 _FULLEST_SPARSE = 0.15  # Above this share of non-zeros, dense products are the faster ones.
 
 
@@ -28,6 +32,7 @@ class Searcher:
     cloud: Cloud
     groups: Groups
     method: plan.Method
+    for_few_queries: scan.Scan | None = None
 
     @property
     def source(self) -> Source:
@@ -41,10 +46,10 @@ class Searcher:
         request = Request(groups.distinct, groups.distinct, k, skip_copies)
         found, measured_recall = self._search(request, recall)
         if len(groups.distinct) == len(self.cloud):
-            found = duplicates.spread_over_members(groups, found, k)
+            found = duplicates.spread_over_members(groups, found)
         elif skip_copies:
-            rows, distances = duplicates.spread_over_members(groups, found, k)
-            found = rows[groups.of_row], distances[groups.of_row]
+            rows, distances = duplicates.spread_over_members(groups, found)
+            found = rows.take(groups.of_row, axis=0), distances.take(groups.of_row, axis=0)
         else:
             found = duplicates.with_own_group(groups, found, self.cloud.ids)
         return found, measured_recall
@@ -62,12 +67,19 @@ class Searcher:
                     f"Row {ids[asked.lengths.argmax()]} of queries lies too far beyond the rows of "
                     "x for float32. If it holds a code for a missing value, fill that in."
                 )
-            searcher = dataclasses.replace(self, method=tree.build(request.rows))
+            searcher = Searcher(self.cloud, self.groups, tree.build(request.rows))
         found, measured_recall = searcher._search(request, recall)
-        return duplicates.spread_over_members(self.groups, found, k), measured_recall
+        return duplicates.spread_over_members(self.groups, found), measured_recall
 
     def _search(self, request: Request, recall: float | None) -> approximate.Answer:
-        (rows, distances), measured_recall = approximate.search(self.method, request, recall)
+        found, measured_recall = None, None if recall is None else 1.0
+        num_queries = len(request.queries)
+        few = num_queries < blocks().tile and num_queries * len(request.rows) < _MOST_SCANNED
+        if self.for_few_queries and few and not request.among_themselves:
+            found = self.for_few_queries.search(request)
+        if found is None:
+            found, measured_recall = approximate.search(self.method, request, recall)
+        rows, distances = found
         if request.rows.scale != 1:
             with np.errstate(over="ignore"):
                 distances = distances * np.float32(1 / request.rows.scale)
@@ -88,7 +100,10 @@ def build_searcher(source: Source, ids: np.ndarray, metric: str, work: plan.Work
     if sparse.issparse(cloud.values):
         return Searcher(cloud, groups, SparsePairs(sets=metric == "jaccard"))
     with workers.one_blas_thread():
-        return Searcher(cloud, groups, plan.choose(groups.distinct, work))
+        method = plan.choose(groups.distinct, work)
+        if work.queries < math.inf or not isinstance(method, TileIndex | AllPairs):
+            return Searcher(cloud, groups, method)
+        return Searcher(cloud, groups, method, scan.build(groups.distinct, method.projection))
 
 
 def as_sources(

@@ -158,7 +158,7 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
     blur = queries.blur[places]
 
     def measured(asked: Indices, rows: Indices) -> Pairs:
-        pairs = measure(request, queries.tiled, index.rows.tiled, places[asked], rows)
+        pairs = measure(request, queries.tiled, index.rows.tiled, places.take(asked), rows)
         return pairs._replace(queries=asked)
 
     def winners(asked: Indices, tiles: Indices, groups: int) -> np.ndarray:
@@ -166,13 +166,15 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
         keys = visits.run(screen.likely_nearest, whole, groups=groups)
         return keys.reshape(-1, groups).take(visits.slots, axis=0)
 
-    def found_in(asked: Indices, tiles: Indices, reach: np.ndarray) -> Iterator[Pairs]:
+    def found_in(asked: Indices, tiles: Indices, radius: np.ndarray) -> Iterator[Pairs]:
+        reach = reach_of(radius, blur)
         for some in workers.slices(len(asked), 2**23 // size):
             visits = _as_visits(tiles[some], places[asked[some]])
             bits = visits.run(screen.rows_within, whole, visits.spread(reach[asked[some]]))
             visit, visitor, slot = screen.unpacked(bits)
-            asker = visits.spread(asked[some]).ravel()[visit * bits.shape[2] + visitor]
-            yield measured(asker, visits.tiles[visit] * size + slot)
+            asker = visits.spread(asked[some]).take(visit * bits.shape[2] + visitor)
+            pairs = measured(asker, visits.tiles.take(visit) * size + slot)
+            yield pairs.where(pairs.distances < radius.take(asker))
 
     real = index.rows.tiled.real.reshape(-1, size)
     best = first_guesses(winners, measured, queries.homes[places], real, request.k)
@@ -190,7 +192,7 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
             holds = visits.run(screen.any_within, whole, visits.spread(reach[asked]))
             hits = np.flatnonzero(holds.ravel()[visits.slots])
             asked, tiles = asked[hits], tiles[hits]
-        best = merged(best, found_in(asked, tiles, reach))
+        best = merged(best, found_in(asked, tiles, best.radius))
     return best
 
 

@@ -94,14 +94,14 @@ def packed(
 def unpacked(words: UInt32[np.ndarray, "visits words queries"]) -> tuple[np.ndarray, ...]:
     """The visit, the query's slot and the row's slot of each bit that `packed` set."""
     places = np.flatnonzero(words.ravel() != 0).astype(np.int32)
-    left = words.ravel()[places]
+    left = words.take(places)
     found_places, found_bits = [places[:0]], [places[:0]]
     while len(left):  # Most words hold one bit, so they are peeled off from the lowest.
         found_places.append(places)
         found_bits.append(np.bitwise_count(~left & (left - 1)).astype(np.int32))
         left = left & (left - 1)
         more = np.flatnonzero(left != 0)
-        places, left = places[more], left[more]
+        places, left = places.take(more), left.take(more)
     places, bits = np.concatenate(found_places), np.concatenate(found_bits)
     _, per_query, queries = words.shape
     lines = places // queries

@@ -35,7 +35,8 @@ class Source:
 
     def read(self, ids: Int[np.ndarray, "picked"]) -> Matrix:
         """Some rows, as they are stored or, if they are scaled to length 1, in float64."""
-        return _unit_rows(self.matrix[ids]) if self.unit else self.matrix[ids]
+        rows = rows_of(self.matrix, ids)
+        return _unit_rows(rows) if self.unit else rows
 
     def steps(self, length: int) -> list[slice]:
         """Slices of a list of `length` rows, each of which is small enough to read at once."""
@@ -79,7 +80,7 @@ class Source:
 
     def _parts(self) -> Iterator[np.ndarray]:
         for step in self.steps(len(self.used)):
-            part = self.matrix[self.used[step]]
+            part = rows_of(self.matrix, self.used[step])
             yield part.data if sparse.issparse(part) else part
 
 
@@ -88,6 +89,13 @@ def as_source(matrix: Matrix, mask: Bool[np.ndarray, "rows"], unit: bool) -> Sou
     if unit:
         mask = mask & (row_lengths(matrix) > 0)
     return Source(matrix, np.flatnonzero(mask), unit)
+
+
+def rows_of(matrix: Matrix, ids: Int[np.ndarray, "picked"]) -> Matrix:
+    """`take` is several times as fast on short rows, but would first copy a strided matrix."""
+    if isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous:
+        return matrix.take(ids, axis=0)
+    return matrix[ids]
 
 
 def difference(a: Matrix, b: Matrix) -> Matrix:
@@ -115,7 +123,8 @@ def _unit_rows(matrix: Matrix) -> Matrix:
 
 
 def _dense_summary(rows: np.ndarray) -> ColumnSummary:
-    rows = rows.astype(np.float64, copy=False)
+    # NumPy reduces fastest along the longer axis if that is the contiguous one.
+    rows = rows.astype(np.float64, order="F" if len(rows) > rows.shape[1] else "C")
     return ColumnSummary(
         low=rows.min(axis=0),
         high=rows.max(axis=0),

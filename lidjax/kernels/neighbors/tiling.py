@@ -47,7 +47,7 @@ def lay_out(values: Float[np.ndarray, "rows columns"], tiles: list[np.ndarray], 
     """`tiles` lists the rows of each tile."""
     counts = np.array([len(tile) for tile in tiles])[:, None]
     starts = np.cumsum(counts)[:, None] - counts
-    members = np.concatenate(tiles)[starts + np.arange(size) % counts].ravel()
+    members = np.concatenate(tiles)[starts + np.arange(size) % counts].ravel().astype(np.int32)
     padded = empty_places(len(members), size, values.shape[1])
     for_each(
         lambda step: values.take(members[step], axis=0, out=padded[step], mode="clip"),
