@@ -11,6 +11,7 @@ from lidjax.kernels.neighbors import Index, Neighbors, index, knn
 from lidjax.kernels.prepared import PreparedGraph, prepare
 from lidjax.kernels.reach.balls import ball_sizes
 from lidjax.measures.comparison import information_imbalance, neighborhood_overlap
+from lidjax.measures.dimension import Dimension, dimension
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.features import feature_smoothness, information_gain
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
@@ -25,6 +26,7 @@ from lidjax.report.measurement import Measurement, measure
 
 __all__ = [
     "Dataset",
+    "Dimension",
     "Estimate",
     "Index",
     "InputError",
@@ -36,6 +38,7 @@ __all__ = [
     "as_graph",
     "ball_sizes",
     "by_layer",
+    "dimension",
     "feature_smoothness",
     "index",
     "information_gain",
