@@ -2,6 +2,7 @@
 
 from lidjax.configs.beyond import BUDGET
 from lidjax.experiments.beyond import (
+    accuracy,
     advice,
     approximations,
     dimension,
@@ -18,6 +19,7 @@ PROGRAMME = Programme(
         "approximations": approximations.study,
         "estimators": estimators.study,
         "dimension": dimension.study,
+        "accuracy": accuracy.study,
         "oversmoothing": oversmoothing.study,
         "advice": advice.study,
         "regularizers": regularizers.study,
