@@ -123,7 +123,10 @@ def test_each_long_search_shows_a_bar_and_a_short_one_none(monkeypatch, capsys):
 
 
 def test_the_embedded_graph_shows_its_true_dimension(capsys):
-    assert printed_json(capsys)["flid_harmonic"] == pytest.approx(6, rel=0.1)
+    found = printed_json(capsys)
+    assert found["flid_harmonic"] == pytest.approx(6, rel=0.1)
+    assert found["dimension_low"] < 6 < found["dimension_high"] < 7.5
+    assert found["dimension_level"] is True and type(found["dimension_k"]) is int
 
 
 @pytest.mark.parametrize(

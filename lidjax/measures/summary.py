@@ -14,7 +14,8 @@ from lidjax.kernels.neighbors import knn, search_cost
 from lidjax.kernels.prepared import PreparedGraph, prepare, undirected_adjacency
 from lidjax.kernels.reach.balls import balls
 from lidjax.kernels.rows import rows_at
-from lidjax.measures.dimension import Dimension, recommended_dimension
+from lidjax.measures.dimension import Dimension, dimension
+from lidjax.measures.dimension.result import MIN_ROWS
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.estimators import ESTIMATORS, checked_estimator
 from lidjax.measures.features import feature_smoothness
@@ -146,14 +147,14 @@ def compute_measures(dataset: Dataset, options: Options) -> Measures:
 
     values: dict[str, object] = {"nodes": dataset.num_nodes}
     estimates: dict[str, Estimate] = {}
-    graph = distances = dimension = None
+    graph = distances = found_dimension = None
     if dataset.features is not None:
         distances, estimates = _measure_flid(dataset, sample, options)
         if options.recall is not None:
             values["recall"] = estimates["flid"].recall
-        if not options.is_published:
-            dimension = recommended_dimension(dataset.features)
-            values |= _dimension_values(dimension)
+        if not options.is_published and dataset.num_nodes >= MIN_ROWS:
+            found_dimension = dimension(dataset.features, metric=options.metric)
+            values |= _dimension_values(found_dimension)
     if dataset.graph is not None:
         graph = prepare(dataset.graph)
         estimates["slid"] = _measure_slid(graph, sample, dataset.num_nodes, options)
@@ -165,7 +166,7 @@ def compute_measures(dataset: Dataset, options: Options) -> Measures:
         graph=graph,
         nodes=np.arange(dataset.num_nodes) if sample is None else np.asarray(sample),
         distances=distances,
-        dimension=dimension,
+        dimension=found_dimension,
         flid=estimates.get("flid"),
         slid=estimates.get("slid"),
         summary=_summarize(values, estimates, dataset.num_nodes, sample),
@@ -251,16 +252,16 @@ def _measure_slid(
     return slid_from_balls(sizes, options.convention, sample, num_nodes)
 
 
-def _dimension_values(dimension: Dimension | None) -> dict[str, object]:
-    if dimension is None:
+def _dimension_values(found: Dimension) -> dict[str, object]:
+    if np.isnan(np.asarray(found.value)):
         return {}
-    low, high = dimension.interval
+    low, high = np.asarray(found.interval)
     return {
-        "dimension": dimension.value,
+        "dimension": found.value,
         "dimension_low": low,
         "dimension_high": high,
-        "dimension_k": dimension.k,
-        "dimension_level": dimension.level,
+        "dimension_k": found.k,
+        "dimension_level": found.level,
     }
 
 

@@ -107,8 +107,9 @@ def _column_variances(x: Features) -> np.ndarray:
 
 
 def _about_dimension(measures: Measures) -> Iterator[str]:
-    if (found := measures.dimension) and not found.level:
-        yield "The dimension depends on the scale."
+    if measures.dimension is not None:
+        for note in measures.dimension.notes:
+            yield f"On the dimension. {note}"
 
 
 def _about_invalid_flid(measures: Measures) -> Iterator[str]:

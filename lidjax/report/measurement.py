@@ -26,8 +26,8 @@ class Measurement(Measures):
 
     Attributes:
         summary: Every value as a plain number, as `lidjax measure --json` prints it.
-        dimension: The intrinsic dimension of the features, as `lidjax.dimension` gives it. None in
-            the published convention.
+        dimension: The intrinsic dimension of the features, as `lidjax.dimension` gives it. Also
+            None in the published convention, and for fewer than 6 rows.
         flid: An `Estimate`, with the mean and a value for each measured node.
         slid: The same for SLID.
         nodes: The indices of the measured nodes: all of them, or a random sample.

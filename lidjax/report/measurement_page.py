@@ -105,9 +105,11 @@ def _local_blocks(
 
 def _dimension_blocks(measures: Measures) -> list[Block]:
     dimension = measures.dimension
-    if dimension is None:
+    if dimension is None or measures.summary["dimension"] is None:
         return []
-    ks, curve = list(dimension.curve), list(dimension.curve.values())
+    is_known = np.isfinite(np.asarray(dimension.curve))
+    ks = np.asarray(dimension.ks)[is_known].tolist()
+    curve = np.asarray(dimension.curve)[is_known].tolist()
     caption = (
         "The dimension, with its 95% interval as a band, and an uncorrected estimate at each "
         "scale. A flat curve means that the data has one dimension at every scale. Noise raises "
@@ -127,10 +129,11 @@ def _draw_dimension(
     dimension: Dimension, ks: Sequence[int], curve: Sequence[float], axes: "Axes"
 ) -> None:
     value, (low, high) = float(dimension.value), np.asarray(dimension.interval)
-    axes.axhspan(low, high, color=COLORS[1], alpha=0.2, linewidth=0)
+    top = 1.15 * max(high if np.isfinite(high) else value, *curve)
+    axes.axhspan(low, min(high, top), color=COLORS[1], alpha=0.2, linewidth=0)
     axes.axhline(value, color=COLORS[1], label=f"Dimension: {number(value)}")
     axes.plot(ks, curve, marker="o", markersize=4, color=COLORS[0], label="Uncorrected estimate")
     axes.set(xscale="log", xlabel="Scale, in neighbours (log scale)", ylabel="Dimension")
     axes.set_xticks(ks, [str(k) for k in ks])
-    axes.set_ylim(0, 1.15 * np.nanmax([high, *curve]))
+    axes.set_ylim(0, top)
     legend_below(axes)

@@ -131,6 +131,8 @@ def _value_with_interval(measures: Measures, key: str) -> str:
     low, high = summary.get(f"{key}_low"), summary.get(f"{key}_high")
     if low is None:
         return number(summary[key])
+    if high is None:
+        return f"{number(summary[key])} ({number(low)} or more)"
     return f"{number(summary[key])} ({number(low)} to {number(high)})"
 
 
