@@ -40,7 +40,7 @@ def execute(options: argparse.Namespace) -> int:
 
     fields = configuration.flatten(configuration.load_config(options.config))
     config = configuration.overridden(fields, overrides)
-    workdir = (options.workdir or manifest.default_workdir(config)).expanduser()
+    workdir = configuration.expand_home(options.workdir or manifest.default_workdir(config))
     if is_leader():
         check_writable_folder(workdir, "--workdir")
     outcome = runner.run_experiment(config, workdir, shard, tell=tell)
@@ -51,7 +51,8 @@ def execute(options: argparse.Namespace) -> int:
         print(as_text(table), end="\n\n")
     _tell_of_problems(outcome.rows)
     if outcome.jobs_left:
-        tell(f"{outcome.jobs_left} jobs are left to other shards or processes.")
+        jobs_are = "1 job is" if outcome.jobs_left == 1 else f"{outcome.jobs_left} jobs are"
+        tell(f"{jobs_are} left to other shards or processes.")
     tell(f"wrote {workdir / 'report.html'}")
     return int(any(row["status"].startswith("failed") for row in outcome.rows))
 

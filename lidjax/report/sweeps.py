@@ -35,6 +35,8 @@ def sweep_figures(ranked: Sequence[Setting], score: Score) -> list[Figure]:
         )
         if len(settings) > len(values):
             caption += " At each value, the other swept fields are at their best on validation."
+        elif len(ranked[0].values) > 1:
+            caption += " The other swept fields may differ from point to point too."
         draw = functools.partial(_draw_scores, settings, field, values, score)
         figures.append(Figure(f"sweep-{name}", caption, draw))
 

@@ -9,6 +9,7 @@ import contextlib
 import importlib
 import inspect
 import math
+import os
 import re
 import runpy
 import traceback
@@ -35,7 +36,7 @@ def shipped_configs() -> dict[str, Path]:
 def load_config(name: str) -> ConfigDict:
     """Runs `get_config` of NAME_OR_FILE[:VARIANT]. The variant may hold a colon of its own."""
     if file_match := re.fullmatch(r"(.*?\.py)(?::(.*))?", name):
-        path, variant = Path(file_match[1]).expanduser(), file_match[2]
+        path, variant = expand_home(file_match[1]), file_match[2]
         if not path.is_file():
             names = ", ".join(shipped_configs())
             raise InputError(
@@ -54,6 +55,11 @@ def load_config(name: str) -> ConfigDict:
     if not isinstance(config, ConfigDict) or "experiment" not in config:
         raise InputError(f"get_config in {path} must start from a shipped config, and return it.")
     return config
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """Replaces a leading ~. Unlike pathlib, it leaves an unknown ~user as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @contextlib.contextmanager

@@ -4,7 +4,6 @@ import ast
 import hashlib
 import inspect
 import textwrap
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import Int
@@ -13,7 +12,7 @@ from scipy import sparse
 from lidjax.data.cache import content_hash
 from lidjax.data.dataset import Dataset
 from lidjax.models.methods import import_object
-from lidjax.runs.configuration import Config
+from lidjax.runs.configuration import Config, expand_home
 from lidjax.runs.manifest import FILE_FIELDS, is_file
 
 _ROWS_HASHED_AT_ONCE = 2**14
@@ -37,7 +36,7 @@ def file_hashes(fields: Config) -> list[str]:
     hashes = []
     for name in FILE_FIELDS:
         if is_file(fields[name]):
-            with Path(fields[name]).expanduser().open("rb") as stream:
+            with expand_home(fields[name]).open("rb") as stream:
                 hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())
     return hashes
 

@@ -14,7 +14,7 @@ import jax
 from lidjax.data.cache import content_hash
 from lidjax.errors import InputError
 from lidjax.report.outputs import refuse_overwriting_inputs
-from lidjax.runs.configuration import SWEEPS, Config, section_of, training_defaults
+from lidjax.runs.configuration import SWEEPS, Config, expand_home, section_of, training_defaults
 from lidjax.runs.jobs import Job
 from lidjax.runs.workfolder import WorkFolder, read_record, write_manifest
 from lidjax.version import __version__
@@ -74,7 +74,7 @@ def binding_fields(config: Config) -> dict[str, Any]:
 
 def is_file(source: str) -> bool:
     """Unlike pathlib's test, this one never raises, whatever the user typed."""
-    return os.path.isfile(os.path.expanduser(source))  # noqa: PTH111, PTH113
+    return os.path.isfile(expand_home(source))  # noqa: PTH113
 
 
 def _refuse_overwriting(folder: WorkFolder, config: Config) -> None:
@@ -123,9 +123,11 @@ def _refuse_changes(
 
 def _with_new_fields(stored: Config, config: Config) -> dict[str, Any]:
     """Adds the fields that did not exist yet. A new field's default is the old behaviour."""
-    if "model.name" not in config or stored.get("model.name") != config["model.name"]:
-        return dict(stored)
-    return training_defaults(config["model.name"]) | dict(stored)
+    # A budget only chooses the jobs, so any value of its new fields suits the stored results.
+    new_fields = {name: value for name, value in config.items() if section_of(name) == "budget"}
+    if "model.name" in config and stored.get("model.name") == config["model.name"]:
+        new_fields |= training_defaults(config["model.name"])
+    return new_fields | dict(stored)
 
 
 def _without_run_section(config: Config) -> dict[str, Any]:

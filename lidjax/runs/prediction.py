@@ -17,8 +17,7 @@ from lidjax.runs import recipe, training_data
 from lidjax.runs.configuration import section
 from lidjax.runs.fingerprints import dataset_hashes
 from lidjax.runs.preparation import Preparation
-from lidjax.runs.saved import SavedRun, locate_data, restore_variables
-from lidjax.training import batches
+from lidjax.runs.saved import SavedRun, jitted_predict, locate_data, restore_variables
 from lidjax.training.kinds import KINDS
 from lidjax.training.settings import Settings
 from lidjax.training.task import prepared_for
@@ -69,13 +68,9 @@ def predict(saved: SavedRun, dataset: Dataset, variables: Any = None) -> Predict
     if variables is None:
         variables = restore_variables(saved.record, made, split)
     settings = Settings(**section(saved.record.fields, "train"))
-
-    @jax.jit
-    def apply(variables: Any, task: Any, split: Split) -> Any:
-        return batches.predict(made.model, variables, task, split, settings)
-
     task = dataclasses.replace(made.task, inputs={**made.task.inputs, **saved.label_inputs})
-    output = jax.device_get(apply(variables, prepared_for(made.model, task), split))
+    task = prepared_for(made.model, task)
+    output = jax.device_get(jitted_predict(made.model, variables, task, split, settings))
     if not np.isfinite(output.logits).all():
         raise InputError(
             "The model's output is not finite. Check that the features have the units of training."
@@ -120,11 +115,8 @@ def prepare_as_in_training(
                 "These features were not read with the categories and medians of training. To use "
                 "those, give Run.predict the files, not a dataset."
             )
-    elif not _needs(saved).features and not split.train.any():
-        raise InputError(
-            f"{fields['model.name']} only spreads the labels of its training nodes, and "
-            f"{dataset.name} has none of their ids. Give a graph that includes them."
-        )
+    elif not _needs(saved).features:
+        notes = [_note_on_spread_labels(fields["model.name"], dataset, split)]
 
     if dataset.graph is None and _reads_graph(saved):
         raise InputError(f"The run needs edges, but {dataset.name} has none. Give a graph too.")
@@ -168,6 +160,19 @@ def load_as_in_training(saved: SavedRun, source: Any, features: Any, **options: 
         dataset = load(source, features=located["features"], **inherited | options)
         notes.append(f"No features were given, so the run's own are used: {located['features']}.")
     return dataclasses.replace(dataset, notes=(*dataset.notes, *notes))
+
+
+def _note_on_spread_labels(method: str, dataset: Dataset, split: Split) -> str:
+    """For a model that has nothing to go on but its training labels."""
+    if not split.train.any():
+        raise InputError(
+            f"{method} only spreads the labels of its training nodes, and {dataset.name} has none "
+            "of their ids. Give a graph that includes them."
+        )
+    return (
+        f"{method} spreads the labels of its {split.train.sum():,} training nodes in "
+        f"{dataset.name}, which it finds by id. Those ids must still mean the same nodes."
+    )
 
 
 def _preparation_for(saved: SavedRun, dataset: Dataset, rows: np.ndarray) -> Preparation:

@@ -8,24 +8,29 @@ from pathlib import Path
 from typing import Any, Literal
 
 import jax
+import numpy as np
 
 from lidjax.data.catalogue.named import BUILT_IN, canonical
 from lidjax.data.dataset import Dataset, Split
 from lidjax.errors import InputError, check_choice
 from lidjax.report.ranking import SCORES, ranked_sweeps
 from lidjax.runs import checkpoints, recipe, sweep, training_data
-from lidjax.runs.configuration import Config, section, training_defaults
+from lidjax.runs.configuration import Config, expand_home, section, training_defaults
 from lidjax.runs.fingerprints import code_hash, file_hashes, job_id
 from lidjax.runs.jobs import Row
 from lidjax.runs.manifest import FILE_FIELDS
 from lidjax.runs.training import choosing_score
 from lidjax.runs.training_data import TrainingData
 from lidjax.runs.workfolder import DamagedFileError, WorkFolder, read_record
+from lidjax.training.batches import predict
+from lidjax.training.settings import Settings
 from lidjax.training.step import init
 
 Where = Mapping[str, Any] | Literal["best"] | None
 
 _PATH_FIELDS = (*FILE_FIELDS, "data.ids")
+
+jitted_predict = jax.jit(predict, static_argnums=0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,7 +83,7 @@ def open_run(workdir: str | os.PathLike[str], seed: int | None, where: Where) ->
     if record.row["status"] != "ok":
         notes.append("This run diverged. Its parameters are those of its best epoch before that.")
     if "inputs" not in record.row:
-        return SavedRun(record, *_inputs_of_format_1(record), tuple(notes))
+        return _from_format_1(record, notes)
 
     inputs = record.row["inputs"]
     if inputs["code"] != code_hash(record.fields["model.name"]):
@@ -147,14 +152,14 @@ def training_files(record: Record) -> set[str]:
 
 
 def read_manifest(workdir: str | os.PathLike[str]) -> dict[str, Any]:
-    path = WorkFolder(Path(workdir).expanduser()).manifest
+    path = WorkFolder(expand_home(workdir)).manifest
     if not path.is_file():
         raise InputError(f"{workdir} is not a work folder: it has no {path.name}.")
     return read_record(path)
 
 
 def _finished_records(workdir: str | os.PathLike[str]) -> list[Record]:
-    folder, manifest = WorkFolder(Path(workdir).expanduser().absolute()), read_manifest(workdir)
+    folder, manifest = WorkFolder(expand_home(workdir).absolute()), read_manifest(workdir)
     jobs = {name: folder.finished(name) for name in manifest["jobs"]}
     records = [
         Record(folder, manifest, name, job["spec"], row)
@@ -217,7 +222,7 @@ def _with_defaults(record: Record) -> Record:
     return dataclasses.replace(record, fields=defaults | dict(record.fields))
 
 
-def _inputs_of_format_1(record: Record) -> tuple[TrainingData, Split, dict[str, Any]]:
+def _from_format_1(record: Record, notes: list[str]) -> SavedRun:
     """Format 1 stored no inputs. They are made again, from files that are provably the same."""
     data = locate_data(record)
     if not _has_same_files(record, {f"data.{name}": value for name, value in data.items()}):
@@ -229,7 +234,25 @@ def _inputs_of_format_1(record: Record) -> tuple[TrainingData, Split, dict[str, 
     made = recipe.build(recipe.load_dataset(data), data, section(record.fields, "model"))
     split = recipe.split_for(made.dataset, data, record.fields["seed"])
     label_inputs = recipe.label_inputs(made.dataset, section(record.fields, "model"), split)
-    return training_data.describe(made.dataset, made.preparation), split, label_inputs
+    if not _repeats_its_score(record, made, split):
+        notes = [
+            *notes,
+            "This run no longer gives the validation accuracy that it stored, so its data is not "
+            "read as it was in training. Its split may be another too. Train it again.",
+        ]
+    trained_on = training_data.describe(made.dataset, made.preparation)
+    return SavedRun(record, trained_on, split, label_inputs, tuple(notes))
+
+
+def _repeats_its_score(record: Record, made: recipe.Recipe, split: Split) -> bool:
+    """Unchanged files can still be read differently, once a reader has been corrected."""
+    variables = restore_variables(record, made, split)
+    settings = Settings(**section(record.fields, "train"))
+    logits = jitted_predict(made.model, variables, made.task, split, settings).logits
+    is_correct = np.asarray(logits).argmax(axis=1) == np.asarray(made.task.labels)
+    # Rounding on another device may tip a node or two.
+    tolerance = max(1.5 / split.val.sum(), 0.005)
+    return abs(is_correct[split.val].mean() - (record.row["val_accuracy"] or 0)) <= tolerance
 
 
 def _places_of_data(record: Record) -> Iterator[Config]:
@@ -240,7 +263,7 @@ def _places_of_data(record: Record) -> Iterator[Config]:
     starts = [*launched_from, Path.cwd(), workdir, *workdir.parents]
     latest_launch = {**record.fields, **record.manifest["config"], **record.setting}
     for fields, start in itertools.product((record.fields, latest_launch), starts):
-        paths = {name: start / Path(path).expanduser() for name, path in _paths_in(fields).items()}
+        paths = {name: start / expand_home(path) for name, path in _paths_in(fields).items()}
         if all(map(os.path.exists, paths.values())):
             yield {**record.fields, **{name: str(path.resolve()) for name, path in paths.items()}}
 

@@ -14,6 +14,8 @@ from lidjax.runs.workfolder import WorkFolder
 
 Curves = Mapping[str, Any]  # By name, a value for each epoch from 1. NaN or None is not recorded.
 
+_ID_LENGTH = 12  # Of the part of a job's id that ends the name of its log.
+
 
 def check_installed() -> None:
     try:
@@ -51,9 +53,10 @@ def write_missing_logs(
     folder: WorkFolder, records: Sequence[tuple[Job, Mapping[str, Any]]]
 ) -> None:
     """Logs the jobs that finished before logging was switched on."""
+    logged = {path.name.rpartition(",")[2] for path in folder.path.glob("tensorboard/*")}
     for job, record in records:
         curves = record["rows"][0].get("curves")
-        if curves and not any(folder.path.glob(f"tensorboard/*{job.id[:8]}")):
+        if curves and job.id[:_ID_LENGTH] not in logged:
             with open_log(folder, job) as extend:
                 extend(curves)
 
@@ -63,4 +66,4 @@ def _log_folder(folder: WorkFolder, job: Job) -> Path:
     shown = {name: value for name, value in job.columns.items() if name not in ("dataset", "model")}
     label = ",".join(f"{name.rpartition('.')[2]}={value}" for name, value in shown.items())
     safe_label = re.sub(r"[^\w.,=+-]", "_", label, flags=re.ASCII)[:150]
-    return folder.path / "tensorboard" / f"{safe_label},{job.id[:8]}"
+    return folder.path / "tensorboard" / f"{safe_label},{job.id[:_ID_LENGTH]}"

@@ -168,6 +168,19 @@ def test_csgnn_keeps_its_topology_and_both_smoothness_values(project, monkeypatc
     np.testing.assert_allclose(run.predict(renamed).logits, expected.logits, atol=1e-4)
 
 
+@pytest.mark.slow
+def test_a_method_that_is_tied_to_its_graph_refuses_another(project):
+    assert project.run("--config=train:label_propagation", workdir="spread") == 0
+    assert project.run("--config=train:graphwave", workdir="embedded") == 0
+    spread, embedded = training.load_run("spread"), training.load_run("embedded")
+    grown = lidjax.load(project.write_edges("grown.csv", range(63)))
+    assert spread.predict(grown).by_id()["n61"] == "bee"
+    with pytest.raises(lidjax.InputError, match="none of their ids"):
+        spread.predict(dataclasses.replace(grown, node_ids=grown.node_ids + "-copy"))
+    with pytest.raises(lidjax.InputError, match="Train it on the new graph"):
+        embedded.predict(grown)
+
+
 def test_regression_predicts_in_the_labels_units(project):
     heights = project.features[:60, 1]
     project.write(

@@ -1,6 +1,7 @@
 """`lidjax run`, as a user types it."""
 
 import csv
+import dataclasses
 import errno
 import json
 import shutil
@@ -16,7 +17,7 @@ import pytest
 from lidjax import InputError, training
 from lidjax.cli import main
 from lidjax.data import atomic
-from lidjax.runs import group, runner
+from lidjax.runs import group, recipe, runner
 from lidjax.runs import training as train
 
 SMALL = ["--config=train", "--config.model.hidden=8", "--config.train.rlid_every=0"]
@@ -96,6 +97,16 @@ def test_a_changed_config_is_refused(original, workdir, capsys, flag, difference
     assert run(workdir, f"--config.{flag}") == 2
     assert difference in capsys.readouterr().err
     assert results(workdir) == results(original)
+
+
+def test_data_that_changed_behind_the_same_name_is_refused(workdir, monkeypatch, capsys):
+    def relabelled(data, load=recipe.load_dataset):
+        dataset = load(data)
+        return dataclasses.replace(dataset, labels=np.roll(dataset.labels, 1))
+
+    monkeypatch.setattr(recipe, "load_dataset", relabelled)  # As when a folder's files change.
+    assert run(workdir, "--config.seeds=4") == 2
+    assert "data files have changed" in capsys.readouterr().err
 
 
 def test_a_newer_format_is_refused(workdir, capsys):

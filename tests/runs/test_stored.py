@@ -6,6 +6,7 @@ epoch 10 of 20. The results beside them are those that the same release gave.
 """
 
 import csv
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -16,7 +17,7 @@ import pytest
 
 from lidjax import InputError, training
 from lidjax.cli import main
-from lidjax.runs import checkpoints, group, preparation, workfolder
+from lidjax.runs import checkpoints, group, preparation, recipe, workfolder
 from lidjax.runs import training as experiment
 
 STORED = Path(__file__).with_name("stored")
@@ -62,6 +63,7 @@ def test_an_old_default_folder_is_found_and_predicts_from_any_directory(old_proj
     run = training.load_run(old_project / CSGNN_FOLDER, seed=1)
     expected = np.loadtxt(old_project / "csgnn-logits.txt")
     np.testing.assert_allclose(run.predict(run.dataset).logits, expected, atol=2e-3)
+    assert not run.notes
 
     monkeypatch.chdir(old_project)
     assert main([*OWN_FILES.split(), "--config=train:csgnn"]) == 0
@@ -73,6 +75,16 @@ def test_an_old_run_whose_files_changed_is_refused_since_its_split_is_lost(old_p
     labels.write_text(labels.read_text().replace("n0,ant", "n0,"))
     with pytest.raises(InputError, match="files have changed"):
         training.load_run(CSGNN_FOLDER)
+
+
+def test_an_old_run_says_if_its_files_are_now_read_differently(old_project, monkeypatch):
+    def with_other_classes(data, load=recipe.load_dataset, **options):
+        dataset = load(data, **options)
+        return dataclasses.replace(dataset, labels=(dataset.labels + 1) % 3)
+
+    monkeypatch.setattr(recipe, "load_dataset", with_other_classes)
+    with pytest.warns(UserWarning, match="no longer gives the validation accuracy"):
+        training.load_run(CSGNN_FOLDER, seed=1)
 
 
 def test_an_old_checkpoint_resumes_to_the_old_results(old_project, monkeypatch):
