@@ -109,7 +109,9 @@ def _refuse_changes(
         for name in sorted(_without_run_section({**old_config, **config}))
         if old_config.get(name) != config.get(name)
     ]
-    if not differences:
+    # Changed files give the jobs other ids, so the fingerprints are compared as a whole too.
+    has_other_data = fingerprints and not {*fingerprints.values()} & {j.fingerprint for j in jobs}
+    if is_same_config and (has_other_data or not is_same_data or not differences):
         raise InputError(
             f"The data files have changed since {folder.path} was written, or else the code of "
             "your own model has. Choose another --workdir, so that the results are not mixed."

@@ -125,9 +125,8 @@ def test_the_tasks_of_an_srun_each_store_their_own_shard(sweep_alone, tmp_path):
     np.testing.assert_allclose(scores(tmp_path), sweep_alone, rtol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "flag", ["--shard={}/2", pytest.param("--config.first_seed={}", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("flag", ["--shard={}/2", "--config.first_seed={}"])
 def test_a_cluster_whose_processes_have_different_jobs_is_refused(tmp_path, flag):
     command = ["-m", "lidjax", *SWEEP, "--config.run.group_size=3", f"--workdir={tmp_path}"]
     command.append(f"--coordinator={free_address()}")

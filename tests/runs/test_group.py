@@ -2,6 +2,7 @@ import dataclasses
 
 import jax
 import numpy as np
+import pytest
 
 from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
@@ -16,6 +17,7 @@ SPLITS = jax.tree.map(lambda mask: np.stack([mask] * 4), training.random_split(D
 RUNS = group.Runs(np.stack([jax.random.PRNGKey(seed) for seed in range(4)]), SPLITS, {}, {})
 
 
+@pytest.mark.slow
 def test_an_accelerator_holds_as_many_runs_as_fit_and_gets_the_same(monkeypatch, tmp_path):
     def fit(memory_gb):
         options = {"checkpoint_seconds": 1e9, "on_progress": lambda _: None, "final_rlid": False}

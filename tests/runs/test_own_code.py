@@ -61,6 +61,7 @@ def project(project, monkeypatch):
     sys.modules.pop("mine", None)
 
 
+@pytest.mark.slow
 def test_a_sweep_over_a_linen_module_predicts_by_its_best_setting(project, capsys):
     flags = ["--config=train:mine:Net", "--config.grid.train.learning_rate=0,0.05"]
     assert project.run(*flags, "--config.model.widths=5") == 0
@@ -114,6 +115,7 @@ def test_an_optimizer_without_its_own_decay_gets_an_l2_term():
     assert optax.apply_updates(weight, update) == pytest.approx(2 - 0.1 * (3 + 0.5 * 2))
 
 
+@pytest.mark.slow
 def test_weights_and_direction_reach_the_model(project):
     rows = [(f"n{node}", f"n{(node + 3) % 60}", 1 + node % 5) for node in range(60)]
     project.write("edges.csv", ["source", "target", "weight"], rows)

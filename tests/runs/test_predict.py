@@ -88,7 +88,7 @@ def test_a_run_keeps_its_split_and_says_when_its_labels_changed(trained, capsys)
 
     assert predict("--out=out.csv") == 0
     assert "The data has changed" in capsys.readouterr().err
-    assert trained.run("--config.train.stop_on=loss") == 2
+    assert trained.run("--config.train.stop_on=loss", "--config.seeds=2") == 2
     assert "data files have changed" in capsys.readouterr().err
 
 
@@ -199,6 +199,7 @@ def test_regression_predicts_in_the_labels_units(project):
     np.testing.assert_allclose(found, project.features[60:, 1] / 2.54 - 21, atol=0.1)
 
 
+@pytest.mark.slow
 def test_a_multilabel_run_names_every_label_of_a_node(project):
     rows = [(f"n{node}", int(node % 3 != 0), int(node % 3 == 2)) for node in range(60)]
     project.write("labels.csv", ["id", "big", "furry"], rows)
@@ -211,6 +212,7 @@ def test_a_multilabel_run_names_every_label_of_a_node(project):
     assert np.mean([row["prediction"] for row in rows] == np.array(expected)) > 0.9
 
 
+@pytest.mark.slow
 def test_new_files_are_coded_with_the_categories_and_medians_of_training(project):
     towns = ["Oslo", "Lima", "Pune"]
     rows = [(f"n{node}", node, towns[node % 3], CLASSES[node % 3]) for node in range(61)]

@@ -121,6 +121,7 @@ def test_a_changed_digit_in_a_result_is_noticed(tmp_path, capsys):
     assert f"{record} is damaged" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_damaged_inputs_are_noticed_and_the_remedy_works(tmp_path):
     workdir = shutil.copytree(STORED / "format-2", tmp_path / "run")
     for path in workdir.glob("inputs/*"):
