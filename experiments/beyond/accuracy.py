@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lidjax.experiments.beyond.manifolds import Points
+from lidjax.experiments.beyond.manifolds import Points, with_columns
 from lidjax.experiments.beyond.unseen import SHAPES
 from lidjax.experiments.studies.cells import OVER_SEEDS, cell
 from lidjax.experiments.studies.claims import Claim, Findings, interval_of_mean
@@ -63,7 +63,7 @@ _TIMED_SHAPES = ((2500, 3), (2500, 20), (20_000, 3), (20_000, 20), (100_000, 20)
 _EVERY_ESTIMATOR_TIMED_AT = (2500, 20)
 
 # Calls of scikit-dimension, given its module `id`. These three have their default settings, but
-# DANCo reads its stored calibration, which gives the same estimate sooner.
+# DANCo reads its stored calibration instead of drawing a ball in every dimension.
 _PEERS: dict[str, Callable[[Any, Points], Any]] = {
     "DANCo": lambda peer, x: peer.DANCo(ver="DANCoFit").fit(x),
     "TwoNN": lambda peer, x: peer.TwoNN().fit(x),
@@ -207,7 +207,7 @@ def time_of(method: str, peer: bool, rows: int, columns: int) -> Row:
 
 def _widened(x: Points) -> Points:
     """Columns of zeros let clouds share compiled programs. Only DANCo would notice them."""
-    return np.pad(x, ((0, 0), (0, padded_size(x.shape[1]) - x.shape[1])))
+    return with_columns(x, padded_size(x.shape[1]))
 
 
 @functools.lru_cache(maxsize=4)
@@ -228,7 +228,7 @@ def _unseen_clouds(seed: int, noisy: bool) -> Iterator[tuple[Points, float]]:
         rng = np.random.default_rng([seed, index, noisy])
         x = shape(rng, _UNSEEN_ROWS[(index + seed) % len(_UNSEEN_ROWS)], *arguments)
         if noisy:
-            x = np.pad(x, ((0, 0), (0, max(12 - x.shape[1], 0))))
+            x = with_columns(x, max(x.shape[1], 12))
             level = _NOISE_LEVELS[(index + seed) % len(_NOISE_LEVELS)]
             x = x + rng.normal(0, level * np.sqrt(x.var(axis=0).mean()), x.shape)
         yield x, truth

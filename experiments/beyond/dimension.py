@@ -1,14 +1,15 @@
-"""The recommended dimension, on coarse grids, smooth manifolds and real features."""
+"""`lidjax.dimension` beside the plateau rule, on coarse grids, manifolds and real features."""
 
-import numpy as np
 
 from lidjax.data.dataset import Dataset
-from lidjax.experiments.beyond.manifolds import points_on
+from lidjax.experiments.beyond.manifolds import Points, points_on, with_columns
+from lidjax.experiments.beyond.plateau import KS, plateau_estimate
 from lidjax.experiments.lid.common import GRAPHS
-from lidjax.experiments.studies.cells import cell, shown
-from lidjax.experiments.studies.claims import Findings, interval_text
+from lidjax.experiments.studies.cells import OVER_SEEDS, cell, display_name
+from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
-from lidjax.measures.dimension.plateau_rule import KS, recommended_dimension
+from lidjax.experiments.studies.registry import job
+from lidjax.measures.dimension import dimension
 from lidjax.report.document import Table
 from lidjax.runs.runner import Row
 
@@ -26,63 +27,64 @@ _KNOWN = (
     ("Gaussian", 10),
     ("cube", 10),
 )
-_FIRST_SEED = 100  # The rule's constants were set on lower ones.
+_FIRST_SEED = 100  # The plateau rule's constants were set on lower seeds.
+_COLUMNS = 16
 
 
 def study(lab: Lab) -> Findings:
-    count, seeds, rows = 300 if lab.budget["tiny"] else 20_000, lab.budget["seeds"], []
-    for name, d in lab.few(_KNOWN):
-        found = lab.measured(on_manifold, name=name, d=d, count=count, seeds=seeds)
-        values, ks, level, first = (
-            found.get(key, seeds) for key in ("value", "k", "level", "first")
-        )
-        worst = 100 * (values / d - 1)[np.argmax(abs(values - d))]
-        chosen = ", ".join(cell(k, 0) for k in np.unique(ks))
-        rows.append(
-            [
-                name,
-                str(d),
-                cell(values, 2),
-                cell(worst),
-                chosen,
-                _said(level),
-                cell(first.mean(), 2),
-            ]
-        )
-    known = Table(
-        ["Points", "Dimension", "Estimate", "Worst error, %", "k", "Level", "At k = 4"],
-        rows,
-        f"On {count:,} points, over {seeds} seeds. Grid N has N whole values in each column.",
-    )
+    exhibits = {"known": _known_table(lab), "features": _features_table(lab)}
+    return Findings("The dimension of grids and features", list(exhibits.values()), [], exhibits)
+
+
+def _known_table(lab: Lab) -> Table:
+    count, seeds = 300 if lab.budget["tiny"] else 20_000, lab.budget["seeds"]
     rows = []
-    for graph in lab.few(GRAPHS):
-        found = lab.measured(on_features, graph)
-        interval = interval_text((found.get("value"), *found.get("interval", 2)))
-        curve = map(cell, found.get("curve", len(KS)))
-        rows.append(
-            [shown(graph), interval, cell(found.get("k"), 0), _said(found.get("level")), *curve]
-        )
-    header = ["Graph", "Estimate", "k", "Level", *(f"k = {k}" for k in KS)]
-    real = Table(header, rows, "On the benchmark graphs' features, with the whole curve.")
-    return Findings("The recommended dimension", [known, real])
+    for name, d in lab.subset(_KNOWN):
+        arguments = {"name": name, "d": d, "count": count, "seeds": seeds}
+        calibrated = lab.measure(dimension_of_manifold, "", **arguments).get("value", seeds)
+        plateau = lab.measure(plateau_of_manifold, "", **arguments)
+        plain = plateau.get("first", seeds).mean()
+        estimates = [cell(calibrated, 2), cell(plateau.get("value", seeds), 2), cell(plain, 2)]
+        rows.append([name, str(d), *estimates])
+    header = ["Points", "Truth", "lidjax.dimension", "Plateau rule", "Harmonic LID at k = 4"]
+    caption = f"On {count:,} points. Grid N has N whole values in each column. {OVER_SEEDS}"
+    return Table(header, rows, caption)
 
 
-def on_manifold(name: str, d: int, count: int, seeds: int) -> Row:
-    draws = (points_on(name, d, count, _FIRST_SEED + seed) for seed in range(seeds))
-    rows = [_row(np.pad(x, ((0, 0), (0, 16 - x.shape[1])))) for x in draws]
+def _features_table(lab: Lab) -> Table:
+    rows = []
+    for graph in lab.subset(GRAPHS):
+        calibrated = lab.measure(dimension_of_features, graph)
+        low, high = (cell(end, 0) for end in calibrated.get("interval", 2))
+        curve = lab.measure(plateau_of_features, graph).get("curve", len(KS))
+        estimate = [cell(calibrated.get("value"), 0), f"{low} to {high}"]
+        rows.append([display_name(graph), *estimate, *(cell(point, 0) for point in curve)])
+    header = ["Graph", "lidjax.dimension", "Interval", *(f"k = {k}" for k in KS)]
+    return Table(header, rows, "The benchmark graphs' features, with harmonic LID at each k.")
+
+
+@job("beyond.dimension:calibrated_on_manifold")
+def dimension_of_manifold(name: str, d: int, count: int, seeds: int) -> Row:
+    return {"value": [dimension(x).value for x in _draws(name, d, count, seeds)]}
+
+
+@job("beyond.dimension:calibrated_on_features")
+def dimension_of_features(dataset: Dataset) -> Row:
+    found = dimension(dataset.features)
+    return {"value": found.value, "interval": found.interval}
+
+
+@job("beyond.dimension:on_manifold")
+def plateau_of_manifold(name: str, d: int, count: int, seeds: int) -> Row:
+    rows = [plateau_estimate(x) for x in _draws(name, d, count, seeds)]
     return {key: [row[key] for row in rows] for key in ("value", "k", "level", "first")}
 
 
-def on_features(dataset: Dataset) -> Row:
-    return _row(dataset.features)
+@job("beyond.dimension:on_features")
+def plateau_of_features(dataset: Dataset) -> Row:
+    return plateau_estimate(dataset.features)
 
 
-def _row(x: object) -> Row:
-    found = recommended_dimension(x)
-    assert found is not None
-    curve = [found.curve.get(k, np.nan) for k in KS]
-    return vars(found) | {"curve": curve, "first": curve[0]}
-
-
-def _said(level: np.ndarray) -> str:
-    return {0: "no", 1: "yes"}.get(level.mean(), "in part" if np.isfinite(level).all() else "–")
+def _draws(name: str, d: int, count: int, seeds: int) -> list[Points]:
+    draws = (points_on(name, d, count, _FIRST_SEED + seed) for seed in range(seeds))
+    return [with_columns(x, _COLUMNS) for x in draws]

@@ -18,12 +18,11 @@ from lidjax.kernels.neighbors import as_index
 from lidjax.measures.dimension import calibration
 from lidjax.measures.dimension.curve import curve_over_scales, plateau
 from lidjax.measures.dimension.features import features
-from lidjax.measures.dimension.plateau_rule import recommended_dimension
 from lidjax.measures.dimension.result import MAX_CALIBRATED, MIN_ROWS, Dimension
 from lidjax.measures.dimension.sample import MAX_ROWS, AnyArray, draw_sample, namespace
 from lidjax.measures.dimension.survey import survey
 
-__all__ = ["Dimension", "dimension", "recommended_dimension"]
+__all__ = ["Dimension", "dimension"]
 
 
 def dimension(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Dimension:
