@@ -85,9 +85,3 @@ def _checkpointer() -> Any:
 def _named_leaves(tree: Any) -> dict[str, Any]:
     leaves = jax.tree.leaves_with_path(tree)
     return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}
-
-
-def __getattr__(name: str) -> Any:
-    from lidjax.runs import trained
-
-    return getattr(trained, name)

@@ -68,17 +68,17 @@ def check_run(program: Program, task: Task, split: Split, fields: Config) -> Non
     """Traces one epoch, which shows a fault in the model, and sizes that cannot fit in memory."""
     check_model(program.model, task)
     check_split(task, split, getattr(program.model, "num_classes", None))
+    own_code = [fields[name] for name in CODE_FIELDS if ":" in fields[name]]
+    has_own_code = bool(own_code) or program.optimizer is not None
 
     def one_epoch(task: Task, split: Split) -> Any:
         model, settings = program.model, program.settings
         optimizer = program.optimizer and program.optimizer(settings)
         state = init(model, task, split, jax.random.key(0), optimizer=optimizer)
-        if has_own_code:
+        if has_own_code:  # Tracing a step takes time, so built-in code is spared it.
             step(model, state, task, split, settings, optimizer=optimizer, loss=program.loss)
         return state, evaluate(model, state.variables, task, split, settings)
 
-    own_code = [fields[name] for name in CODE_FIELDS if ":" in fields[name]]
-    has_own_code = bool(own_code) or program.optimizer is not None
     explanation: Any = contextlib.nullcontext()
     if has_own_code:
         name = f"Training with {' and '.join(own_code) or fields['optimizer']}"

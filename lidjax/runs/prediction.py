@@ -62,6 +62,25 @@ class Prediction:
         return dict(zip(self.node_ids.tolist(), self.predicted.tolist(), strict=True))
 
 
+def _likeliest_classes(logits: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    return np.array(names, np.dtypes.StringDType())[logits.argmax(axis=1)]
+
+
+def _target_values(logits: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    return logits[:, 0] if len(names) == 1 else logits
+
+
+def _likely_labels(logits: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    return logits > 0
+
+
+_PREDICTED_BY_TASK = {
+    "classification": _likeliest_classes,
+    "regression": _target_values,
+    "multilabel": _likely_labels,
+}
+
+
 def predict(saved: SavedRun, dataset: Dataset, variables: Any = None) -> Prediction:
     """The run's prediction for every node, with its stored variables unless others are given."""
     made, split, notes = prepare_as_in_training(saved, dataset)
@@ -75,21 +94,12 @@ def predict(saved: SavedRun, dataset: Dataset, variables: Any = None) -> Predict
         raise InputError(
             "The model's output is not finite. Check that the features have the units of training."
         )
-    kind, class_names = saved.record.fields["data.task"], saved.trained_on.class_names
-    probabilities = None
-    if kind == "regression":
-        predicted = output.logits[:, 0] if len(class_names) == 1 else output.logits
-    else:
-        probabilities = np.asarray(KINDS[kind].probabilities(output.logits))
-        if kind == "multilabel":
-            predicted = output.logits > 0
-        else:
-            predicted = np.array(class_names, np.dtypes.StringDType())[output.logits.argmax(axis=1)]
+    class_names, to_probabilities = saved.trained_on.class_names, KINDS[task.kind].probabilities
     return Prediction(
         node_ids=dataset.node_ids,
         class_names=class_names,
-        predicted=predicted,
-        probabilities=probabilities,
+        predicted=_PREDICTED_BY_TASK[task.kind](output.logits, class_names),
+        probabilities=np.asarray(to_probabilities(output.logits)) if to_probabilities else None,
         logits=output.logits,
         embeddings=output.representation,
         notes=(*saved.notes, *notes),
@@ -107,7 +117,8 @@ def prepare_as_in_training(
     fields, trained_on = saved.record.fields, saved.trained_on
     rows = training_data.training_rows(trained_on, dataset)
     split = training_data.carried_split(saved.split, rows)
-    features, notes = None, []
+    features = None
+    notes: list[str] = []
     if _reads_features(saved):
         features, notes = training_data.matched_features(trained_on, dataset)
         if dataset.feature_coding != trained_on.feature_coding and trained_on.feature_coding:

@@ -144,7 +144,8 @@ def choosing_score(config: Config) -> str:
 
 def dataset_of(fields: Config) -> Dataset:
     """The dataset of a config's fields, which a launch reads only once."""
-    return _cached_dataset(json.dumps(section(fields, "data"), sort_keys=True))[0]
+    dataset, _ = _cached_dataset(_cache_key(fields, "data"))
+    return dataset
 
 
 def _jobs_of_one_shape(
@@ -205,13 +206,17 @@ def _progress_reporter(
 
 
 def _fingerprint(fields: Config) -> str:
-    data_hash = _cached_dataset(json.dumps(section(fields, "data"), sort_keys=True))[1]
+    _, data_hash = _cached_dataset(_cache_key(fields, "data"))
     return content_hash(data_hash, [code_hash(fields[name]) for name in checks.CODE_FIELDS])
 
 
 def _recipe(fields: Config) -> recipe.Recipe:
-    data, model = (json.dumps(section(fields, name), sort_keys=True) for name in ("data", "model"))
-    return _cached_recipe(data, model)
+    return _cached_recipe(_cache_key(fields, "data"), _cache_key(fields, "model"))
+
+
+def _cache_key(fields: Config, name: str) -> str:
+    """A section of the fields as JSON, which unlike a dict can be hashed."""
+    return json.dumps(section(fields, name), sort_keys=True)
 
 
 @functools.lru_cache(maxsize=1)
