@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import re
 from pathlib import Path
 
@@ -28,6 +29,11 @@ def examples(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
+def takes_arguments(item):
+    is_error = inspect.isclass(item) and issubclass(item, Exception)
+    return not is_error and bool(inspect.signature(item).parameters)
+
+
 def numbers_in(text):
     return [float(number) for number in re.findall(r"\d+\.?\d*", text.replace(",", ""))]
 
@@ -47,6 +53,14 @@ def test_a_table_in_the_manual_is_what_measure_prints(page, dataset, request):
     shown, printed = text.split("```text\n")[1].split("```")[0], str(lidjax.measure(dataset))
     assert re.findall("[A-Za-z]+", shown) == re.findall("[A-Za-z]+", printed)
     assert numbers_in(shown) == pytest.approx(numbers_in(printed), rel=0.01)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_describes_its_arguments_and_has_an_example(name):
+    docstring = inspect.cleandoc(PUBLIC[name].__doc__ or "")
+    assert ">>> " in docstring
+    if takes_arguments(PUBLIC[name]):
+        assert re.search("^(Args|Attributes):$", docstring, re.MULTILINE)
 
 
 @pytest.mark.parametrize("name", PUBLIC)

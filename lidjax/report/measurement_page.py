@@ -64,7 +64,6 @@ def measurement_page(
         summary.append(Caution(_PUBLISHED))
     warnings: list[Block] = [Caution(shortened(note, _MAX_NOTE_LENGTH)) for note in notes]
     readings = [shortened(reading, _MAX_NOTE_LENGTH) for reading in measures.dataset.readings]
-    edge_keys = [key for key in applicable_keys(measures) if key in _EDGE_KEYS]
 
     sections = [
         Section("Summary", summary),
@@ -73,7 +72,7 @@ def measurement_page(
         Section("Dimension", _dimension_blocks(measures)),
         Section("Features: FLID", _local_blocks("flid", measures.flid, flid_by_k, measures)),
         Section("Structure: SLID", _local_blocks("slid", measures.slid, slid_by_r, measures)),
-        Section("What the edges add", [_explanation(key, measures) for key in edge_keys]),
+        Section("What the edges add", _edge_blocks(measures)),
         Section("Beside the benchmark graphs", comparison_blocks(measures)),
     ]
     title = TITLE_PREFIX + shortened(measures.dataset.name)
@@ -100,6 +99,16 @@ def _local_blocks(
     unusual = extremes(name, values, nodes)
     if unusual.rows:
         blocks += [_ABOUT_EXTREMES[key], unusual]
+    return blocks
+
+
+def _edge_blocks(measures: Measures) -> list[Block]:
+    blocks: list[Block] = []
+    for key in applicable_keys(measures):
+        if key in _EDGE_KEYS:
+            value = measures.summary[key]
+            here = "undefined" if value is None else number(value)
+            blocks.append(f"{_explanation(key, measures)} Here it is {here}.")
     return blocks
 
 

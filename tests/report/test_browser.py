@@ -39,7 +39,7 @@ def training_folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("report", "plots"), [("measurement_folder", 8), ("training_folder", 3)])
+@pytest.mark.parametrize(("report", "plots"), [("measurement_folder", 9), ("training_folder", 3)])
 def test_a_report_loads_alone_and_fits_a_laptop_and_a_phone(browser, report, plots, request):
     folder = request.getfixturevalue(report)
     address, events = (folder / "report.html").as_uri(), []
