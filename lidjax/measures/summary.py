@@ -108,6 +108,12 @@ class Options:
     def is_published(self) -> bool:
         return self.convention == "published"
 
+    @property
+    def uses_k(self) -> bool:
+        """False for an estimator that reads the same neighbours at every k, as twonn does."""
+        neighbors = ESTIMATORS[self.estimator].neighbors
+        return neighbors(2) != neighbors(100)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Measures:

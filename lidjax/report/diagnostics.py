@@ -125,10 +125,11 @@ def _about_invalid_flid(measures: Measures) -> Iterator[str]:
             effect = "They raise the published average, which counts them as infinite."
         else:
             effect = "The mean leaves them out."
+        if measures.options.uses_k:
+            effect += " A larger k leaves fewer ties."
         yield (
             f"No FLID for {_of_measured(num_tied, measures)}: their {num_neighbors} nearest "
-            f"distances tie, as is common with counts or 0/1 features. {effect} A larger k leaves "
-            "fewer ties."
+            f"distances tie, as is common with counts or 0/1 features. {effect}"
         )
     if num_short := np.count_nonzero(~has_all_neighbors):
         yield (

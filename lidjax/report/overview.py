@@ -122,8 +122,11 @@ def _parts(dataset: Dataset) -> set[str]:
 def _name(measures: Measures, key: str) -> str:
     """The measure's name, with the size of neighbourhood that its value depends on."""
     options = measures.options
-    sizes = {"flid": f" (k = {options.k})", "slid": f" (r = {options.r})"}
-    return TERMS[key].name + sizes.get(key, "")
+    if key == "flid" and options.uses_k:
+        return f"FLID (k = {options.k})"
+    if key == "slid":
+        return f"SLID (r = {options.r})"
+    return TERMS[key].name
 
 
 def _value_with_interval(measures: Measures, key: str) -> str:

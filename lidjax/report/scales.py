@@ -49,9 +49,10 @@ class Curve:
 def flid_against_k(measures: Measures) -> Curve:
     """FLID at each k for which there are enough rows, from one more search."""
     options = measures.options
+    candidates = sorted({*_KS, options.k}) if options.uses_k else [options.k]
     ks = [
         k
-        for k in sorted({*_KS, options.k})
+        for k in candidates
         if neighbors_needed(k, options.convention, options.estimator) < measures.dataset.num_nodes
     ]
     estimate = lid(

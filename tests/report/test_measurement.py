@@ -136,6 +136,11 @@ def test_the_table_has_one_dimension_and_names_only_the_k_that_was_asked_for(mea
     assert sum("dimension" in line.lower() for line in text.splitlines()) == 1
 
 
+def test_an_estimator_that_ignores_k_is_shown_without_it(measurement):
+    twonn = with_options(measurement, estimator="twonn")
+    assert "k = " not in str(twonn) and "larger k" not in " ".join(twonn.notes)
+
+
 def test_one_column_in_larger_units_is_named_until_the_columns_are_scaled():
     x = np.random.default_rng(0).normal(size=(24, 6)).astype(np.float32)
     x[:, 2] *= 1000
