@@ -76,7 +76,7 @@ def of_interest(best: Best, pairs: Pairs) -> Pairs:
 
 
 def merged(best: Best, stream: Iterable[Pairs], threads: int = 1) -> Best:
-    """`best` with the nearest of these pairs, in bounded memory. They are new, and `of_interest`."""
+    """`best` with the nearest of these pairs, which are new and `of_interest`."""
 
     def merge(best: Best, pairs: Pairs) -> Best:
         if threads == 1 or len(pairs.rows) < _LEAST_THREADED:

@@ -19,13 +19,17 @@ from lidjax.kernels.neighbors.screen import in_steps, product, run, squared_leng
 
 
 class Separations(NamedTuple):
-    """Centres end in the coordinate 1, which lets a product carry a constant.
+    """What the bound needs to know of the tiles.
 
     Attributes:
+        homes: The centres as the queries' coordinates have them.
+        centres: The same about their median, where products with them cancel least. They end in
+            the coordinate 1, which lets a product carry a constant.
         gaps: At [i, j], from the centre of tile i to the foremost row of tile j.
         inverse_distances: Of the two centres.
     """
 
+    homes: Float[Array, "tiles width"]
     centres: Float[Array, "tiles width"]
     gaps: Float[Array, "tiles tiles"]
     inverse_distances: Float[Array, "tiles tiles"]
@@ -34,7 +38,8 @@ class Separations(NamedTuple):
 def separations(tiles: Float[Array, "padded size width"], centres: np.ndarray) -> Separations:
     """From the tiles, each centred on its row of `centres`."""
     count, padded = len(centres), len(tiles)
-    extended = np.pad(centres, ((0, padded - count), (0, 0)))
+    homes = np.pad(centres, ((0, padded - count), (0, 0)))
+    extended = np.pad(centres - np.median(centres, axis=0), ((0, padded - count), (0, 0)))
     extended[:, -1] = 1
     on_device = jax.device_put(extended)
     per_step = max(blocks().visited // (tiles.shape[1] * padded), 1)
@@ -48,7 +53,7 @@ def separations(tiles: Float[Array, "padded size width"], centres: np.ndarray) -
     gaps = np.where(apart, shortened - extents.T * inverse, np.float32(-np.inf))
     padding = (0, padded - count)
     matrices = np.pad(gaps, padding, constant_values=np.inf), np.pad(inverse, padding)
-    return Separations(on_device, *jax.device_put(matrices))
+    return Separations(jax.device_put(homes), on_device, *jax.device_put(matrices))
 
 
 def tiles_in_reach(
@@ -106,8 +111,8 @@ def _extents(whole: tuple[Array, Array], numbers: Array) -> Float[Array, "some t
 
 @in_steps
 def _bounds(whole: tuple[Separations, Array], asked: Array, homes: Array) -> Array:
-    (centres, gaps, inverse_distances), queries = whole
-    home = take(centres, homes)
-    vectors, margin = _toward_centres(take(queries, asked) - home, home)
+    (home_centres, centres, gaps, inverse_distances), queries = whole
+    offsets = take(queries, asked) - take(home_centres, homes)
+    vectors, margin = _toward_centres(offsets, take(centres, homes))
     along = product("qw,cw->qc", vectors, centres)
     return take(gaps, homes) - along * take(inverse_distances, homes) - margin[:, None]

@@ -42,7 +42,8 @@ class Projection:
     def blur(self, cloud: Cloud, coordinates: Values) -> Float[np.ndarray, "rows"]:
         """The most by which rounding lengthens the distance from each row to one near it."""
         if self.basis is None:
-            lengths = np.sqrt(np.einsum("ij,ij->i", coordinates, coordinates))
+            moved = coordinates if self.origin.any() else coordinates[:, :0]  # Zero moves exactly.
+            lengths = np.sqrt(np.einsum("ij,ij->i", moved, moved))
             return cloud.blur + np.float32(EPSILON) * lengths + np.float32(LEAST_DISTANCE)
         # Each coordinate is a product with a unit vector. Their errors add up as a root does.
         error = product_error(len(self.origin) + self.width)

@@ -49,7 +49,6 @@ class TileIndex:
     cuts: tiling.Cuts
     rows: Queries
     tiles: Float[Array, "tiles size width"]
-    centres: Float[Array, "tiles width"]
     apart: bounds.Separations
 
     def search(self, request: Request) -> Found:
@@ -114,6 +113,8 @@ def build(cloud: Cloud, projection: Projection) -> TileIndex:
     size = blocks().tile
     while len(cloud) > size * _MOST_TILES:
         size *= 2
+    if projection.basis is None:  # Each tile has its own centre. A common one would only round.
+        projection = Projection(np.zeros_like(projection.origin))
     coordinates = projection(cloud.values)
     groups, cuts = tiling.cut_into_tiles(coordinates, size)
     tiled = tiling.lay_out(cloud.values, groups, size)
@@ -137,7 +138,7 @@ def build(cloud: Cloud, projection: Projection) -> TileIndex:
     blur = projection.blur(cloud, coordinates)[tiled.members]
     rows = Queries(tiled, jax.device_put(extended), homes, blur)
     apart = bounds.separations(tiles, centres[: len(groups)])
-    return TileIndex(projection, cuts, rows, tiles, jax.device_put(centres), apart)
+    return TileIndex(projection, cuts, rows, tiles, apart)
 
 
 def _extended(coordinates: np.ndarray, members: Indices, size: int) -> np.ndarray:
@@ -154,7 +155,7 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
     Here a query goes by its position in `places`.
     """
     size = index.tiles.shape[1]
-    whole = queries.coordinates, index.tiles, index.centres
+    whole = queries.coordinates, index.tiles, index.apart.homes
     blur = queries.blur[places]
 
     def measured(asked: Indices, rows: Indices) -> Pairs:
