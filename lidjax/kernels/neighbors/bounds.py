@@ -14,46 +14,61 @@ from jaxtyping import Array, Float, Int
 from scipy.spatial.distance import cdist
 
 from lidjax.kernels.backend import blocks
+from lidjax.kernels.neighbors import workers
 from lidjax.kernels.neighbors.rounding import product_error
 from lidjax.kernels.neighbors.screen import in_steps, product, run, squared_lengths, take
+from lidjax.kernels.neighbors.visits import as_visits
+
+_TILES_AT_ONCE = 64
 
 
 class Separations(NamedTuple):
     """What the bound needs to know of the tiles.
 
     Attributes:
-        homes: The centres as the queries' coordinates have them.
-        centres: The same about their median, where products with them cancel least. They end in
-            the coordinate 1, which lets a product carry a constant.
+        centres: As the queries' coordinates have them.
+        moved_centres: The same about their median, where products with them cancel least. They
+            end in the coordinate 1, which lets a product carry a constant.
         gaps: At [i, j], from the centre of tile i to the foremost row of tile j.
         inverse_distances: Of the two centres.
     """
 
-    homes: Float[Array, "tiles width"]
-    centres: Float[Array, "tiles width"]
-    gaps: Float[Array, "tiles tiles"]
-    inverse_distances: Float[Array, "tiles tiles"]
+    centres: Float[Array, "padded_tiles width"]
+    moved_centres: Float[Array, "padded_tiles width"]
+    gaps: Float[np.ndarray, "tiles tiles"]
+    inverse_distances: Float[np.ndarray, "tiles tiles"]
+
+
+class InReach(NamedTuple):
+    """The pairs of a query and a tile that the bound cannot rule out, sorted by tile."""
+
+    queries: Int[np.ndarray, "pairs"]
+    tiles: Int[np.ndarray, "pairs"]
+    bounds: Float[np.ndarray, "pairs"]
 
 
 def separations(tiles: Float[Array, "padded size width"], centres: np.ndarray) -> Separations:
     """From the tiles, each centred on its row of `centres`."""
-    count, padded = len(centres), len(tiles)
-    homes = np.pad(centres, ((0, padded - count), (0, 0)))
-    extended = np.pad(centres - np.median(centres, axis=0), ((0, padded - count), (0, 0)))
-    extended[:, -1] = 1
-    on_device = jax.device_put(extended)
-    per_step = max(blocks().visited // (tiles.shape[1] * padded), 1)
-    numbers = np.arange(count, dtype=np.int32)
-    extents = run(_extents, (tiles, on_device), (numbers,), per_step, steps=32)[:, :count]
+    count, spare = len(centres), ((0, len(tiles) - len(centres)), (0, 0))
+    moved = np.pad(centres - np.median(centres, axis=0), spare)
+    moved[:, -1] = 1
+    on_device = jax.device_put((np.pad(centres, spare), moved))
+    gaps, inverse_distances = np.empty((2, count, count), np.float32)
+    per_step = max(blocks().visited // (tiles.shape[1] * len(tiles)), 1)
+    steps = max(_TILES_AT_ONCE // per_step, 1)
 
-    distances = cdist(centres, centres).astype(np.float32)
-    apart = distances > 0
-    inverse = np.divide(1, distances, out=np.zeros_like(distances), where=apart)
-    shortened = distances * np.float32(1 - product_error(centres.shape[1]))
-    gaps = np.where(apart, shortened - extents.T * inverse, np.float32(-np.inf))
-    padding = (0, padded - count)
-    matrices = np.pad(gaps, padding, constant_values=np.inf), np.pad(inverse, padding)
-    return Separations(jax.device_put(homes), on_device, *jax.device_put(matrices))
+    def fill_columns(some: slice) -> None:
+        numbers = np.arange(some.start, some.stop, dtype=np.int32)
+        extents = run(_extents, (tiles, on_device[1]), (numbers,), per_step, steps)[:, :count]
+        distances = cdist(centres[some], centres).astype(np.float32)
+        apart = distances > 0
+        inverse = np.divide(1, distances, out=np.zeros_like(distances), where=apart)
+        shortened = distances * np.float32(1 - product_error(centres.shape[1]))
+        gaps[:, some] = np.where(apart, shortened - extents * inverse, np.float32(-np.inf)).T
+        inverse_distances[some] = inverse
+
+    workers.for_each(fill_columns, workers.slices(count, per_step * steps))
+    return Separations(*on_device, gaps, inverse_distances)
 
 
 def tiles_in_reach(
@@ -61,27 +76,58 @@ def tiles_in_reach(
     queries: Float[Array, "places width"],
     asked: Int[np.ndarray, "asked"],
     homes: Int[np.ndarray, "asked"],
+    from_home: Float[np.ndarray, "asked"],
     reach: Float[np.ndarray, "asked"],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The pairs of a query and a tile that the bound cannot rule out.
+) -> InReach:
+    """The result names a query by its position in `asked`.
 
-    Returns:
-        The query's position in `asked`, the tile, and the bound of each pair, sorted by tile.
+    Args:
+        homes: Each query's tile, in ascending order.
+        from_home: The most that each query's distance from its tile's centre can be.
     """
-    num_tiles = len(apart.centres)
-    per_step = min(max(blocks().visited // 8 // num_tiles, 16), 256)
-    steps = 1 if len(asked) <= per_step else 8
-    found = []
-    for start in range(0, len(asked), per_step * steps):
-        piece = slice(start, start + per_step * steps)
-        bounds = run(_bounds, (apart, queries), (asked[piece], homes[piece]), per_step, steps)
-        pairs = np.flatnonzero(bounds < reach[piece, None]).astype(np.int32)
-        positions = pairs // num_tiles
-        tiles = (pairs - positions * num_tiles).astype(np.uint16)
-        found.append((positions + start, tiles, bounds.ravel()[pairs]))
-    positions, tiles, bounds = map(np.concatenate, zip(*found, strict=True))
-    by_tile = np.argsort(tiles, kind="stable")  # A radix sort, on so short a type.
-    return positions[by_tile], tiles[by_tile], bounds[by_tile]
+    # A first, coarse bound serves a whole visit of queries to their own tile, and leaves few tiles.
+    visits = as_visits(homes, asked)
+    farthest = visits.spread(from_home + reach).max(axis=1, keepdims=True)
+    visit, tiles = np.divmod(np.flatnonzero(apart.gaps[visits.tiles] < farthest), len(apart.gaps))
+
+    # Those go to the kernel in lists of one length, each with the queries of its visit.
+    length = blocks().tile // 4
+    counts = np.bincount(visit, minlength=len(visits.tiles))
+    lists = -(-counts // length)
+    first_slots = (np.cumsum(lists) - lists) * length
+    slots = np.arange(len(visit)) + np.repeat(first_slots - (np.cumsum(counts) - counts), counts)
+
+    def listed(per_tile: np.ndarray, padding: float) -> np.ndarray:
+        table = np.full(lists.sum() * length, padding, per_tile.dtype)
+        table[slots] = per_tile
+        return table.reshape(-1, length)
+
+    pairs, owner = (visits.tiles[visit], tiles), np.repeat(np.arange(len(lists)), lists)
+    listed_tiles = listed(tiles.astype(np.int32), 0)
+    arguments = (
+        visits.tiles[owner],
+        visits.spread(asked)[owner],
+        listed_tiles,
+        listed(apart.gaps[pairs], np.inf),
+        listed(apart.inverse_distances[pairs], 0),
+    )
+    positions = visits.spread(np.arange(len(asked), dtype=np.int32))[owner]
+    limits = visits.spread(reach, -np.inf)[owner]
+    whole = queries, apart.centres, apart.moved_centres
+    per_step = max(blocks().visited // 8 // (visits.visitors * length), 1)
+
+    def of_lists(some: slice) -> InReach:
+        bounds = run(_bounds, whole, tuple(part[some] for part in arguments), per_step, steps=4)
+        near = np.flatnonzero(bounds < limits[some, None]).astype(np.int32)
+        lines = near // visits.visitors
+        visitor = near + (lines // length - lines) * visits.visitors
+        near_tiles = listed_tiles[some].take(lines).astype(np.uint16)
+        return InReach(positions[some].take(visitor), near_tiles, bounds.take(near))
+
+    found = map(of_lists, workers.slices(len(owner), 4 * per_step))
+    joined = InReach(*map(np.concatenate, zip(*found, strict=True)))
+    by_tile = np.argsort(joined.tiles, kind="stable")  # A radix sort, on so short a type.
+    return InReach(*(field.take(by_tile) for field in joined))
 
 
 def _toward_centres(offsets: Array, home: Array) -> tuple[Array, Array]:
@@ -93,26 +139,27 @@ def _toward_centres(offsets: Array, home: Array) -> tuple[Array, Array]:
     is_last = jnp.arange(offsets.shape[-1]) == offsets.shape[-1] - 1
     offsets, home = jnp.where(is_last, 0, offsets), jnp.where(is_last, 0, home)
     margin = product_error(offsets.shape[-1]) * jnp.sqrt(squared_lengths(offsets))
-    own = product("...w,w->...", offsets * home, jnp.ones(offsets.shape[-1], jnp.float32))
-    constant = 4 * margin * jnp.sqrt(squared_lengths(home)) - own
-    return jnp.where(is_last, constant[..., None], offsets), margin
+    own = product("vqw,vw->vq", offsets, home)
+    constant = 4 * margin * jnp.sqrt(squared_lengths(home))[:, None] - own
+    return jax.lax.optimization_barrier((jnp.where(is_last, constant[..., None], offsets), margin))
 
 
 @in_steps
 def _extents(whole: tuple[Array, Array], numbers: Array) -> Float[Array, "some tiles"]:
     """The greatest <row - own centre, other centre - own centre> of each tile's rows."""
     tiles, centres = whole
-    homes = take(centres, numbers)
-    vectors, margin = _toward_centres(take(tiles, numbers), homes[:, None])
-    extents = product("cw,vtw->vct", centres, jax.lax.optimization_barrier(vectors)).max(axis=2)
-    lengths = jnp.sqrt(squared_lengths(centres[:, :-1]))
-    return extents + margin.max(axis=1, keepdims=True) * lengths
+    vectors, margin = _toward_centres(take(tiles, numbers), take(centres, numbers))
+    for_each_tile = jnp.broadcast_to(centres, (len(numbers), *centres.shape))
+    extents = product("vcw,vtw->vct", for_each_tile, vectors).max(axis=2)
+    return extents + margin.max(axis=1, keepdims=True) * jnp.sqrt(squared_lengths(centres[:, :-1]))
 
 
 @in_steps
-def _bounds(whole: tuple[Separations, Array], asked: Array, homes: Array) -> Array:
-    (home_centres, centres, gaps, inverse_distances), queries = whole
-    offsets = take(queries, asked) - take(home_centres, homes)
-    vectors, margin = _toward_centres(offsets, take(centres, homes))
-    along = product("qw,cw->qc", vectors, centres)
-    return take(gaps, homes) - along * take(inverse_distances, homes) - margin[:, None]
+def _bounds(
+    whole: tuple[Array, ...], homes: Array, asked: Array, tiles: Array, gaps: Array, inverse: Array
+) -> Float[Array, "lists tiles queries"]:
+    queries, centres, moved_centres = whole
+    offsets = take(queries, asked) - take(centres, homes)[:, None]
+    vectors, margin = _toward_centres(offsets, take(moved_centres, homes))
+    along = product("vcw,vqw->vcq", take(moved_centres, tiles), vectors)
+    return gaps[:, :, None] - along * inverse[:, :, None] - margin[:, None]

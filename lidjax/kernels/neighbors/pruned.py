@@ -2,8 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -18,9 +18,10 @@ from lidjax.kernels.neighbors.exact import Request, measure
 from lidjax.kernels.neighbors.guesses import first_guesses
 from lidjax.kernels.neighbors.projection import Projection, reach_of
 from lidjax.kernels.neighbors.rounding import product_error
+from lidjax.kernels.neighbors.visits import as_visits
 
 _MOST_TILES = 4096  # The bounds take memory for each pair of tiles, so beyond this, tiles grow.
-_MOST_BOUNDS = 2**24  # Pairs of a query and a tile in one batch.
+_MOST_BOUNDS = 2**25  # Pairs of a query and a tile in one batch.
 _MOST_QUERIES = 2**14  # In one batch.
 _FIRST_ROUND = 3  # Tiles for each query. Each later round has four times as many.
 
@@ -33,6 +34,7 @@ class Queries(NamedTuple):
     tiled: tiling.Tiled
     coordinates: Float[Array, "places width"]  # The last is 1.
     homes: Int[np.ndarray, "places"]
+    from_home: Float[np.ndarray, "places"]  # At most, to the centre of that tile.
     blur: Float[np.ndarray, "places"]
 
 
@@ -79,22 +81,24 @@ class TileIndex:
         extended = _extended(coordinates, tiled.members, size)
         blur = self.projection.blur(cloud, coordinates)
         homes = homes[tiled.members].astype(np.int32)
-        return Queries(tiled, jax.device_put(extended), homes, blur[tiled.members])
+        offsets = extended[: len(homes), :-1] - np.asarray(self.apart.centres)[homes, :-1]
+        from_home = _at_most(np.einsum("qw,qw->q", offsets, offsets), extended.shape[1])
+        return Queries(tiled, jax.device_put(extended), homes, from_home, blur[tiled.members])
 
     def share_in_reach(self, cloud: Cloud, radius: Float[np.ndarray, "queries"]) -> float:
         """The share of the tiles that these queries would visit."""
         queries = self.placed(cloud)
         places = np.arange(len(cloud), dtype=np.int32)
         reach = reach_of(radius[queries.tiled.members[places]], queries.blur[places])
-        num_tiles = len(self.rows.homes) // self.tiles.shape[1]
-        return len(self.tiles_in_reach(queries, places, reach)[0]) / (len(cloud) * num_tiles)
+        num_tiles = len(self.apart.gaps)
+        return len(self.tiles_in_reach(queries, places, reach).tiles) / (len(cloud) * num_tiles)
 
     def shares_needed(
         self, cloud: Cloud, rows: Int[np.ndarray, "queries k"], radius: Float[np.ndarray, "queries"]
     ) -> Float[np.ndarray, "queries k"]:
         """The least `radius_share` at which each query visits the tile of each of these rows."""
         queries, places = self.placed(cloud), np.arange(len(cloud), dtype=np.int32)
-        asked, tiles, gaps = self.tiles_in_reach(queries, places, np.full(len(cloud), np.inf))
+        asked, tiles, gaps = self.tiles_in_reach(queries, places, np.full(len(cloud), np.inf, "f"))
         table = np.zeros((len(cloud), len(self.tiles)), np.float32)
         table[queries.tiled.members[asked], tiles] = gaps
         tile_of_row = np.zeros(self.rows.tiled.members.max() + 1, int)
@@ -104,9 +108,11 @@ class TileIndex:
 
     def tiles_in_reach(
         self, queries: Queries, places: Indices, reach: np.ndarray
-    ) -> tuple[Indices, Indices, np.ndarray]:
-        homes = queries.homes[places]
-        return bounds.tiles_in_reach(self.apart, queries.coordinates, places, homes, reach)
+    ) -> bounds.InReach:
+        homes, from_home = queries.homes[places], queries.from_home[places]
+        return bounds.tiles_in_reach(
+            self.apart, queries.coordinates, places, homes, from_home, reach
+        )
 
 
 def build(cloud: Cloud, projection: Projection) -> TileIndex:
@@ -122,13 +128,15 @@ def build(cloud: Cloud, projection: Projection) -> TileIndex:
     width = extended.shape[1]
 
     offsets = tiling.empty_places(len(tiled.members), size, width).reshape(-1, size, width)
-    centres = np.zeros((len(offsets), width), np.float32)
+    centres = np.zeros((len(groups), width), np.float32)
+    from_home = np.empty((len(groups), size), np.float32)
 
     def centre_tiles(some: slice) -> None:
         rows = extended.reshape(offsets.shape)[some]
         centres[some, :-1] = tiling.robust_centres(rows[:, :, :-1])
         centred = np.subtract(rows, centres[some, None], out=offsets[some])
         squares = np.einsum("vtw,vtw->vt", centred[:, :, :-1], centred[:, :, :-1])
+        from_home[some] = _at_most(squares, width)
         bias = squares * np.float32((product_error(width) - 1) / 2)
         centred[:, :, -1] = np.where(tiled.real.reshape(-1, size)[some], bias, screen.NEVER)
 
@@ -136,9 +144,14 @@ def build(cloud: Cloud, projection: Projection) -> TileIndex:
     tiles = jax.device_put(offsets)
     homes = np.arange(len(tiled.members), dtype=np.int32) // size
     blur = projection.blur(cloud, coordinates)[tiled.members]
-    rows = Queries(tiled, jax.device_put(extended), homes, blur)
-    apart = bounds.separations(tiles, centres[: len(groups)])
+    rows = Queries(tiled, jax.device_put(extended), homes, from_home.ravel(), blur)
+    apart = bounds.separations(tiles, centres)
     return TileIndex(projection, cuts, rows, tiles, apart)
+
+
+def _at_most(squares: np.ndarray, width: int) -> np.ndarray:
+    """The most that these lengths can be, given their rounded squares."""
+    return np.sqrt(squares) * np.float32(1 + 2 * product_error(width))
 
 
 def _extended(coordinates: np.ndarray, members: Indices, size: int) -> np.ndarray:
@@ -155,7 +168,7 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
     Here a query goes by its position in `places`.
     """
     size = index.tiles.shape[1]
-    whole = queries.coordinates, index.tiles, index.apart.homes
+    whole = queries.coordinates, index.tiles, index.apart.centres
     blur = queries.blur[places]
 
     def measured(asked: Indices, rows: Indices) -> Pairs:
@@ -163,14 +176,14 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
         return pairs._replace(queries=asked)
 
     def winners(asked: Indices, tiles: Indices, groups: int) -> np.ndarray:
-        visits = _as_visits(tiles, places[asked])
+        visits = as_visits(tiles, places[asked])
         keys = visits.run(screen.likely_nearest, whole, groups=groups)
         return keys.reshape(-1, groups).take(visits.slots, axis=0)
 
     def found_in(asked: Indices, tiles: Indices, radius: np.ndarray) -> Iterator[Pairs]:
         reach = reach_of(radius, blur)
         for some in workers.slices(len(asked), 2**23 // size):
-            visits = _as_visits(tiles[some], places[asked[some]])
+            visits = as_visits(tiles[some], places[asked[some]])
             bits = visits.run(screen.rows_within, whole, visits.spread(reach[asked[some]]))
             visit, visitor, slot = screen.unpacked(bits)
             asker = visits.spread(asked[some]).take(visit * bits.shape[2] + visitor)
@@ -189,7 +202,7 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
             near = np.flatnonzero(all_bounds[pairs] < (reach * share)[asked])
             asked, tiles = asked[near], tiles[near]
             # Few of these tiles hold a neighbour, and asking whether one does is cheaper.
-            visits = _as_visits(tiles, places[asked])
+            visits = as_visits(tiles, places[asked])
             holds = visits.run(screen.any_within, whole, visits.spread(reach[asked]))
             hits = np.flatnonzero(holds.ravel()[visits.slots])
             asked, tiles = asked[hits], tiles[hits]
@@ -208,41 +221,3 @@ def _rounds(gaps: np.ndarray, reach: np.ndarray, num_queries: int) -> Iterator[I
         yield np.flatnonzero((low < ratios) & (ratios <= high))
         low, count = high, 4 * count
     yield np.flatnonzero(low < ratios)
-
-
-class _Visits(NamedTuple):
-    """Pairs of a query and a tile, packed into visits of so many queries to one tile."""
-
-    tiles: Int[np.ndarray, "visits"]
-    visitors: int
-    slots: Indices  # Of each pair, among all the visitors.
-    places: Indices  # Of each pair's query.
-
-    def spread(self, per_pair: np.ndarray) -> np.ndarray:
-        """[visits, visitors], with 0 where a visit is not full."""
-        table = np.zeros(len(self.tiles) * self.visitors, per_pair.dtype)
-        table[self.slots] = per_pair
-        return table.reshape(-1, self.visitors)
-
-    def run(self, kernel: Callable[..., Array], whole: Any, *more: Any, **static: int) -> Any:
-        _, size, width = whole[1].shape
-        per_visit = size * max(self.visitors, width)
-        per_step = max(blocks().visited // per_visit, 1)
-        lists = self.tiles, self.spread(self.places), *more
-        return screen.run(kernel, whole, lists, per_step, steps=16, **static)
-
-
-def _as_visits(tiles: Indices, places: Indices) -> _Visits:
-    """`tiles` is sorted."""
-    starts = np.flatnonzero(np.r_[True, tiles[1:] != tiles[:-1]][: len(tiles)])
-    counts = np.diff(starts, append=len(tiles))
-    # Larger visits multiply faster, but on average half of each tile's last visit is padding.
-    visitors, per_tile = blocks().visitors, len(tiles) / max(len(counts), 1)
-    if per_tile < visitors / 2:
-        visitors //= 4
-    elif per_tile > 8 * visitors:
-        visitors *= 4
-    visits = -(-counts // visitors)
-    first_slots = (np.cumsum(visits) - visits) * visitors
-    slots = np.arange(len(tiles)) + np.repeat(first_slots - starts, counts)
-    return _Visits(np.repeat(tiles[starts], visits).astype(np.int32), visitors, slots, places)
