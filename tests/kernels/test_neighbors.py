@@ -15,6 +15,13 @@ from lidjax.kernels import backend, rows
 ROWS, COLUMNS, K = 700, 12, 5
 
 
+@pytest.fixture(params=["planned", "compiled"])
+def either_search(request, monkeypatch):
+    """A plain call plans its search on a CPU. An accelerator runs the one that `jit` does."""
+    if request.param == "compiled":
+        monkeypatch.setattr(backend, "_CPU", dataclasses.replace(backend._CPU, planned_rows=2**31))
+
+
 def cloud(seed=0):
     return np.random.default_rng(seed).normal(size=(ROWS, COLUMNS))
 
@@ -47,7 +54,7 @@ HARD_CLOUDS = {
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", HARD_CLOUDS)
-def test_distances_match_a_float64_search(name, dtype):
+def test_distances_match_a_float64_search(name, dtype, either_search):
     for seed in range(3):
         x = HARD_CLOUDS[name](cloud(seed)).astype(dtype)
         found = lidjax.knn(x, K)
@@ -59,13 +66,13 @@ def test_distances_match_a_float64_search(name, dtype):
         )
 
 
-def test_a_float64_offset_changes_nothing():
+def test_a_float64_offset_changes_nothing(either_search):
     assert_distances(lidjax.knn(cloud() + 1e8, K), slow.nearest(cloud(), K))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "jaccard"])
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-def test_each_metric_with_masks_and_copies(metric, layout):
+def test_each_metric_with_masks_and_copies(metric, layout, either_search):
     for seed in range(3):
         x, mask = words(seed), np.random.default_rng(seed).random(300) < 0.9
         options = {"mask": mask, "metric": metric, "skip_copies": True}
@@ -73,13 +80,13 @@ def test_each_metric_with_masks_and_copies(metric, layout):
 
 
 @pytest.mark.parametrize("layouts", [(np.asarray, np.asarray), (sparse.coo_matrix, np.asarray)])
-def test_separate_queries_find_their_own_copies(layouts):
+def test_separate_queries_find_their_own_copies(layouts, either_search):
     x, queries, mask = words(0), words(1)[190:260], np.arange(300) % 7 > 0
     found = lidjax.knn(layouts[0](x), K, queries=layouts[1](queries), mask=mask)
     assert_distances(found, slow.nearest(x, K, queries=queries, mask=mask))
 
 
-def test_sparse_rows_that_share_a_huge_column():
+def test_sparse_rows_that_share_a_huge_column(either_search):
     x = words()
     x[:, 0] = 1e5
     assert_distances(lidjax.knn(sparse.csr_array(x), K), slow.nearest(x, K))
@@ -104,7 +111,7 @@ def test_precomputed_distances():
     assert_distances(traced, slow.nearest(x, K, mask=np.arange(90) > 0))
 
 
-def test_a_table_whose_zeros_join_unlike_rows():
+def test_a_table_whose_zeros_join_unlike_rows(either_search):
     table = np.random.default_rng(0).uniform(1, 2, (90, 90))
     table[:, :40] = 0
     np.fill_diagonal(table, 0)
@@ -112,7 +119,7 @@ def test_a_table_whose_zeros_join_unlike_rows():
     assert_distances(lidjax.knn(table, K, metric="precomputed", skip_copies=True), expected)
 
 
-def test_a_missing_neighbor_has_index_n_and_infinite_distance():
+def test_a_missing_neighbor_has_index_n_and_infinite_distance(either_search):
     found = lidjax.knn(np.array([[0], [1], [3]]), 40)
     np.testing.assert_array_equal(found.indices[:, :3], [[1, 2, 3], [0, 2, 3], [1, 0, 3]])
     np.testing.assert_array_equal(found.distances[0], [1, 3] + [np.inf] * 38)
@@ -122,6 +129,7 @@ def test_block_sizes_row_order_and_matmul_precision_change_nothing(monkeypatch):
     x = HARD_CLOUDS["far clusters"](cloud()).astype("f")
     order = np.random.default_rng(0).permutation(ROWS)
     odd = dataclasses.replace(backend.blocks(), queries=37, group=5, doubtful=3, page=7)
+    odd = dataclasses.replace(odd, planned_rows=2**31)
     for blocks in (odd, backend._ACCELERATOR):
         monkeypatch.setattr(backend, "blocks", lambda blocks=blocks: blocks)
         with jax.default_matmul_precision("bfloat16"):
@@ -132,6 +140,18 @@ def test_block_sizes_row_order_and_matmul_precision_change_nothing(monkeypatch):
 def test_narrow_types_in_more_dimensions_than_points(dtype):
     x = np.random.default_rng(0).integers(0, 2, (64, 100)).astype(dtype)
     assert_distances(lidjax.knn(x, K), slow.nearest(x.astype("f"), K))
+
+
+def test_a_plain_call_keeps_float64_if_jax_does():
+    with jax.enable_x64():
+        found = lidjax.knn(cloud(), K)
+    np.testing.assert_allclose(found.distances, slow.nearest(cloud(), K), rtol=1e-12)
+
+
+def test_concrete_rows_are_searched_inside_a_trace_too():
+    x = np.random.default_rng(0).normal(size=(2048, 24)).astype("f")
+    scaled = jax.jit(lambda factor: factor * lidjax.knn(x, K).distances)(2.0)
+    np.testing.assert_allclose(scaled, 2 * slow.nearest(x, K), rtol=1e-4)
 
 
 def test_a_traced_bad_row_is_left_out_under_vmap():

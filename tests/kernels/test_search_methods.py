@@ -195,6 +195,7 @@ def test_the_reported_recall_is_near_the_true_one(tiny_tiles, monkeypatch):
     assert 0.9 <= true_recall < 0.99
     assert quick.recall == pytest.approx(true_recall, abs=0.02)
     assert exact.recall is None
+    assert np.isfinite(lidjax.knn(x, 40, recall=0.1).distances).all()
     assert lidjax.lid(x, recall=0.9).recall == pytest.approx(true_recall, abs=0.02)
     with pytest.raises(lidjax.InputError, match="at most 1"):
         lidjax.knn(x, 5, recall=95)

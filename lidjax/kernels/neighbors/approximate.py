@@ -13,6 +13,7 @@ from lidjax.kernels.neighbors.rounding import TOLERANCE
 
 Answer = tuple[Found, float | None]  # With the measured recall, if one was asked for.
 
+_LEAST_SHARE = 1e-3
 _SAMPLE = 400  # Queries that set the shortcut, and as many others that measure the recall.
 _LEAST_QUERIES = 8 * _SAMPLE  # With fewer, the exact samples would cost what the shortcut saves.
 
@@ -33,7 +34,9 @@ def search(method: Method, request: Request, recall: float | None) -> Answer:
     # The margin of two standard errors makes it unlikely that the recall falls short.
     margin = 2 * np.sqrt(recall * (1 - recall) / shares.size)
     share = float(np.quantile(shares, min(recall + margin, 1), method="higher"))
-    found = method.search(dataclasses.replace(request, radius_share=min(max(share, 0), 1)))
+    found = method.search(
+        dataclasses.replace(request, radius_share=min(max(share, _LEAST_SHARE), 1))
+    )
 
     # Among equal distances any row will do.
     true_radius = distances[checking, -1:] * (1 + 2 * TOLERANCE)

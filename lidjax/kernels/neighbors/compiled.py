@@ -45,6 +45,22 @@ def search(matrices: list[Any], mask: Any, k: int, metric: str, skip_copies: boo
     return _search(points, k, metric, skip_copies, backend.blocks())
 
 
+def search_padded(
+    matrices: list[np.ndarray], mask: np.ndarray, k: int, metric: str, skip_copies: bool
+) -> Found:
+    """`search` of NumPy rows, padded so that a few programs serve all numbers of rows."""
+
+    def padded(array: np.ndarray, mode: Any) -> np.ndarray:
+        spare = rows.padded_size(len(array), least=64) - len(array)
+        return np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1), mode)
+
+    with jax.core.eval_context():
+        larger = [padded(matrix, "edge") for matrix in matrices]
+        found = search(larger, padded(mask, "constant"), k, metric, skip_copies)
+        indices, distances = (np.asarray(part)[: len(matrices[-1])] for part in found)
+        return jax.device_put((np.minimum(indices, len(mask)), distances))
+
+
 def _keeps_more_digits_on_host(matrices: list[Any], metric: str) -> bool:
     """Whether the rows are at hand, and would be rounded by float32 or by scaling to length 1."""
     if backend.is_traced(matrices) or not all(isinstance(m, np.ndarray | Array) for m in matrices):

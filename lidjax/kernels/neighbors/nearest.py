@@ -91,7 +91,8 @@ def knn(
 
     too_large = streaming.outgrows(x.matrix, memory_gb) and x.metric in ("euclidean", "cosine")
     if not planned.suits(matrices, x.mask) and (is_traced(matrices, x.mask) or not too_large):
-        found = compiled.search(matrices, x.mask, k, x.metric, skip_copies)
+        search = compiled.search_padded if _may_be_padded(x, matrices) else compiled.search
+        found = search(matrices, x.mask, k, x.metric, skip_copies)
         return Neighbors(*found, None if recall is None else jax.device_put(np.float32(1)))
 
     with jax.core.eval_context():  # Concrete rows are searched at once, even inside a trace.
@@ -99,6 +100,11 @@ def knn(
         rows = np.where(np.isinf(distances), x.shape[0], rows).astype(np.int32, copy=False)
         measured_recall = None if recall is None else np.float32(reached)
         return Neighbors(*jax.device_put((rows, distances, measured_recall)))
+
+
+def _may_be_padded(x: Index, matrices: list[Any]) -> bool:
+    from_numpy = all(isinstance(array, np.ndarray) for array in (*matrices, x.mask))
+    return from_numpy and x.metric != "precomputed" and count_shards() == 1
 
 
 def _on_host(

@@ -207,6 +207,14 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
             hits = np.flatnonzero(holds.ravel()[visits.slots])
             asked, tiles = asked[hits], tiles[hits]
         best = merged(best, found_in(asked, tiles, best.radius))
+
+    # The shortcut may have passed over a tile of guesses, and left a query short of neighbours.
+    short = np.flatnonzero(np.isinf(best.distances[:, -1]))
+    if share < 1 and len(short):
+        exactly = dataclasses.replace(request, radius_share=1.0)
+        best.rows[short], best.distances[short], _ = _search_batch(
+            index, exactly, queries, places[short]
+        )
     return best
 
 
