@@ -13,7 +13,6 @@ from lidjax.data.options import OPTIONS
 from lidjax.data.splits import is_labelled, per_class_split, random_split
 from lidjax.errors import InputError, check_choice
 from lidjax.models.base import needs_of
-from lidjax.models.methods import METHODS as METHODS
 from lidjax.models.methods import find_method
 from lidjax.runs.configuration import Config
 from lidjax.runs.preparation import Preparation, prepare_inputs

@@ -12,6 +12,7 @@ from scipy.special import softmax
 import lidjax
 from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
+from lidjax.models.methods import METHODS
 from lidjax.runs import recipe
 from lidjax.training import loop
 
@@ -108,7 +109,7 @@ GIVEN_LABELS = ("csgnn", "label_propagation")
     "method",
     [
         pytest.param(method, marks=() if method in ("gcn", *GIVEN_LABELS) else pytest.mark.slow)
-        for method in recipe.METHODS
+        for method in METHODS
         if method not in ("graphwave", "struc2vec")
     ],
 )
