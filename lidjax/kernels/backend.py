@@ -9,28 +9,45 @@ import jax
 
 @dataclasses.dataclass(frozen=True)
 class Blocks:
-    scores: int  # Query-row pairs that the neighbour search holds at once.
-    queries: int  # The most queries in one block.
-    group: int  # Rows that share one maximum in the search.
-    doubtful: int  # Queries searched again together.
-    page: int  # Groups that such a query visits in one step.
-    planned_rows: int  # From so many rows on, a plain call plans its search on the host.
-    tile: int  # Rows that share one bound in that search: a power of two, and at least 32.
-    visitors: int  # Queries that visit a tile together.
-    visited: int  # Pairs in one step of such visits.
-    met: int  # Pairs in one step of a search of all pairs.
-    measured: int  # Values of the rows that one step measures.
-    words: int  # 32-bit words of sources that each node carries in a reachability pass.
-    columns: int  # Feature columns made dense at once.
-    gathered: int  # Numbers gathered along edges at once.
-    runs: int  # The most training runs in one group.
-    side_by_side: bool  # Whether a group's runs are vectorised, or take turns.
-    search_gb: float  # A host array whose search would need more is streamed.
-    sources: int  # Nodes whose heat wavelets are computed together.
+    """How much work the kernels take on at once.
 
-    def words_for(self, nodes: int) -> int:
-        """Fewer on a large graph, whose table would not fit, but never less than one vector."""
-        return min(self.words, max(2**27 // (nodes + 1), 8))
+    Attributes:
+        scores: Pairs of a query and a row that the compiled search holds at once.
+        queries: The most queries in one block of that search.
+        group: Rows whose scores are summed up by their maximum.
+        doubtful: Queries that are searched again together, when rounding leaves them in doubt.
+        page: Groups that such a query reads in one step.
+        planned_rows: From so many rows on, a plain call plans its search on the host.
+        tile: Rows that share one bound in the planned search: a power of two, and at least 32.
+        visitors: Queries that visit a tile together.
+        visited: Pairs in one step of such visits.
+        met: Pairs in one step of a planned search of all pairs.
+        measured: Values of the rows that one step measures.
+        columns: Feature columns that are made dense at once.
+        gathered: Numbers that are gathered along edges at once.
+        runs: The most training runs in one group.
+        side_by_side: Whether a group's runs are vectorised, or take turns.
+        search_gb: A host array whose search would need more memory is read in pieces.
+        sources: Nodes whose heat wavelets are computed together.
+    """
+
+    scores: int
+    queries: int
+    group: int
+    doubtful: int
+    page: int
+    planned_rows: int
+    tile: int
+    visitors: int
+    visited: int
+    met: int
+    measured: int
+    columns: int
+    gathered: int
+    runs: int
+    side_by_side: bool
+    search_gb: float
+    sources: int
 
 
 # A CPU wants blocks that stay in its cache; an accelerator wants few, large launches.
@@ -46,7 +63,6 @@ _CPU = Blocks(
     visited=2**20,
     met=2**18,
     measured=2**16,
-    words=8,
     columns=64,
     gathered=2**17,
     runs=10,
@@ -66,7 +82,6 @@ _ACCELERATOR = Blocks(
     visited=2**25,
     met=2**26,
     measured=2**25,
-    words=128,
     columns=256,
     gathered=2**27,
     runs=256,
@@ -80,14 +95,17 @@ def blocks() -> Blocks:
     return _CPU if jax.default_backend() == "cpu" else _ACCELERATOR
 
 
-def batched_as_suits(compute: Callable[[], Any]) -> Any:
-    """`compute()`. Where runs are faster in turn, a `vmap` around this becomes a loop."""
+def loop_instead_of_vmap_on_cpu(compute: Callable[[], Any]) -> Any:
+    """`compute()`. A CPU is faster on one run at a time, so there a `vmap` becomes a loop."""
     if blocks().side_by_side:
         return compute()
-    # The batch may hide anywhere in the closure. Tracing lists all of it, as constants.
+    # Any value in the closure may be batched. Tracing lists them all, as constants.
     traced, shapes = jax.make_jaxpr(compute, return_shape=True)()
     in_turn = jax.custom_batching.sequential_vmap(lambda c: jax.core.eval_jaxpr(traced.jaxpr, c))
     return jax.tree.unflatten(jax.tree.structure(shapes), in_turn(traced.consts))
+
+
+batched_as_suits = loop_instead_of_vmap_on_cpu
 
 
 def is_traced(*trees: Any) -> bool:

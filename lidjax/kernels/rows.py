@@ -157,7 +157,7 @@ def _keeps_all(mask: Any) -> bool:
 
 
 def _all_within(x: Any, limit: np.floating) -> bool:
-    """Without a copy, so that a mapped file only streams by, and a GPU's array stays there."""
+    """Makes no copy: a mapped file is only read through, and an array on a GPU stays there."""
     with jax.ensure_compile_time_eval(), np.errstate(invalid="ignore"):
         if isinstance(x, jax.Array) and jax.default_backend() != "cpu":
             return bool(_largest_magnitude(x) <= limit)

@@ -18,7 +18,7 @@ def every_device() -> contextlib.AbstractContextManager[Any]:
 
 
 def count_shards() -> int:
-    """1 without a mesh, and inside work that is shared out already."""
+    """The devices that share the work: 1 without a mesh, or inside work that is already shared."""
     mesh = jax.sharding.get_abstract_mesh()
     return 1 if mesh.empty or mesh.manual_axes else mesh.size
 
@@ -28,14 +28,15 @@ def shared_out(f: Callable[..., Any], items: Any, *whole: Any) -> Any:
     if count_shards() == 1:
         return f(items, *whole)
     length = len(jax.tree.leaves(items)[0])
-    filled = np.minimum(np.arange(length + -length % count_shards()), length - 1)
-    results = on_shards(f, jax.tree.map(lambda leaf: jnp.asarray(leaf)[filled], items), *whole)
+    padded = np.minimum(np.arange(length + -length % count_shards()), length - 1)
+    results = on_shards(f, jax.tree.map(lambda leaf: jnp.asarray(leaf)[padded], items), *whole)
     return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[:length], results)
 
 
 def on_shards(f: Callable[..., Any], items: Any, *whole: Any, add: bool = False) -> Any:
-    """f of each device's equal share of the leading axis: stacked, or added up, on every device.
+    """Applies f to each device's equal share of the leading axis of `items`.
 
+    Every device gets all the results, stacked or, with `add`, added up.
     Any other array that f reads must be in `whole`, since JAX cannot index one from its closure.
     """
     if count_shards() == 1:
