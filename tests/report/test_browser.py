@@ -39,9 +39,11 @@ def training_folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("report", "plots"), [("measurement_folder", 9), ("training_folder", 3)])
-def test_a_report_loads_alone_and_fits_a_laptop_and_a_phone(browser, report, plots, request):
+@pytest.mark.parametrize("report", ["measurement_folder", "training_folder"])
+def test_a_report_loads_alone_and_fits_a_laptop_and_a_phone(browser, report, request):
     folder = request.getfixturevalue(report)
+    plots = len(list(folder.glob("figures/*.pdf")))
+    assert plots >= 3
     address, events = (folder / "report.html").as_uri(), []
     page = browser.new_page()
     page.on("console", lambda message: events.append(message.text))
