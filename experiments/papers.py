@@ -3,15 +3,25 @@
 from lidjax.configs.papers import BUDGET
 from lidjax.experiments.lid import (
     accuracy,
+    convergence,
     dropedge,
     geometric,
     graphs,
     penalty,
     powers,
     ranks,
+    relative,
     representations,
+    tuning,
 )
-from lidjax.experiments.smoothness import ablation, changes, methods, statistics, theorems
+from lidjax.experiments.smoothness import (
+    ablation,
+    baselines,
+    changes,
+    methods,
+    statistics,
+    theorems,
+)
 from lidjax.experiments.studies.programme import Programme
 
 PROGRAMME = Programme(
@@ -23,11 +33,15 @@ PROGRAMME = Programme(
         "lid.graphs": graphs.study,
         "lid.accuracy": accuracy.study,
         "lid.representations": representations.study,
+        "lid.convergence": convergence.study,
         "lid.dropedge": dropedge.study,
         "lid.powers": powers.study,
         "lid.penalty": penalty.study,
+        "lid.tuning": tuning.study,
+        "lid.relative": relative.study,
         "smoothness.statistics": statistics.study,
         "smoothness.methods": methods.study,
+        "smoothness.baselines": baselines.study,
         "smoothness.changes": changes.study,
         "smoothness.theorems": theorems.study,
         "smoothness.ablation": ablation.study,

@@ -5,6 +5,7 @@ from lidjax.experiments.beyond import (
     accuracy,
     advice,
     approximations,
+    detectors,
     dimension,
     estimators,
     oversmoothing,
@@ -23,6 +24,7 @@ PROGRAMME = Programme(
         "oversmoothing": oversmoothing.study,
         "advice": advice.study,
         "regularizers": regularizers.study,
+        "detectors": detectors.study,
     },
 )
 groups, run, report = PROGRAMME.groups, PROGRAMME.run, PROGRAMME.report

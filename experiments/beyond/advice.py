@@ -20,7 +20,7 @@ from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
 from lidjax.report.document import Table
-from lidjax.runs.runner import Row
+from lidjax.runs.jobs import Row
 
 _FAMILIES = {
     "Citation": ("cora", "citeseer", "pubmed"),

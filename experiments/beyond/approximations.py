@@ -20,7 +20,7 @@ from lidjax.measures.lid import estimate_lid
 from lidjax.measures.sampling import draw_nodes
 from lidjax.measures.slid import slid, slid_from_balls
 from lidjax.report.document import Table
-from lidjax.runs.runner import Row
+from lidjax.runs.jobs import Row
 
 _LARGE_GRAPHS = ("pubmed", "cs", "physics", "photo", "computers")
 _MEASURES = {"flid": "FLID", "harmonic": "Harmonic FLID", "slid": "SLID"}
@@ -84,8 +84,8 @@ def _sketch_table(lab: Lab) -> Table:
     ]
     caption = (
         f"The sketch's error in % of the exact SLID, over {num_keys} random keys. The node error "
-        "is the median over the nodes, with 1,024 registers. The graph error is that of the graph's "
-        "value, with 4,096. The sketch is exact if it has a register for each node."
+        "is the median over the nodes, with 1,024 registers. The graph error is that of the "
+        "graph's value, with 4,096. The sketch is exact if it has a register for each node."
     )
     return Table(header, rows, caption)
 

@@ -18,7 +18,7 @@ from lidjax.experiments.studies.plots import line_figure
 from lidjax.experiments.studies.registry import job
 from lidjax.report.document import Block, Figure, Table
 from lidjax.runs import recipe
-from lidjax.runs.runner import Row
+from lidjax.runs.jobs import Row
 from lidjax.training import Settings, look_inside, loop, predict
 from lidjax.training.scores import accuracy
 

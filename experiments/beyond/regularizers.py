@@ -22,7 +22,7 @@ from lidjax.measures.slid import slid
 from lidjax.models import GCN, Output
 from lidjax.report.document import Block, Table
 from lidjax.runs import recipe
-from lidjax.runs.runner import Config
+from lidjax.runs.configuration import Config
 
 _GRAPHS = ("cora", "citeseer", "chameleon_filtered")
 _NUM_QUERIES = 256
@@ -148,7 +148,7 @@ class PulledGCN(GCN, kw_only=True):
         # This key is drawn last, so that the dropout masks are those of a plain GCN.
         key = self.make_rng("dropout")
         loss = self.pull * pull_loss(output.representation, self.level * factors, key)
-        return dataclasses.replace(output, logits=_add_auxiliary_loss(output.logits, loss))
+        return dataclasses.replace(output, extra_loss=loss)
 
 
 @job("beyond.regularizers:pulled")
@@ -180,14 +180,3 @@ def pull_loss(
     # Working with 1 / RLID avoids the huge gradient of RLID itself where distances nearly tie.
     inverse_rlid, has_neighbors = mean_log_ratio(distances)
     return masked_mean(jnp.square(inverse_rlid * targets[nodes] - 1), has_neighbors)
-
-
-@jax.custom_vjp
-def _add_auxiliary_loss(logits: Array, loss: Array) -> Array:
-    """Returns the logits, with a gradient as if `loss` were added to the training loss."""
-    return logits
-
-
-_add_auxiliary_loss.defvjp(
-    lambda logits, loss: (logits, None), lambda _, grad: (grad, jnp.float32(1))
-)

@@ -20,6 +20,9 @@ CATEGORIES = {
 }
 GRAPHS = tuple(graph for graphs in CATEGORIES.values() for graph in graphs)
 CITATION_GRAPHS = CATEGORIES["Citation"]
+# For the studies that recheck a verdict. A smaller budget takes only the first few.
+FOLLOWUP_GRAPHS = (*CITATION_GRAPHS, "photo")
+SCALING_LABELS = {"none": "unscaled features", "rows": "rows summing to 1"}
 
 CONVENTIONS = ("published", "equation")
 # In the equation convention, only the harmonic mean can be read as a dimension.

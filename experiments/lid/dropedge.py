@@ -25,7 +25,7 @@ from lidjax.experiments.studies.registry import job
 from lidjax.experiments.studies.sources import undirected_edges
 from lidjax.kernels.prepared import prepare
 from lidjax.report.document import Figure
-from lidjax.runs.runner import Row
+from lidjax.runs.jobs import Row
 
 _DROP_RATES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 _MODERATE_RATES = slice(1, 6)  # 0.1 to 0.5.

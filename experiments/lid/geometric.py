@@ -22,7 +22,7 @@ from lidjax.experiments.studies.registry import job
 from lidjax.kernels.prepared import prepare
 from lidjax.report.document import Figure
 from lidjax.report.figures import COLORS, GREY
-from lidjax.runs.runner import Row
+from lidjax.runs.jobs import Row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

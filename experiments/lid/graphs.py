@@ -28,7 +28,7 @@ from lidjax.experiments.studies.sources import undirected_edges
 from lidjax.kernels.reach.balls import ball_sizes
 from lidjax.measures.summary import PUBLISHED_AS_DIRECTED, published_features
 from lidjax.report.document import Table
-from lidjax.runs.runner import Row
+from lidjax.runs.jobs import Row
 
 POWERS = (1, 2, 3, 4, 5, 6, 32)
 

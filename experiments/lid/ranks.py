@@ -28,7 +28,7 @@ from lidjax.experiments.studies.plots import line_figure
 from lidjax.experiments.studies.registry import job
 from lidjax.measures.summary import published_features
 from lidjax.report.document import Figure
-from lidjax.runs.runner import Row
+from lidjax.runs.jobs import Row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,7 +3,7 @@
 from typing import Any
 
 from lidjax.experiments.studies.lab import Lab, Runs
-from lidjax.runs.runner import Config
+from lidjax.runs.configuration import Config
 
 # Width, dropout and weight decay, from the paper's Appendix E.
 _GRAPH_SETTINGS = {

@@ -18,7 +18,7 @@ from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness
 from lidjax.measures.labels import label_smoothness
 from lidjax.report.document import Table, number
-from lidjax.runs.runner import Row
+from lidjax.runs.jobs import Row
 
 # The rows that the paper has too, each with its label and its digits.
 _PUBLISHED_ROWS = {

@@ -22,7 +22,7 @@ from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness, information_gain
 from lidjax.measures.noise import noise_power
 from lidjax.report.document import Block, Figure, Table
-from lidjax.runs.runner import Row
+from lidjax.runs.jobs import Row
 
 _AGGREGATORS = {"mean": "Mean", "gcn": "GCN's weights", "max": "Pooling", "sum": "Sum"}
 _BROADCAST_ROUNDS = (0, 1, 2, 4, 8, 16, 32)

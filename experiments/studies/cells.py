@@ -46,9 +46,6 @@ def display_name(name: str) -> str:
     return _DISPLAY_NAMES.get(name, name.replace("_", " ").capitalize())
 
 
-shown = display_name
-
-
 def cell(values: Any, digits: int = 1) -> str:
     """One number, or the mean of several with its 95% interval."""
     return with_interval(np.ravel(values), digits=digits)

@@ -118,9 +118,6 @@ def interval_of_mean(values: Any) -> Interval:
     return mean, mean - half_width, mean + half_width
 
 
-of_mean = interval_of_mean
-
-
 def interval_of_ratio(ratios: Any) -> Interval:
     """The interval of the geometric mean of positive ratios."""
     mean, low, high = np.exp(interval_of_mean(np.log(ratios)))

@@ -10,16 +10,16 @@ from lidjax.configs.train import get_config
 from lidjax.errors import InputError
 from lidjax.experiments.studies.registry import function_named
 from lidjax.experiments.studies.sources import load_source
-from lidjax.experiments.train import fit_jobs
 from lidjax.runs import recipe
-from lidjax.runs.checkpoints import section
-from lidjax.runs.configuration import flatten
-from lidjax.runs.runner import Config, Context, Job, Row
+from lidjax.runs.configuration import Config, flatten, section
+from lidjax.runs.jobs import Context, Job, Row
+from lidjax.runs.training import fit_jobs
 
 # Runs that differ only in these fields share one compiled program.
 _TRACED_FIELDS = (
     "model.dropout",
     "model.drop_edge",
+    "model.penalty_weight",
     "model.pull",
     "model.level",
     "train.learning_rate",
@@ -86,13 +86,12 @@ def _train(config: Config, jobs: Sequence[Job], context: Context) -> list[Row]:
     traced = _traced_fields(jobs[0])
     results = fit_jobs(built, fields, traced, jobs, config, context, final_rlid=False)
 
-    score, max_epochs = fields["train.score"], fields["train.epochs"]
+    score = fields["train.score"]
     columns = {
         "val": results.val[score],
         "test": results.test[score],
         "best_epoch": results.best_epoch,
-        # A method with one epoch, such as label propagation, has nothing to learn.
-        "at_epoch_limit": (results.best_epoch == max_epochs) & (max_epochs > 1),
+        "at_epoch_limit": results.at_cap,
     }
     if every := fields["train.rlid_every"]:
         for name in ("rlid", "rlid_published"):

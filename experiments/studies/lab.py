@@ -16,7 +16,8 @@ from jaxtyping import Float
 from lidjax.data.cache import content_hash
 from lidjax.experiments.studies import sources
 from lidjax.experiments.studies.registry import name_of
-from lidjax.runs.runner import Config, Job, Row
+from lidjax.runs.configuration import Config
+from lidjax.runs.jobs import Job, Row
 
 Item = TypeVar("Item")
 
@@ -158,8 +159,6 @@ class Lab:
             columns = {"model": method, "seed": seed, **fields}
             rows.append(self._request({**spec, "seed": seed}, columns, cost))
         return Runs(rows)
-
-    few, measured, trained = subset, measure, train
 
     def _for_budget(self, source: str) -> str:
         return sources.TINY + source if source and self.budget["tiny"] else source

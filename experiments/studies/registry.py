@@ -4,7 +4,6 @@ A job's id is a hash of its function's name, its dataset and its arguments, and 
 under that id. The name is given by a decorator, so moving or renaming the function keeps them.
 """
 
-import pkgutil
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -34,9 +33,12 @@ def name_of(function: Callable[..., Any]) -> str:
     for name, registered in _FUNCTIONS.items():
         if registered is function:
             return name
-    return f"{function.__module__.removeprefix('lidjax.experiments.')}:{function.__name__}"
+    raise TypeError(
+        f"{function.__name__} has no permanent name to store its results under. "
+        'Decorate it with @registry.job("study:name").'
+    )
 
 
 def function_named(name: str) -> Callable[..., Any]:
-    """The function that has this name."""
-    return _FUNCTIONS.get(name) or pkgutil.resolve_name(f"lidjax.experiments.{name}")
+    """The function that has this name. Its study must have been imported."""
+    return _FUNCTIONS[name]

@@ -16,6 +16,7 @@ from lidjax.experiments import papers
 from lidjax.experiments.studies import registry
 from lidjax.experiments.studies.lab import Lab, Runs, Values
 from lidjax.runs.configuration import flatten, load_config
+from lidjax.runs.manifest import default_workdir
 
 STORED = Path(__file__).parent / "stored"
 # Written by the first release: each study's measurements, and a digest of its training runs.
@@ -59,6 +60,14 @@ def test_a_released_folder_opens_whole_and_reruns_nothing(tmp_path, monkeypatch)
     assert "not judged" not in (workdir / "report.html").read_text("utf-8")
 
 
+def test_a_released_default_folder_is_found_although_the_budget_has_grown(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    released = shutil.copytree(STORED / "format-1", Path("runs") / "papers-0123abcd")
+    config = flatten(load_config("papers:smoke"))
+    config["studies"] = ["lid.powers", "smoothness.ablation"]
+    assert default_workdir(config) == released
+
+
 def test_a_job_keeps_its_id_when_its_function_is_moved_and_renamed(monkeypatch):
     monkeypatch.setattr(registry, "_FUNCTIONS", {})
 
@@ -71,6 +80,11 @@ def test_a_job_keeps_its_id_when_its_function_is_moved_and_renamed(monkeypatch):
     [job_id] = lab.jobs
     assert job_id in RELEASED_IDS["papers:cpu"]["lid.powers"]["measurements"]
     assert registry.function_named(lab.jobs[job_id].spec["function"]) is under_another_name
+
+
+def test_a_function_without_a_job_name_is_refused():
+    with pytest.raises(TypeError, match="Decorate it"):
+        Lab({"tiny": False}, {}).measure(len, "cora")
 
 
 def test_two_functions_cannot_share_a_job_name():
