@@ -12,7 +12,6 @@ import jax
 import numpy as np
 
 from lidjax.kernels.sharding import is_leader
-from lidjax.runs.configuration import section  # noqa: F401
 from lidjax.runs.workfolder import FORMAT, DamagedFileError, check_format
 
 _SUBFOLDER = "state"
