@@ -1,7 +1,7 @@
 """The penalty at weight 1, with the weight read as a ratio of gradient norms.
 
 This reading is ours, and not the paper's. With `rlid_relative`, the penalty's gradient is as large
-as the task's at every step, so it cannot swamp the task.
+as the task's at every step, where otherwise it can be hundreds of times as large.
 """
 
 import numpy as np
