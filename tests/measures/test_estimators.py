@@ -7,7 +7,7 @@ from scipy import sparse
 import lidjax
 from lidjax.experiments.beyond.calibration import balls
 from lidjax.experiments.beyond.manifolds import points_on
-from lidjax.measures.estimators import ESTIMATORS, danco
+from lidjax.measures.estimators import ESTIMATORS, danco, geometry_of_rows, neighborhoods
 from lidjax.measures.lid import estimate_lid
 
 X = points_on("nonlinear", 3, 300, seed=0)
@@ -60,14 +60,27 @@ def test_abid_matches_a_case_solved_by_hand():
     assert found.value == pytest.approx(9 / 5)
 
 
+def test_danco_summarises_a_cloud_as_scikit_dimension_does():
+    found = lidjax.knn(X, danco.K + 1)
+    geometry = geometry_of_rows(danco.ESTIMATOR, X, np.asarray(found.indices))
+    near = neighborhoods(found.distances, geometry)
+    estimate, _, concentration = jax.jit(lambda w: danco.summary(near, w))(np.ones(len(X), "f"))
+    folded_angle = np.arctan(np.tan(geometry[:, 0])).mean()
+
+    peer = skdim.id.DANCo(ver="DANCoFit").fit(X.astype(float))
+    theirs = peer._dancoDimEstNoCalibration(X.astype(float), X.shape[1])
+    expected = [theirs["dhat"], theirs["mu_nu"], theirs["mu_tau"]]
+    np.testing.assert_allclose([estimate, folded_angle, concentration], expected, rtol=1e-3)
+
+
 @pytest.mark.parametrize(("name", "d"), [("sphere", 3), ("Gaussian", 8), ("cube", 12)])
 def test_danco_is_near_that_of_scikit_dimension(name, d):
-    """Each has its own random balls, so the two cannot agree exactly."""
+    """Each has its own random balls, and the peer folds mean angles of over 90°."""
     x = points_on(name, d, 500, seed=0)
     x = np.pad(x, ((0, 0), (0, 16 - x.shape[1])))
     ours = lidjax.lid(x, estimator="danco")
     theirs = skdim.id.DANCo(ver="DANCoFit").fit(x.astype(float)).dimension_
-    assert ours.value == pytest.approx(theirs, rel=0.07)
+    assert ours.value == pytest.approx(theirs, rel=0.1)
     assert ours.interval[0] < ours.value < ours.interval[1]
 
 
