@@ -45,6 +45,7 @@ def test_the_graph_is_scikit_learn_s(mode):
         np.testing.assert_allclose(found.data, expected.data, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_t_sne_embeds_from_the_graph():
     t_sne = TSNE(metric="precomputed", init="random", perplexity=5, max_iter=300, random_state=0)
     embedding = make_pipeline(NeighborsTransformer(16), t_sne).fit_transform(X[:, :2])

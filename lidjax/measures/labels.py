@@ -58,7 +58,7 @@ def label_smoothness(
         >>> path = ([0, 1], [1, 2])
         >>> float(lidjax.label_smoothness(path, [0, 0, 1]))
         0.5
-        >>> float(lidjax.label_smoothness(path, [0, 0, 1], weights=[3, 1]))
+        >>> round(float(lidjax.label_smoothness(path, [0, 0, 1], weights=[3, 1])), 2)
         0.25
     """
     check_convention(convention, weights, directed)

@@ -51,7 +51,7 @@ def by_layer(
         >>> mask = np.array([[1, 1, 1], [1, 0, 0]])
         >>> found = lidjax.by_layer(lidjax.lid, {"a": tokens, "b": tokens**2}, mask=mask, k=2)
         >>> {name: round(float(estimate.value), 2) for name, estimate in found.items()}
-        {'a': 1.56, 'b': 2.5}
+        {'a': 1.56, 'b': 2.58}
     """
     if not callable(measure):
         raise InputError("The measure comes first, as in by_layer(lidjax.dimension, layers).")

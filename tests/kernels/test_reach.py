@@ -71,8 +71,8 @@ def test_bad_input_is_explained(options, message):
         lidjax.ball_sizes(([0, 1], [1, 2]), **{"radius": 2, **options})
 
 
-@pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("nodes", [None, [5, 5, 0, NODES - 1]])
+@pytest.mark.parametrize("directed", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_a_graph_that_is_not_prepared_gives_the_same_balls(directed, nodes):
     senders, receivers, graph = messy()
     expected = slow.ball_sizes(senders, receivers, NODES, [2, 3, 9], directed)

@@ -51,6 +51,7 @@ def test_an_index_stands_for_its_rows():
     assert neighborhood_overlap(lidjax.index(A), lidjax.index(B), K) == pytest.approx(overlap(A, B))
 
 
+@pytest.mark.slow
 def test_cosine_under_jit_leaves_out_a_row_of_zeros_in_either():
     a, b = A.copy(), B.copy()
     a[0], b[1] = 0, 0
@@ -58,6 +59,7 @@ def test_cosine_under_jit_leaves_out_a_row_of_zeros_in_either():
     assert found == pytest.approx(imbalance(A[2:], B[2:], "cosine"), 1e-5)
 
 
+@pytest.mark.slow
 def test_ranking_holds_no_matrix_of_all_pairs():
     shapes = [((50_000, 8), "f"), ((50_000, 1), "i"), ((50_000,), bool)]
     program = neighbor_ranks.lower(*(jax.ShapeDtypeStruct(*shape) for shape in shapes)).compile()

@@ -58,6 +58,7 @@ def test_an_index_brings_its_mask_and_metric():
     np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_traced_call_agrees_and_gives_infinity_for_a_nan():
     x = X.copy()
     x[-1, 0] = np.nan

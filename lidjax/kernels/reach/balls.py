@@ -61,7 +61,7 @@ def balls(
     graph: Any, radii: Sequence[int], *, nodes: Any, edge_mask: Any, directed: bool
 ) -> Int[Array, "nodes radii"]:
     """`ball_sizes` at any ascending radii."""
-    edges = as_graph(graph)
+    edges = graph.graph if isinstance(graph, PreparedGraph) else as_graph(graph)
     num_nodes = count_nodes(edges)
     if edge_mask is not None:
         edge_mask = checked_mask(edge_mask, len(edges.senders), "edge_mask")
@@ -121,7 +121,7 @@ def _outgoing_lists(
         offsets, receivers = np.asarray(matrix.transpose.offsets), np.asarray(matrix.transpose.rows)
         return sparse.csr_array((np.ones(len(receivers), bool), receivers, offsets), matrix.shape)
     kept = slice(None) if edge_mask is None else np.asarray(edge_mask)
-    senders, receivers = edges.senders[kept], edges.receivers[kept]
+    senders, receivers = np.asarray(edges.senders)[kept], np.asarray(edges.receivers)[kept]
     return neighbor_lists(edges._replace(senders=receivers, receivers=senders), directed)
 
 
