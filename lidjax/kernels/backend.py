@@ -105,9 +105,6 @@ def loop_instead_of_vmap_on_cpu(compute: Callable[[], Any]) -> Any:
     return jax.tree.unflatten(jax.tree.structure(shapes), in_turn(traced.consts))
 
 
-batched_as_suits = loop_instead_of_vmap_on_cpu
-
-
 def is_traced(*trees: Any) -> bool:
     """Whether any value is unknown to Python, as under `jit`, `vmap` or `grad`."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))

@@ -112,6 +112,10 @@ def shifted_to_origin(*matrices: Any, mask: Any = None) -> tuple[Any, ...]:
     return tuple(matrix - shift for matrix in matrices)
 
 
+def jax_has_float64() -> bool:
+    return jax.dtypes.canonicalize_dtype(np.float64) == np.float64
+
+
 def outgrows_float32(x: Any) -> bool:
     """Whether these are host numbers that JAX would round on the way in."""
     if not isinstance(x, np.ndarray):

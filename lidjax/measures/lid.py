@@ -133,11 +133,8 @@ def estimate_from_neighbors(
         return estimate_whole_cloud(record, x, k, mask=mask, metric=metric)
     assert found is not None
     count = neighbors_needed(k, convention, estimator)
-    on_host = _is_at_hand(found, nodes)
-    indices, distances = (
-        (np.asarray(part) if on_host else part)[:, :count]
-        for part in (found.indices, found.distances)
-    )
+    xp: Any = np if _is_at_hand(found, nodes) else jnp  # JAX would compile a slice for each size.
+    indices, distances = (xp.asarray(part)[:, :count] for part in (found.indices, found.distances))
     geometry = geometry_of_rows(record, x, indices, queries=queries, mask=mask, metric=metric)
     population = np.shape(x)[0] if mask is None else _count(rows.checked_mask(mask, len(mask)))
     linked = indices if queries is None else None

@@ -14,7 +14,7 @@ import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lidjax.data.dataset import Split
-from lidjax.kernels.backend import batched_as_suits
+from lidjax.kernels.backend import loop_instead_of_vmap_on_cpu
 from lidjax.training.batches import evaluate
 from lidjax.training.checks import check_model, check_split
 from lidjax.training.kinds import KINDS
@@ -116,7 +116,7 @@ def _fit(
         )
         return finish(model, task, split, progress, settings)
 
-    return batched_as_suits(run)
+    return loop_instead_of_vmap_on_cpu(run)
 
 
 _cached_fit = jax.jit(_fit, static_argnums=(0, 1, 2, 3))

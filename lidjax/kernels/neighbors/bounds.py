@@ -68,7 +68,7 @@ def separations(tiles: Float[Array, "padded size width"], centres: np.ndarray) -
         inverse_distances[some] = inverse
 
     workers.for_each(fill_columns, workers.slices(count, per_step * steps))
-    return Separations(*on_device, gaps, inverse_distances)
+    return Separations(on_device[0], on_device[1], gaps, inverse_distances)
 
 
 def tiles_in_reach(

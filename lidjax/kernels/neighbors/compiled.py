@@ -66,7 +66,7 @@ def _keeps_more_digits_on_host(matrices: list[Any], metric: str) -> bool:
     if backend.is_traced(matrices) or not all(isinstance(m, np.ndarray | Array) for m in matrices):
         return False
     if metric == "cosine":
-        return isinstance(matrices[0], np.ndarray) and not jax.config.jax_enable_x64
+        return isinstance(matrices[0], np.ndarray) and not rows.jax_has_float64()
     return metric == "euclidean" and any(map(rows.outgrows_float32, matrices))
 
 
@@ -93,13 +93,14 @@ def _in_two_parts(matrices: list[np.ndarray], masks: list[Any], unit: bool) -> l
         stored = source.read(source.used)
         exact[source.used] = stored if origin is None else difference(stored, origin)
         used[source.used] = True
-        values = exact.astype(np.float32)
-        return Points(values, mask & used, np.float32(exact - values), scales, precision)
+        values: Any = exact.astype(np.float32)
+        residual = (exact - values).astype(np.float32)
+        return Points(values, mask & used, residual, scales, precision)
 
     sources = list(map(finite_rows, matrices, masks))
     origin, precision = sources[0].origin, max(source.precision for source in sources)
     precision = precision and max(precision, _TWO_FLOAT32_EPSILON)
-    scales = np.float32(sources[0].column_scales) if len(sources[0].used) else None
+    scales: Any = np.float32(sources[0].column_scales) if len(sources[0].used) else None
     return list(map(split, sources, masks))
 
 

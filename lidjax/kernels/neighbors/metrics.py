@@ -143,7 +143,7 @@ def column_scales(points: Points) -> Float[Array, "columns"]:
             low=jnp.where(has_zero, 0, jnp.inf).at[columns].min(values, mode="drop"),
             high=jnp.where(has_zero, 0, -jnp.inf).at[columns].max(values, mode="drop"),
             log_sum=by_column(logs),
-            count=by_column(),
+            nonzeros=by_column(),
             fractional=by_column(jnp.float32(values != jnp.rint(values))) > 0,
         )
     else:  # Rows that are not in use hold zeros.
@@ -151,7 +151,7 @@ def column_scales(points: Points) -> Float[Array, "columns"]:
             low=values.min(axis=0, where=used[:, None], initial=jnp.inf),
             high=values.max(axis=0, where=used[:, None], initial=-jnp.inf),
             log_sum=jnp.where(values != 0, logs, 0).sum(axis=0),
-            count=jnp.float32(values != 0).sum(axis=0),
+            nonzeros=jnp.float32(values != 0).sum(axis=0),
             fractional=jnp.abs(values - jnp.rint(values)).max(axis=0) > 0,
         )
     return jnp.asarray(rounding.column_scales(summary, jnp))

@@ -16,6 +16,7 @@ from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.indexes import Index, as_index, checked_queries
 from lidjax.kernels.neighbors.plan import Workload
 from lidjax.kernels.neighbors.source import Source, difference, row_lengths
+from lidjax.kernels.rows import jax_has_float64
 from lidjax.kernels.sharding import count_shards
 
 _MOST_PADDING = 1024  # k may pass the number of rows up to here, and gets missing neighbours.
@@ -115,7 +116,7 @@ def _on_host(
         return table.search(np.asarray(matrices[-1]), np.asarray(x.mask), mutual, k, skip_copies), 1
 
     built = x.searcher if count_shards() == 1 else None
-    sources = planned.as_sources(matrices, x.mask, x.metric, known=built and built.source)
+    sources = planned.as_sources(matrices, x.mask, x.metric, built.source if built else None)
     rows, queries = sources[0], sources[-1]
     row_pieces = [rows.used] if built else streaming.pieces(rows, memory_gb)
     query_pieces = row_pieces if mutual else streaming.pieces(queries, memory_gb)
@@ -131,7 +132,7 @@ def _on_host(
     found, reached = streaming.search_in_pieces(
         build, row_pieces, queries, query_pieces, k, skip_copies, recall
     )
-    if jax.config.jax_enable_x64 and any(source.matrix.dtype == np.float64 for source in sources):
+    if jax_has_float64() and any(source.matrix.dtype == np.float64 for source in sources):
         found = _in_float64(rows, queries, found)
     return found, reached
 

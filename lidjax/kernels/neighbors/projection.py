@@ -74,7 +74,7 @@ def principal_directions(values: Values, origin: np.ndarray, count: int) -> np.n
     sample /= np.maximum(lengths, np.float32(LEAST_DISTANCE))[:, None]
     columns = values.shape[1]
     if columns <= 2 * count:
-        subspace = np.eye(columns)
+        subspace: np.ndarray = np.eye(columns)
     else:  # The whole covariance would be too costly, so power iteration finds its leading part.
         subspace = np.random.default_rng(0).standard_normal((columns, count + 16), np.float32)
         for _ in range(2):

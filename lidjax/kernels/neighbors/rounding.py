@@ -29,17 +29,17 @@ class ColumnSummary(NamedTuple):
     low: Float[ArrayLike, "columns"]
     high: Float[ArrayLike, "columns"]
     log_sum: Float[ArrayLike, "columns"]  # Of log2 |value|, over the values that are not zero.
-    count: Float[ArrayLike, "columns"]  # Of those values.
+    nonzeros: Float[ArrayLike, "columns"]
     fractional: Bool[ArrayLike, "columns"]  # Whether any value is not a whole number.
 
 
-def column_scales(summary: ColumnSummary, xp: Any = np) -> Float[ArrayLike, "columns"]:
+def column_scales(summary: ColumnSummary, xp: Any = np) -> Any:
     """The size of the numbers that each column's values may have been summed from.
 
     That is the column's range, unless a few huge values stretch the range far beyond a typical
     value. A column of whole numbers was not rounded at all, and has the scale 0.
     """
-    typical = xp.exp2(summary.log_sum / xp.maximum(summary.count, 1))
+    typical = xp.exp2(summary.log_sum / xp.maximum(summary.nonzeros, 1))
     scales = xp.minimum(xp.subtract(summary.high, summary.low), _SCALES_PER_TYPICAL_VALUE * typical)
     return xp.where(summary.fractional, scales, 0)
 

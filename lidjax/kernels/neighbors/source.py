@@ -129,7 +129,7 @@ def _dense_summary(rows: np.ndarray) -> ColumnSummary:
         low=rows.min(axis=0),
         high=rows.max(axis=0),
         log_sum=np.log2(np.where(rows == 0, 1, abs(rows))).sum(axis=0),
-        count=np.count_nonzero(rows, axis=0),
+        nonzeros=np.count_nonzero(rows, axis=0),
         fractional=(rows != np.rint(rows)).any(axis=0),
     )
 
@@ -142,7 +142,7 @@ def _sparse_summary(rows: sparse.csr_array) -> ColumnSummary:
         low=rows.min(axis=0).toarray().ravel(),
         high=rows.max(axis=0).toarray().ravel(),
         log_sum=by_column(np.log2(abs(rows.data))),
-        count=by_column(),
+        nonzeros=by_column(),
         fractional=by_column(rows.data != np.rint(rows.data)) > 0,
     )
 
@@ -152,6 +152,6 @@ def _combine(a: Any, b: Any) -> ColumnSummary:
         low=np.minimum(a.low, b.low),
         high=np.maximum(a.high, b.high),
         log_sum=a.log_sum + b.log_sum,
-        count=a.count + b.count,
+        nonzeros=a.nonzeros + b.nonzeros,
         fractional=a.fractional | b.fractional,
     )

@@ -143,7 +143,7 @@ def _pieces(matrix: sparse.csr_array, length: int) -> list[tuple[slice, Any]]:
     spans = workers.slices(matrix.shape[0], length)
     if matrix.shape[1] > MOST_DENSE_COLUMNS:
         return [(span, matrix[span]) for span in spans]
-    return [(span, jax.device_put(_padded(matrix[span], length))) for span in spans]
+    return [(span, _padded(matrix[span], length)) for span in spans]
 
 
 def _padded(piece: sparse.csr_array, length: int) -> SparseMatrix:
@@ -153,10 +153,10 @@ def _padded(piece: sparse.csr_array, length: int) -> SparseMatrix:
     rows = np.repeat(np.arange(length), np.diff(offsets))
     columns = padded_size(piece.shape[1])
     return SparseMatrix(
-        values=np.pad(piece.data, spare),
-        rows=np.pad(rows, spare, constant_values=length - 1).astype(np.int32),
-        columns=np.pad(piece.indices, spare).astype(np.int32),
-        offsets=offsets.astype(np.int32),
+        values=jax.device_put(np.pad(piece.data, spare)),
+        rows=jax.device_put(np.pad(rows, spare, constant_values=length - 1).astype(np.int32)),
+        columns=jax.device_put(np.pad(piece.indices, spare).astype(np.int32)),
+        offsets=jax.device_put(offsets.astype(np.int32)),
         shape=(length, columns),
         widest=columns,
     )

@@ -87,7 +87,9 @@ def run_trial(cloud: Cloud, origin: np.ndarray, k: int) -> Trial:
     rank_in_sample = k * len(sample) / len(cloud)
     radius = np.exp(logs[:, -1]) * (rank_in_sample / _NEIGHBORS) ** min(inverse, 1)
     within = int(np.count_nonzero(squares < np.square(radius)[:, None]))
-    return Trial(cloud, origin, queries, sample, np.float32(radius), within, float(1 / inverse))
+    return Trial(
+        cloud, origin, queries, sample, radius.astype(np.float32), within, float(1 / inverse)
+    )
 
 
 def _squared_distances(a: np.ndarray, b: np.ndarray) -> Float[np.ndarray, "a b"]:
