@@ -87,7 +87,9 @@ def _converted(source: Source, ids: np.ndarray, origin: np.ndarray | None) -> tu
     matrix = source.matrix
     if source.precision == EPSILON and not source.unit and origin is None:
         picked = matrix if len(ids) == matrix.shape[0] else matrix[ids]
-        return picked.astype(np.float32, copy=False), False
+        if sparse.issparse(picked):
+            return picked.astype(np.float32, copy=False), False
+        return np.ascontiguousarray(picked, np.float32), False
     if sparse.issparse(matrix):
         return source.read(ids).astype(np.float32), True
     values, rounded = np.empty((len(ids), matrix.shape[1]), np.float32), False
