@@ -2,7 +2,7 @@ site_name: lidjax
 site_description: Intrinsic dimension, and measures of how hard a graph is to learn, in JAX.
 use_directory_urls: false  # The built site then also works from a folder, with no server.
 exclude_docs: |
-  *.py
+  /hooks.py
   __pycache__/
 hooks: [docs/hooks.py]
 watch: [README.md, lidjax]
