@@ -111,3 +111,17 @@ def test_other_numbers_of_rows_compile_nothing_new(caplog):
         for size in (1100, 1555, 2047):
             assert lidjax.lid(x[:size], [4, 6]).per_node.shape == (2, size)
     assert "Compiling" not in caplog.text
+
+
+def test_long_rows_of_equal_values_do_not_find_themselves():
+    x = np.random.default_rng(0).random((60, 4000)) < 0.08
+    unit = x / np.sqrt(x.sum(axis=1, keepdims=True))
+    found = lidjax.knn(sparse.csr_array(x), 5, metric="cosine")
+    np.testing.assert_allclose(found.distances, brute_force(unit), rtol=1e-4)
+
+
+def test_a_round_query_does_not_lower_the_precision_of_the_rows():
+    query = np.full((1, 8), 1e8)
+    found = lidjax.knn(gaussian() + 1e8, 3, queries=query, skip_copies=True)
+    expected = np.sort(np.linalg.norm(gaussian(), axis=1))[:3]
+    np.testing.assert_allclose(found.distances[0], expected, rtol=1e-4)

@@ -26,7 +26,7 @@ class Cloud:
         lengths: Of the rows of `values`.
         scale: A power of two that keeps the squares of the values within float32's range.
         rounded: Whether digits were lost, here or in the rows that these are compared with.
-        precision: The coarser `Source.precision` of the two.
+        precision: That of the stored numbers, by which copies are judged.
     """
 
     source: Source
@@ -75,7 +75,7 @@ def as_cloud(source: Source, ids: Int[np.ndarray, "rows"], like: Cloud | None = 
         scale = _safe_scale(lengths, ids)
     else:
         scale, rounded = like.scale, rounded or like.rounded
-        precision = max(precision, like.precision)
+        precision = source.precision_beside(like.precision)
     with np.errstate(over="ignore"):  # The caller looks at the lengths of queries.
         values = values if scale == 1 else values * np.float32(scale)
         lengths = (lengths * scale).astype(np.float32)

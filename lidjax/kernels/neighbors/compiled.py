@@ -98,7 +98,7 @@ def _in_two_parts(matrices: list[np.ndarray], masks: list[Any], unit: bool) -> l
         return Points(values, mask & used, residual, scales, precision)
 
     sources = list(map(finite_rows, matrices, masks))
-    origin, precision = sources[0].origin, max(source.precision for source in sources)
+    origin, precision = sources[0].origin, sources[-1].precision_beside(sources[0].precision)
     precision = precision and max(precision, _TWO_FLOAT32_EPSILON)
     scales: Any = np.float32(sources[0].column_scales) if len(sources[0].used) else None
     return list(map(split, sources, masks))

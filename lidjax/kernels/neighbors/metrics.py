@@ -59,9 +59,7 @@ def euclidean(x: Points, q: Points, group: int) -> Metric:
     x, q = (_times_power_of_two(points, -exponent) for points in (x, q))
 
     x_centred, q_centred = _centred(x, x), _centred(q, x)
-    terms = x.values.widest if isinstance(x.values, SparseMatrix) else x.values.shape[1]
-    shrink = 1 - rounding.product_error(terms)
-    x_squares, q_squares = (shrink * row_sums(c, jnp.square) for c in (x_centred, q_centred))
+    x_squares, q_squares = _least_squares(x_centred), _least_squares(q_centred)
 
     def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
         a, b = aligned(q.values, queries, x.values, rows)
@@ -175,6 +173,15 @@ def aligned(
         return jnp.pad(a, (0, x.widest))[None], jnp.hstack([shared, jnp.where(slots < 0, b, 0)])
 
     return jax.vmap(one_query)(queries, rows)
+
+
+def _least_squares(x: Rows) -> Float[Array, "rows"]:
+    """Squared lengths, less what rounding can add to a product with the row."""
+    if isinstance(x, SparseMatrix):
+        error = rounding.product_error(jnp.diff(x.offsets))
+    else:  # On wide rows, the worst case would leave every query with a tie in doubt.
+        error = rounding.likely_product_error(x.shape[1])
+    return (1 - error) * row_sums(x, jnp.square)
 
 
 def _aligned_scales(scales: Array, q: Rows, queries: Queries, x: Rows, rows: Candidates) -> Array:

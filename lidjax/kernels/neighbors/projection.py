@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from lidjax.kernels.neighbors.cloud import LEAST_DISTANCE, Cloud
-from lidjax.kernels.neighbors.rounding import EPSILON, TOLERANCE, product_error
+from lidjax.kernels.neighbors.rounding import EPSILON, TOLERANCE, likely_product_error
 from lidjax.kernels.neighbors.workers import for_each, slices
 
 _SAMPLE = 2048  # Rows that show the principal directions.
@@ -45,8 +45,8 @@ class Projection:
             moved = coordinates if self.origin.any() else coordinates[:, :0]  # Zero moves exactly.
             lengths = np.sqrt(np.einsum("ij,ij->i", moved, moved))
             return cloud.blur + np.float32(EPSILON) * lengths + np.float32(LEAST_DISTANCE)
-        # Each coordinate is a product with a unit vector. Their errors add up as a root does.
-        error = product_error(len(self.origin) + self.width)
+        # Each coordinate is a product with a unit vector, whose items are unrelated.
+        error = likely_product_error(len(self.origin) + self.width)
         lengths = cloud.lengths + np.linalg.norm(self.origin)
         return cloud.blur + np.float32(2 * error) * lengths + np.float32(LEAST_DISTANCE)
 

@@ -18,8 +18,13 @@ _SCALES_PER_TYPICAL_VALUE = 64
 def product_error(terms: Any) -> Any:
     """The most that a float32 inner product is off, relative to the product of the two lengths.
 
-    The rounding errors of a sum grow as the root of its length. This is some ten deviations.
+    Equal terms, as in rows of zeros and ones, all round the same way, so their errors add up.
     """
+    return (terms / 2 + 4) * EPSILON
+
+
+def likely_product_error(terms: Any) -> Any:
+    """The same for unrelated terms, whose errors grow as a root. It is some ten deviations."""
     return (terms**0.5 + 4) * EPSILON
 
 

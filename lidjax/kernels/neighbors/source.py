@@ -58,6 +58,11 @@ class Source:
             return EPSILON
         return _FLOAT64_EPSILON if self.unit or sparse.issparse(self.matrix) else 0.0
 
+    def precision_beside(self, rows_precision: float) -> float:
+        """That of a pair of one of these queries and a row. Here only the type counts."""
+        is_narrow = self.matrix.dtype.kind not in "iub" and self.matrix.dtype.itemsize <= 4
+        return max(rows_precision, EPSILON * is_narrow)
+
     @functools.cached_property
     def origin(self) -> np.ndarray | None:
         """What to take from every row, so that a common offset uses up no digits of float32.
