@@ -1,6 +1,7 @@
 """The measuring step that every method on the host ends with."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -12,6 +13,8 @@ from lidjax.kernels.neighbors.cloud import Cloud
 from lidjax.kernels.neighbors.rounding import copy_tolerance
 from lidjax.kernels.neighbors.source import Matrix, difference, row_lengths
 from lidjax.kernels.neighbors.tiling import Tiled
+
+_ENTRIES_AT_ONCE = 2**17
 
 Indices = Int[np.ndarray, "pairs"]
 Distances = Float[np.ndarray, "pairs"]
@@ -57,7 +60,7 @@ def exact_distances(request: Request, queries: Indices, rows: Indices) -> Distan
     """From the numbers as the user stored them, in float64. A skipped copy has the distance inf."""
     asked, searched = request.queries, request.rows
     distances = np.empty(len(rows))
-    for step in searched.source.steps(len(rows)):
+    for step in _steps(request, queries, rows):
         a = asked.source.read(asked.ids[queries[step]])
         b = searched.source.read(searched.ids[rows[step]])
         gaps = difference(a, b)
@@ -68,6 +71,18 @@ def exact_distances(request: Request, queries: Indices, rows: Indices) -> Distan
             found[suspects[copies]] = np.inf
         distances[step] = found
     return distances
+
+
+def _steps(request: Request, queries: Indices, rows: Indices) -> list[slice]:
+    """Slices of the pairs that can be read at once. Sparse rows may differ greatly in length."""
+    if not sparse.issparse(request.rows.values):
+        return request.rows.source.steps(len(rows))
+    entries = sum(
+        cloud.values.indptr[picked + 1] - cloud.values.indptr[picked]
+        for cloud, picked in ((request.queries, queries), (request.rows, rows))
+    )
+    starts = np.unique(np.cumsum(entries) // _ENTRIES_AT_ONCE, return_index=True)[1]
+    return [slice(start, stop) for start, stop in itertools.pairwise([*starts, len(rows)])]
 
 
 def _are_copies(a: Matrix, b: Matrix, gaps: Matrix, request: Request) -> Bool[np.ndarray, "pairs"]:

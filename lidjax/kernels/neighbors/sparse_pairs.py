@@ -35,6 +35,7 @@ class Side(NamedTuple):
 
     squares: PerRow  # Squared lengths, which for sets are their sizes.
     errors: PerRow
+    entries: PerRow
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,9 +63,9 @@ class SparsePairs:
     def _side(self, cloud: Cloud) -> Side:
         entries = np.diff(cloud.values.indptr)
         if self.sets:
-            return Side(entries.astype(np.float32), np.zeros(len(cloud), np.float32))
+            return Side(entries.astype(np.float32), np.zeros(len(cloud), np.float32), entries)
         squares = np.square(cloud.lengths)
-        return Side(squares, (product_error(entries) * squares).astype(np.float32))
+        return Side(squares, (product_error(entries) * squares).astype(np.float32), entries)
 
     def _meet(
         self,
@@ -116,12 +117,16 @@ class SparsePairs:
     def _measured(self, request: Request, sides: tuple[Side, Side], pairs: Pairs) -> Pairs:
         """A pair's product gives its distance, unless too many of its digits cancelled."""
         queries, rows, least = pairs
-        errors = sides[0].errors[queries] + sides[1].errors[rows]
-        distances = np.sqrt(np.maximum(least + errors, 0))
+        asked, found = (
+            Side(*(part[at] for part in side)) for side, at in zip(sides, pairs[:2], strict=True)
+        )
+        distances = np.sqrt(np.maximum(least + asked.errors + found.errors, 0))
         if self.sets:
             distances[(distances == 0) & request.skip_copies] = np.inf
         else:
-            inexact = errors > TOLERANCE * least
+            terms = np.minimum(asked.entries, found.entries)
+            errors = product_error(terms) * (asked.squares + found.squares)
+            inexact = errors > 2 * TOLERANCE * np.square(distances)
             close = np.flatnonzero(inexact | (distances <= request.queries.copy_reach[queries]))
             distances[close] = exact_distances(request, queries[close], rows[close])
         return Pairs(queries, rows, distances)
