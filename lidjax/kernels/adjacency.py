@@ -92,7 +92,8 @@ def checked_weights(weights: Any, adjacency: Adjacency) -> Float[Array | np.ndar
         raise InputError(
             f"Edge {edge} has the weight {weights[edge]}. Weights must be finite and at least 0."
         )
-    return np.float32(weights.astype(np.float64) / (weights.max(initial=0) or 1))
+    largest = weights.max(initial=0) or 1
+    return (weights.astype(np.float64) / largest).astype(np.float32)
 
 
 def _checked_num_nodes(graph: jraph.GraphsTuple) -> int:

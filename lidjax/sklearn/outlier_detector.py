@@ -1,6 +1,5 @@
 """`outlier_scores` as a scikit-learn outlier detector."""
 
-from numbers import Real
 from typing import Any, Self
 
 import jax
@@ -9,7 +8,7 @@ from sklearn.base import OutlierMixin
 
 from lidjax.errors import InputError, check_choice
 from lidjax.kernels.neighbors import as_index, knn
-from lidjax.measures.outliers import METHODS, reference_for, scores_from_neighbors
+from lidjax.measures.outliers import METHODS, Reference, reference_for, scores_from_neighbors
 from lidjax.sklearn.base import NeighborsEstimator
 
 
@@ -37,6 +36,11 @@ class OutlierDetector(OutlierMixin, NeighborsEstimator):
         [1, 1, 1, -1]
     """
 
+    scores_: np.ndarray
+    offset_: float
+    n_neighbors_: int
+    _reference: Reference | None
+
     def __init__(
         self,
         n_neighbors: int = 20,
@@ -53,7 +57,10 @@ class OutlierDetector(OutlierMixin, NeighborsEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Scores the rows of `X` against each other, and sets the threshold. `y` is ignored."""
         check_choice("method", self.method, METHODS)
-        if not (isinstance(self.contamination, Real) and 0 < self.contamination <= 0.5):
+        if not (
+            isinstance(self.contamination, int | float | np.floating)
+            and 0 < self.contamination <= 0.5
+        ):
             raise InputError(
                 f"contamination must be above 0 and at most 0.5, but is {self.contamination!r}."
             )
@@ -62,7 +69,7 @@ class OutlierDetector(OutlierMixin, NeighborsEstimator):
         own = knn(rows, self.n_neighbors_)
         self._reference = jax.device_get(reference_for(rows, own, self.method))
         self.scores_ = self._scores(own.indices, own.distances)
-        self.offset_ = -np.quantile(self.scores_, 1 - self.contamination)
+        self.offset_ = -float(np.quantile(self.scores_, 1 - self.contamination))
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:

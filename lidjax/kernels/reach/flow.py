@@ -107,12 +107,11 @@ def host_flow(lists: sparse.csr_array, *, directed: bool) -> Flow:
     num_nodes = lists.shape[0]
     incoming = lists.tocsc() if directed else lists
     fan = fan_in(incoming.indptr, incoming.indices, entries=None)
-    origins = np.repeat(np.arange(num_nodes, dtype=np.int32), np.diff(lists.indptr))
+    origins: Any = np.repeat(np.arange(num_nodes, dtype=np.int32), np.diff(lists.indptr))
     # One padding entry, since XLA cannot gather from an empty array.
     origins = np.concatenate([origins, [0]], dtype=np.int32)
-    targets = np.concatenate([lists.indices, [fan.table_rows]], dtype=np.int32)
-    arrays: Any = (origins, targets, lists.indptr.astype(np.int32))
-    return Flow(*arrays, fan, num_nodes)
+    targets: Any = np.concatenate([lists.indices, [fan.table_rows]], dtype=np.int32)
+    return Flow(origins, targets, lists.indptr.astype(np.int32), fan, num_nodes)
 
 
 def add_growth(

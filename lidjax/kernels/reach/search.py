@@ -8,7 +8,7 @@ the pairs that are new, with no table of visited nodes and none of its cache mis
 import math
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
@@ -83,7 +83,7 @@ def _search_batch(
 ) -> Searched | None:
     """None if the search would sort more than `max_pairs` pairs."""
     shift = _source_shift(lists)
-    dtype = np.uint32 if shift < 32 and len(sources) <= 2 ** (32 - shift) else np.uint64
+    dtype: Any = np.uint32 if shift < 32 and len(sources) <= 2 ** (32 - shift) else np.uint64
     node_bits = dtype(2**shift - 1)
     source_starts = np.arange(len(sources), dtype=dtype) << shift
 
