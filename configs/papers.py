@@ -15,8 +15,9 @@ BUDGET: base.BudgetTable = {
     "tiny": (True, False, False, "Test on tiny synthetic graphs, with only a few methods"),
     "seeds": (2, 3, 10, "Seeds, each with its own split"),
     "paired_seeds": (2, 20, 50, "Seeds for the penalty's Table 4"),
+    # The LID rechecks are lid.convergence, lid.tuning and lid.relative.
     "followup_seeds": (2, 10, 50, "Seeds in lid.tuning and lid.relative"),
-    "followup_graphs": (1, 2, 4, "Graphs in those and lid.convergence; PubMed and Photo come last"),
+    "followup_graphs": (1, 2, 4, "LID rechecks: how many of Cora, CiteSeer, PubMed and Photo"),
     "hidden": (8, 32, 64, "Maximum width of a model. GAT has one head per 8 columns"),
     "layers": (2, 4, 64, "Maximum depth of GCNII"),
     "epochs": (10, 200, 1500, "Maximum epochs"),

@@ -19,7 +19,7 @@ from lidjax.experiments.studies.registry import job
 from lidjax.kernels.prepared import prepare
 from lidjax.measures.features import feature_smoothness
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
-from lidjax.report.document import Table
+from lidjax.report.document import Block, Table
 from lidjax.runs.jobs import Row
 
 _FAMILIES = {
@@ -119,7 +119,7 @@ def study(lab: Lab) -> Findings:
         "95% interval over the graphs."
     )
     record_table = Table(["Rule", *_QUESTIONS.values(), "Points lost"], rows, caption)
-    blocks = [description, record_table, graphs_table]
+    blocks: list[Block] = [description, record_table, graphs_table]
     return Findings(_TITLE, blocks, exhibits={"record": record_table})
 
 

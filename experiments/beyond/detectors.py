@@ -53,7 +53,7 @@ def _find_errors(dataset: Dataset, train: Train, seed: int) -> Trial:
     split = training.random_split(labels, seed)
     output = train(labels, split)
     is_wrong = np.asarray(output.logits).argmax(axis=1) != labels
-    return Trial(output, split.test, is_wrong, _uncertainty(output))
+    return Trial(output, np.asarray(split.test), is_wrong, _uncertainty(output))
 
 
 def _find_unseen_class(dataset: Dataset, train: Train, seed: int) -> Trial:
@@ -61,7 +61,7 @@ def _find_unseen_class(dataset: Dataset, train: Train, seed: int) -> Trial:
     split = training.random_split(labels, seed)
     is_unseen = labels == seed % len(dataset.class_names)
     output = train(np.where(is_unseen, -1, labels), split)
-    return Trial(output, split.test, is_unseen, _uncertainty(output))
+    return Trial(output, np.asarray(split.test), is_unseen, _uncertainty(output))
 
 
 def _find_wrong_labels(dataset: Dataset, train: Train, seed: int) -> Trial:
@@ -71,7 +71,7 @@ def _find_wrong_labels(dataset: Dataset, train: Train, seed: int) -> Trial:
     output = train(noisy_labels, split)
     log_probabilities = special.log_softmax(np.asarray(output.logits), axis=1)
     loss = -log_probabilities[np.arange(len(labels)), noisy_labels]
-    return Trial(output, split.train, noisy_labels != labels, loss)
+    return Trial(output, np.asarray(split.train), noisy_labels != labels, loss)
 
 
 def _uncertainty(output: Output) -> Scores:

@@ -178,7 +178,7 @@ def _prediction_claim(results: _Results, measure: str) -> Claim:
 
 def _warnings_table(results: _Results) -> Table:
     def first_depth(flags: np.ndarray) -> str:
-        return str(results.depths[flags.argmax()]) if flags.any() else "never"
+        return str(results.depths[int(flags.argmax())]) if flags.any() else "never"
 
     accuracies = results.accuracy()
     rows = [["Accuracy falls", *(first_depth(_has_fallen(s)) for s in accuracies.values())]]

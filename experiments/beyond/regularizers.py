@@ -23,6 +23,7 @@ from lidjax.models import GCN, Output
 from lidjax.report.document import Block, Table
 from lidjax.runs import recipe
 from lidjax.runs.configuration import Config
+from lidjax.runs.jobs import Row
 
 _GRAPHS = ("cora", "citeseer", "chameleon_filtered")
 _NUM_QUERIES = 256
@@ -124,7 +125,7 @@ def _train(lab: Lab, graph: str, condition: str, setting: Config) -> Runs:
         return lab.train("gcn", graph, fields, seeds, build)
 
     # Each seed has its own wrong labels, because they must spare that seed's test nodes.
-    rows = []
+    rows: list[Row] = []
     for seed in seeds:
         rows += lab.train("gcn", f"{graph}|mislabelled=0.3,{seed}", fields, [seed], build).rows
     return Runs(rows)

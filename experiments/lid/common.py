@@ -61,8 +61,9 @@ def slid_values(
     """The graph's SLID for each setting."""
     radii_by_setting = [slid_radii(*setting) for setting in settings]
     all_radii = sorted(set().union(*radii_by_setting))
-    ball_sizes = balls(graph, all_radii, nodes=None, edge_mask=edge_mask, directed=directed)
-    ball_sizes = np.asarray(ball_sizes)
+    ball_sizes = np.asarray(
+        balls(graph, all_radii, nodes=None, edge_mask=edge_mask, directed=directed)
+    )
 
     values = []
     for setting, radii in zip(settings, radii_by_setting, strict=True):

@@ -27,7 +27,7 @@ _WEAK_PENALTIES = [
     for form in ("harmonic", "equation", "published", "log")
 ]
 _NO_PENALTY = "No penalty"
-_CHOSEN = "Chosen on validation"
+_CHOSEN = "Form and weight chosen on validation"
 
 RunsByGraph = Mapping[str, Runs]
 

@@ -87,7 +87,7 @@ def _train(config: Config, jobs: Sequence[Job], context: Context) -> list[Row]:
     results = fit_jobs(built, fields, traced, jobs, config, context, final_rlid=False)
 
     score = fields["train.score"]
-    columns = {
+    columns: dict[str, Any] = {
         "val": results.val[score],
         "test": results.test[score],
         "best_epoch": results.best_epoch,

@@ -19,6 +19,10 @@ from lidjax.experiments.studies.cells import cell_with_published
 from lidjax.experiments.studies.lab import Runs, best_on_validation
 from lidjax.runs.configuration import flatten
 
+QUICK_SMOOTHNESS_STUDIES = [
+    study for study in programme.PROGRAMME.select(["smoothness"]) if study != "smoothness.baselines"
+]
+
 
 def statuses(workdir):
     with (workdir / "results.csv").open(encoding="utf-8-sig") as file:
@@ -29,7 +33,8 @@ def statuses(workdir):
     ("config", "studies"),
     [
         ("papers", "lid"),
-        ("papers", "smoothness"),
+        pytest.param("papers", ",".join(QUICK_SMOOTHNESS_STUDIES), id="papers-smoothness"),
+        pytest.param("papers", "smoothness.baselines", marks=pytest.mark.slow),
         pytest.param("beyond", "", marks=pytest.mark.slow),
     ],
 )
