@@ -5,7 +5,7 @@ sometimes spoilt by noise or rounding. No cloud is taken from a benchmark.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -75,7 +75,7 @@ def elongated(rng: Random, rows: int, d: int) -> Cloud:
         # The thinnest direction is still about as wide as the gaps between rows, or wider.
         ratio = _log_uniform(rng, 3, np.clip(4 * rows ** (1 / d), 4, 30))
         steps = np.linspace(0, 1, columns) if rng.random() < 0.5 else rng.random(columns)
-        points = points * ratio ** -((steps - steps.min()) / np.ptp(steps))
+        points = points * ratio ** -((steps - np.min(steps)) / np.ptp(steps))
     if rng.random() < 0.3:
         points /= np.sqrt(points.var(axis=0).mean())
         points = _choose(rng, {_waves: 1, _graph: 1, _network: 1})(rng, points, rng.uniform(0.2, 1))
@@ -293,7 +293,7 @@ def _log_uniform(rng: Random, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _choose(rng: Random, weights: dict[Any, float]) -> Any:
+def _choose(rng: Random, weights: Mapping[Any, float]) -> Any:
     """One key, with a chance in proportion to its weight."""
     chances = np.array(list(weights.values()), float)
     return list(weights)[rng.choice(len(chances), p=chances / chances.sum())]

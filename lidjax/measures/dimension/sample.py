@@ -170,5 +170,6 @@ def _is_copy(points: Any, used: Bool[AnyArray, "rows"], metric: str) -> Bool[Any
 
 def _scaled_to_one(values: Float[AnyArray, "sets a b"]) -> Float[AnyArray, "sets a b"]:
     """Scales each set, so that no square overflows or vanishes."""
-    peak = abs(values).max(axis=(1, 2), keepdims=True, initial=0)
-    return values / namespace(values).where(peak > 0, peak, 1)
+    xp = namespace(values)
+    peak = xp.abs(values).max(axis=(1, 2), keepdims=True, initial=0)
+    return values / xp.where(peak > 0, peak, 1)

@@ -64,7 +64,7 @@ def estimate_whole_cloud(
 
     scalar = jax.ShapeDtypeStruct((), np.float32)
     if not is_traced(x, mask):
-        value = on_host(x, mask)
+        value: Any = on_host(x, mask)
     elif isinstance(x, np.ndarray | jax.Array):
         x = jax.lax.stop_gradient(x)
         value = jax.pure_callback(on_host, scalar, x, mask, vmap_method="sequential")

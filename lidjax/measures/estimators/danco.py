@@ -35,7 +35,7 @@ TABLE_DIMENSIONS = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 90,
 _STEP = 2 ** (1 / 12)  # Each candidate dimension over the one before.
 _CANDIDATES = _STEP ** np.arange(7 * 12 + 1)
 # Evenly spaced quantiles of the least of K uniform numbers, for integrating over it.
-_QUANTILES = np.float32(1 - (1 - (np.arange(128) + 0.5) / 128) ** (1 / K))
+_QUANTILES = (1 - (1 - (np.arange(128) + 0.5) / 128) ** (1 / K)).astype(np.float32)
 
 Summary = Float[Array, "... 3"]  # MiND's estimate, the mean angle and its concentration.
 
@@ -98,7 +98,7 @@ def _divergences(cloud: Summary, balls: Summary) -> Float[Array, "candidates"]:
 def _balls(rows: Array | int) -> Summary:
     """The summary of a ball of this many rows, in each candidate dimension."""
     log_rows = jnp.log(jnp.asarray(rows, jnp.float32))
-    between = functools.partial(jnp.interp, log_rows, np.log(np.float32(TABLE_ROWS)))
+    between = functools.partial(jnp.interp, log_rows, np.log(TABLE_ROWS, dtype=np.float32))
     return jax.vmap(jax.vmap(between))(_table())
 
 
