@@ -294,7 +294,7 @@ def _estimate_at_a_padded_size(
         widths = [(0, spare)] + [(0, 0)] * (per_row.ndim - 1)
         return np.pad(np.asarray(per_row), widths, constant_values=value)
 
-    with jax.core.eval_context():
+    with jax.core.eval_context(), jax.debug_nans(False):  # The padding's estimates are NaN.
         estimate = estimate_lid(
             padded(distances, np.inf),
             aggregate,

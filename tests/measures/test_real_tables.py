@@ -125,3 +125,27 @@ def test_a_round_query_does_not_lower_the_precision_of_the_rows():
     found = lidjax.knn(gaussian() + 1e8, 3, queries=query, skip_copies=True)
     expected = np.sort(np.linalg.norm(gaussian(), axis=1))[:3]
     np.testing.assert_allclose(found.distances[0], expected, rtol=1e-4)
+
+
+def test_flat_images_that_differ_in_one_pixel():
+    rng = np.random.default_rng(0)
+    x = np.repeat(rng.uniform(-1, 1, (20, 1)), 12, axis=0) * np.ones(1024, "f")
+    x[:, -1] += 0.01 * rng.normal(size=240)
+    x = x.astype("f")
+
+    def search(x):
+        return lidjax.knn(x, 5).distances
+
+    for found in (search(x), jax.jit(search)(x)):
+        np.testing.assert_allclose(found, brute_force(x), rtol=1e-4)
+
+
+def test_float64_rows_below_the_range_of_float32():
+    with jax.enable_x64():
+        found = lidjax.knn(gaussian() * 1e-50, 5)
+    np.testing.assert_allclose(found.distances, brute_force(gaussian()) * 1e-50, rtol=1e-9)
+
+
+def test_padding_raises_no_alarm_about_nan():
+    with jax.debug_nans():
+        assert lidjax.lid(gaussian()).valid.all()

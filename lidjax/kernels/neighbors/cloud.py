@@ -68,42 +68,46 @@ class Cloud:
 
 def as_cloud(source: Source, ids: Int[np.ndarray, "rows"], like: Cloud | None = None) -> Cloud:
     """Converts these rows. Queries are converted `like` the rows that they are compared with."""
-    origin = source.origin if like is None else like.origin
-    values, rounded = _converted(source, ids, origin)
-    lengths, precision = row_lengths(values), source.precision
-    if like is None:
-        scale = _safe_scale(lengths, ids)
+    origin, scale = (source.origin, 1.0) if like is None else (like.origin, like.scale)
+    values, rounded = _converted(source, ids, origin, scale)
+    lengths = row_lengths(values)
+    if like is not None:
+        rounded, precision = rounded or like.rounded, source.precision_beside(like.precision)
     else:
-        scale, rounded = like.scale, rounded or like.rounded
-        precision = source.precision_beside(like.precision)
+        scale, precision = _safe_scale(lengths, ids, rounded), source.precision
+        if scale != 1:
+            values, rounded = _converted(source, ids, origin, scale)
+            lengths = row_lengths(values)
     with np.errstate(over="ignore"):  # The caller looks at the lengths of queries.
-        values = values if scale == 1 else values * np.float32(scale)
-        lengths = (lengths * scale).astype(np.float32)
+        lengths = lengths.astype(np.float32)
     return Cloud(source, ids, values, lengths, origin, scale, rounded, precision)
 
 
-def _converted(source: Source, ids: np.ndarray, origin: np.ndarray | None) -> tuple[Matrix, bool]:
-    """The rows less `origin` in float32, and whether they lost digits."""
+@np.errstate(over="ignore")
+def _converted(
+    source: Source, ids: np.ndarray, origin: np.ndarray | None, scale: float
+) -> tuple[Matrix, bool]:
+    """The rows less `origin`, times `scale`, in float32, and whether they lost digits."""
     matrix = source.matrix
-    if source.precision == EPSILON and not source.unit and origin is None:
-        picked = matrix if len(ids) == matrix.shape[0] else matrix[ids]
-        if sparse.issparse(picked):
-            return picked.astype(np.float32, copy=False), False
-        return np.ascontiguousarray(picked, np.float32), False
+    as_stored = source.precision == EPSILON and not source.unit and origin is None
     if sparse.issparse(matrix):
-        return source.read(ids).astype(np.float32), True
+        return (source.read(ids).astype(np.float64) * scale).astype(np.float32), not as_stored
+    if as_stored and scale == 1:
+        picked = matrix if len(ids) == len(matrix) else matrix[ids]
+        return np.ascontiguousarray(picked, np.float32), False
     values, rounded = np.empty((len(ids), matrix.shape[1]), np.float32), False
     for step in source.steps(len(ids)):
-        exact = source.read(ids[step])
-        exact = exact if origin is None else difference(exact, origin)
+        stored = source.read(ids[step])
+        exact = stored.astype(np.float64) if origin is None else difference(stored, origin)
+        exact *= scale
         values[step] = exact
         rounded = rounded or bool((values[step] != exact).any())
     return values, rounded
 
 
-def _safe_scale(lengths: Float[np.ndarray, "rows"], ids: Int[np.ndarray, "rows"]) -> float:
-    if not lengths.any():
-        return 1.0
+def _safe_scale(lengths: Float[np.ndarray, "rows"], ids: np.ndarray, rounded: bool) -> float:
+    if not lengths.any():  # Float64 rows may have been too small for float32.
+        return 2.0**126 if rounded else 1.0
     typical, greatest = np.median(lengths[lengths > 0]), lengths.max()
     if greatest > _WIDEST_RANGE * typical:
         raise InputError(

@@ -140,7 +140,8 @@ def _as_csr(matrix: Any) -> sparse.csr_array:
     """With repeated entries summed, in a type that SciPy has."""
     if not sparse.issparse(matrix):
         matrix = np.asarray(matrix)
-        matrix = matrix.astype(np.float32) if matrix.dtype.itemsize < 4 else matrix
+        dtype = np.float32 if matrix.dtype.itemsize < 4 else matrix.dtype.newbyteorder("=")
+        matrix = matrix.astype(dtype, copy=False)
     csr = sparse.csr_array(matrix)
     if not csr.has_canonical_format:
         csr = csr.copy()

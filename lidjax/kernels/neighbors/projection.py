@@ -45,7 +45,7 @@ class Projection:
             moved = coordinates if self.origin.any() else coordinates[:, :0]  # Zero moves exactly.
             lengths = np.sqrt(np.einsum("ij,ij->i", moved, moved))
             return cloud.blur + np.float32(EPSILON) * lengths + np.float32(LEAST_DISTANCE)
-        # Each coordinate is a product with a unit vector, whose items are unrelated.
+        # Each coordinate is a product with a unit vector.
         error = likely_product_error(len(self.origin) + self.width)
         lengths = cloud.lengths + np.linalg.norm(self.origin)
         return cloud.blur + np.float32(2 * error) * lengths + np.float32(LEAST_DISTANCE)

@@ -23,9 +23,13 @@ def product_error(terms: Any) -> Any:
     return (terms / 2 + 4) * EPSILON
 
 
-def likely_product_error(terms: Any) -> Any:
-    """The same for unrelated terms, whose errors grow as a root. It is some ten deviations."""
-    return (terms**0.5 + 4) * EPSILON
+def likely_product_error(terms: int) -> float:
+    """A tighter allowance, for a dense product, which sums its terms in blocks.
+
+    It is some ten deviations of unrelated errors, which grow as a root, and twice the error that
+    equal terms were seen to build up within a block.
+    """
+    return (terms**0.5 + 4 + min(terms, 1024) / 8) * EPSILON
 
 
 class ColumnSummary(NamedTuple):

@@ -38,7 +38,8 @@ class Tree:
                     workers.report_progress(step.stop / len(lacking))
             if count >= self.tree.n:
                 break
-            lacking, count = np.flatnonzero(np.isinf(distances[:, -1])), 2 * count
+            lacking = np.flatnonzero(np.isinf(distances[:, -1]))
+            count = min(4 * count, self.tree.n)
         return rows, distances
 
     def _nearest(
