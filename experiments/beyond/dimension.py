@@ -1,6 +1,5 @@
 """`lidjax.dimension` beside the plateau rule, on coarse grids, manifolds and real features."""
 
-
 from lidjax.data.dataset import Dataset
 from lidjax.experiments.beyond.manifolds import Points, points_on, with_columns
 from lidjax.experiments.beyond.plateau import KS, plateau_estimate
