@@ -42,13 +42,17 @@ def default_workdir(config: Config) -> Path:
     return workdir
 
 
-def claim(folder: WorkFolder, config: Config, jobs: Sequence[Job]) -> None:
-    """Records the config in a new folder, or in one whose config it only widens."""
+def claim(folder: WorkFolder, config: Config, jobs: Sequence[Job], confirmed: Config) -> None:
+    """Records the config in a new folder, or in one whose config it only widens.
+
+    `confirmed` holds fields that the folder lacks, and that are known to suit its results.
+    """
     _refuse_overwriting(folder, config)
     with filelock.FileLock(folder.lock("folder")):
         stored: dict[str, Any] = {}
         if folder.manifest.exists():
             stored = read_record(folder.manifest)
+            stored["config"] |= confirmed
             _refuse_changes(folder, stored, config, jobs)
         write_manifest(
             folder,

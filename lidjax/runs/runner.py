@@ -35,6 +35,7 @@ from lidjax.report.spreadsheet import write_csv
 from lidjax.runs import cluster, manifest, tensorboard
 from lidjax.runs.configuration import Config
 from lidjax.runs.jobs import Context, Job, Row
+from lidjax.runs.saved import confirmed_reading
 from lidjax.runs.workfolder import WorkFolder, read_record, write_record
 
 # The module of each experiment. It is imported only when a config asks for it.
@@ -86,7 +87,7 @@ def run_experiment(
     own_groups = groups[shard_index::num_shards]
     cluster.check_same_work(_hash_of_work(config, own_groups))
     if is_leader():
-        manifest.claim(folder, config, jobs)
+        manifest.claim(folder, config, jobs, confirmed_reading(folder, config))
         if hasattr(experiment, "describe_inputs"):
             for sentence in experiment.describe_inputs(jobs):
                 tell(sentence)

@@ -12,6 +12,7 @@ import numpy as np
 
 from lidjax.data.catalogue.named import BUILT_IN, canonical
 from lidjax.data.dataset import Dataset, Split
+from lidjax.data.options import OPTIONS
 from lidjax.errors import InputError, check_choice
 from lidjax.report.ranking import SCORES, ranked_sweeps
 from lidjax.runs import checkpoints, recipe, sweep, training_data
@@ -29,6 +30,7 @@ from lidjax.training.step import init
 Where = Mapping[str, Any] | Literal["best"] | None
 
 _PATH_FIELDS = (*FILE_FIELDS, "data.ids")
+_READING_FIELDS = tuple(f"data.{option.name}" for option in OPTIONS)
 
 jitted_predict = jax.jit(predict, static_argnums=0)
 
@@ -158,15 +160,47 @@ def read_manifest(workdir: str | os.PathLike[str]) -> dict[str, Any]:
     return read_record(path)
 
 
-def _finished_records(workdir: str | os.PathLike[str]) -> list[Record]:
-    folder, manifest = WorkFolder(expand_home(workdir).absolute()), read_manifest(workdir)
+def confirmed_reading(folder: WorkFolder, config: Config) -> dict[str, Any]:
+    """The reading options that `config` adds to a folder of format 1, which had none.
+
+    They are refused unless a run that is read with them gives its stored score again.
+    """
+    given = {name: config[name] for name in _READING_FIELDS if config.get(name)}
+    if not given or not folder.manifest.is_file():
+        return {}
+    manifest = read_record(folder.manifest)
+    added = {name: value for name, value in given.items() if not manifest["config"].get(name)}
+    old_runs = [
+        record
+        for record in _records_in(folder, manifest)
+        if "parameters" in record.row and "inputs" not in record.row
+    ]
+    if not added or not old_runs or manifest["config"]["model.name"] != config["model.name"]:
+        return {}
+    record = _with_defaults(old_runs[0])
+    remedy = "Give the reading that they were trained on, or choose another --workdir."
+    failure = f"With {added}, the runs in {folder.path} do not give their stored score. {remedy}"
+    try:
+        reread = _from_format_1(dataclasses.replace(record, fields={**record.fields, **added}), [])
+    except InputError as error:
+        raise InputError(failure) from error
+    if reread.notes:
+        raise InputError(failure)
+    return added
+
+
+def _records_in(folder: WorkFolder, manifest: Config) -> list[Record]:
     jobs = {name: folder.finished(name) for name in manifest["jobs"]}
-    records = [
+    return [
         Record(folder, manifest, name, job["spec"], row)
         for name, job in jobs.items()
         if job is not None
         for row in job["rows"]
     ]
+
+
+def _finished_records(workdir: str | os.PathLike[str]) -> list[Record]:
+    records = _records_in(WorkFolder(expand_home(workdir).absolute()), read_manifest(workdir))
     if not any("parameters" in record.row for record in records):
         raise InputError(f"{workdir} holds no trained run. Train one: lidjax run --config train")
     return records
@@ -219,7 +253,9 @@ def _with_defaults(record: Record) -> Record:
         raise InputError(
             f"{error}{hint} Go to the module's folder, or add that to PYTHONPATH."
         ) from error
-    return dataclasses.replace(record, fields=defaults | dict(record.fields))
+    config = record.manifest["config"]
+    reading = {name: config[name] for name in _READING_FIELDS if name in config}
+    return dataclasses.replace(record, fields=defaults | reading | dict(record.fields))
 
 
 def _from_format_1(record: Record, notes: list[str]) -> SavedRun:
@@ -231,7 +267,16 @@ def _from_format_1(record: Record, notes: list[str]) -> SavedRun:
             "from an earlier lidjax, which stored neither its split nor its scaling. Restore the "
             "files, or train again."
         )
-    made = recipe.build(recipe.load_dataset(data), data, section(record.fields, "model"))
+    try:
+        dataset = recipe.load_dataset(data)
+    except InputError as error:
+        raise InputError(
+            f"This run is from an earlier lidjax, which read its files by other rules. {error} "
+            f"Leave the files as they are. Repeat its `lidjax run` with --workdir "
+            f"{record.folder.path} and that option as a field, such as "
+            "--config.data.label_column=2 for the second column. Finished runs are kept."
+        ) from error
+    made = recipe.build(dataset, data, section(record.fields, "model"))
     split = recipe.split_for(made.dataset, data, record.fields["seed"])
     label_inputs = recipe.label_inputs(made.dataset, section(record.fields, "model"), split)
     if not _repeats_its_score(record, made, split):

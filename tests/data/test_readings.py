@@ -154,6 +154,7 @@ LABEL_TABLES = {
     "a split": table("id,part,species", IDS, ["train", "test"] * 3, KINDS),
     "a position": table("id,x,y,category", IDS, IDS, [1, 2] * 3, KINDS),
     "a name and its number": table("id,class_name,class_id", IDS, KINDS, IS_DOG),
+    "words before numbers": table("id,topic,year", IDS, KINDS, [2001, 2002] * 3),
     "one plausible column": table("id,who,score,species", IDS, NAMES, np.arange(6) / 4, KINDS),
     "the ids that fit": table("id,name,label", NAMES, IDS, KINDS),
     "one-hot": table("id,dog,cat", IDS, IS_DOG, [1 - dog for dog in IS_DOG]),

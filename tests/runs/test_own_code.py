@@ -10,7 +10,7 @@ import pytest
 import lidjax
 from lidjax import models, training
 from lidjax.cli import main
-from lidjax.runs import optimizers
+from lidjax.runs import group, optimizers
 
 MODULE = """
 import flax.linen as nn
@@ -87,6 +87,27 @@ def test_an_nnx_module_trains_with_an_own_loss_and_optimizer(project):
     found = run.predict(run.dataset)
     assert set(found.predicted.tolist()) == {"cat"}
     assert found.embeddings.shape == (60, 3)
+
+
+@pytest.mark.parametrize("name", ["Net", pytest.param("NewNet", marks=pytest.mark.slow)])
+def test_an_own_module_resumes_from_a_checkpoint_to_the_same_results(project, monkeypatch, name):
+    flags = [f"--config=train:mine:{name}", "--config.optimizer=adamw"]
+    flags += ["--config.run.checkpoint_seconds=0"]
+    assert project.run(*flags, workdir="whole") == 0
+    targets, advance = [], group._advance
+
+    def stop_once_after_epoch_20(*arguments):
+        targets.append(arguments[-1])
+        if targets == [10, 20, 30]:
+            raise KeyboardInterrupt
+        return advance(*arguments)
+
+    monkeypatch.setattr(group, "_advance", stop_once_after_epoch_20)
+    assert project.run(*flags, workdir="stopped") == 130
+    assert project.run(*flags, workdir="stopped") == 0
+    assert targets == [10, 20, 30, 30, 40]
+    [record] = project.path.glob("whole/jobs/*.json")
+    assert (project.path / "stopped/jobs" / record.name).read_text() == record.read_text()
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """A work folder of each released format must open, whole, and resume in every later release.
 
 `stored/format-N` holds a logistic regression on the built-in graph. `stored/own-files` is a user's
-project in format 1: CSV files, a CS-GNN in its default work folder, and a GCN that was stopped at
-epoch 10 of 20. The results beside them are those that the same release gave.
+project in format 1: CSV files, a CS-GNN in its default work folder, a GCN that was stopped at epoch
+10 of 20, and a run whose table of labels is ambiguous. The results beside them are those that the
+same release gave.
 """
 
 import csv
@@ -85,6 +86,28 @@ def test_an_old_run_says_if_its_files_are_now_read_differently(old_project, monk
     monkeypatch.setattr(recipe, "load_dataset", with_other_classes)
     with pytest.warns(UserWarning, match="no longer gives the validation accuracy"):
         training.load_run(CSGNN_FOLDER, seed=1)
+
+
+def test_an_old_run_whose_labels_are_now_ambiguous_opens_once_their_column_is_named(
+    old_project, monkeypatch, capsys
+):
+    """Format 1 took the column after the id, which in `id,year,topic` is the year."""
+    monkeypatch.delattr(experiment, "run")
+    command = [*LOGISTIC.split(), "--config.train.epochs=20", "--workdir=runs/year"]
+    command += ["--config.data.source=edges.csv", "--config.data.features=features.csv"]
+    command += ["--config.data.labels=year.csv"]
+    with pytest.raises(InputError, match=r"earlier lidjax.*--config\.data\.label_column"):
+        training.load_run("runs/year")
+    assert main([*command, "--config.data.label_column=topic"]) == 2
+    assert "another --workdir" in capsys.readouterr().err
+
+    assert main([*command, "--config.data.label_column=2"]) == 0
+    run = training.load_run("runs/year")
+    assert run.dataset.class_names == ("2000", "2001", "2002")
+    correct = np.asarray(run.predict().logits.argmax(axis=1) == run.task.labels)
+    [stored] = table("runs/year/results.csv")
+    assert correct[run.split.test].mean() == pytest.approx(float(stored["test_accuracy"]))
+    assert not run.notes
 
 
 def test_an_old_checkpoint_resumes_to_the_old_results(old_project, monkeypatch):

@@ -128,6 +128,8 @@ def _choose_by_values(table: Table, free: list[int], request: Request) -> list[i
     plausible = [column for column in free if _may_hold_classes(table, column)]
     if len(plausible) == 1:
         return plausible
+    if not request.holds_labels and [column for column in plausible if column in words] == free[:1]:
+        return free[:1]  # An id, a class in words, and numbers such as a year.
     if not plausible and table.num_rows < _FEWEST_ROWS_TO_JUDGE:
         return free[:1]
     raise _several_readings(table, plausible or free)
