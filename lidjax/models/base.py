@@ -65,7 +65,7 @@ class Model(nn.Module, kw_only=True):
         """Factors on the weight decay of some parameters, by their top-level names."""
         return {}
 
-    def features(self, x: Any) -> Rows:
+    def rows(self, x: Any) -> Rows:
         """The checked features, as a dense or a sparse matrix, whichever is faster."""
         return rows.as_rows(rows.checked_rows(x), transpose=True)
 
@@ -79,10 +79,10 @@ class Model(nn.Module, kw_only=True):
         values = jnp.where(kept, values * (1 / (1 - rate)), 0)
         return x.with_values(values) if isinstance(x, SparseMatrix) else values
 
-    def adjacency(self, graph: Any, num_nodes: int, drop_edge: Any, train: bool) -> SparseMatrix:
+    def edges(self, graph: Any, num_nodes: int, drop_rate: Any, train: bool) -> SparseMatrix:
         """The matrix with a 1, or the weight, at (receiver, sender) for each edge.
 
-        In training, a share `drop_edge` of the edges get the value 0.
+        In training, a share `drop_rate` of the edges get the value 0.
         """
         needs = self.needs()
         adjacency = adjacency_for(graph, needs.directed)
@@ -94,12 +94,12 @@ class Model(nn.Module, kw_only=True):
             )
         if self.scales_messages_by_weight():
             matrix = matrix.with_values(adjacency.entry_weights(listed_weights(graph)))
-        if _drops_anything(drop_edge, train):
-            matrix = _drop_edges(matrix, drop_edge, needs.directed, self.make_rng("dropout"))
+        if _drops_anything(drop_rate, train):
+            matrix = _drop_edges(matrix, drop_rate, needs.directed, self.make_rng("dropout"))
         return matrix
 
     def scales_messages_by_weight(self) -> bool:
-        """Whether `adjacency` holds the weights. A model may use them in another way."""
+        """Whether `edges` holds the weights. A model may use them in another way."""
         return self.weighted
 
 

@@ -136,8 +136,8 @@ class CSGNN(Model, kw_only=True):
             raise InputError(
                 f"feature_smoothness must be 0 or more, not {self.feature_smoothness}."
             )
-        h = self.drop(self.features(x), self.dropout, train)
-        adjacency = self.adjacency(graph, h.shape[0], self.drop_edge, train)
+        h = self.drop(self.rows(x), self.dropout, train)
+        adjacency = self.edges(graph, h.shape[0], self.drop_edge, train)
         side_information = self._side_information(graph)
         if label_changes is None and labels is not None and self.dropping:
             label_changes = _label_changes(graph, labels)

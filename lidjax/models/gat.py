@@ -61,38 +61,38 @@ class GAT(Stack, kw_only=True):
 
     def layer(
         self,
-        adjacency: SparseMatrix,
+        edges: SparseMatrix,
         h: Rows,
         width: int,
         *,
         name: str,
-        is_output: bool,
+        last: bool,
         train: bool,
     ) -> Hidden:
-        heads = self.output_heads if is_output else self.heads
+        heads = self.output_heads if last else self.heads
         check_count("heads", heads)
-        if not is_output and width % heads:
+        if not last and width % heads:
             raise InputError(f"hidden={width} must be a multiple of heads={heads}.")
-        head_width = width if is_output else width // heads
+        head_width = width if last else width // heads
         by_head = (h.shape[0], heads, head_width)
 
         z = Linear(heads * head_width, bias=False, name=name)(h)
         receiver_scores = self._node_scores(z, heads, f"{name}_receiver")
         sender_scores = self._node_scores(z, heads, f"{name}_sender")
-        edge_weights, self_weights = self._softmax_terms(adjacency, receiver_scores, sender_scores)
-        totals = adjacency.sum_rows(edge_weights) + self_weights
+        edge_weights, self_weights = self._softmax_terms(edges, receiver_scores, sender_scores)
+        totals = edges.sum_rows(edge_weights) + self_weights
         edge_weights = self.drop(edge_weights, self.dropout, train)
         self_weights = self.drop(self_weights, self.dropout, train)
 
         def aggregate(weights: Float[Array, "entries"], values: Hidden) -> Hidden:
-            return adjacency.with_values(weights) @ values
+            return edges.with_values(weights) @ values
 
         from_neighbors = jax.vmap(aggregate, in_axes=1, out_axes=1)(
             edge_weights, z.reshape(by_head)
         )
         out = from_neighbors.reshape(z.shape) + _repeat_columns(self_weights, head_width) * z
         out *= _repeat_columns(1 / totals, head_width)
-        if is_output:
+        if last:
             out = out.reshape(by_head).mean(axis=1)
         return out + self.param(f"{name}_bias", nn.initializers.zeros, (width,))
 
@@ -102,13 +102,13 @@ class GAT(Stack, kw_only=True):
         return matmul(z, block_diag(*vectors).T)
 
     def _softmax_terms(
-        self, adjacency: SparseMatrix, receiver_scores: PerNode, sender_scores: PerNode
+        self, edges: SparseMatrix, receiver_scores: PerNode, sender_scores: PerNode
     ) -> tuple[PerEdge, PerNode]:
         """The numerators of the softmax: one for each edge, and one for each node itself."""
-        receivers, senders = adjacency.rows, adjacency.columns
+        receivers, senders = edges.rows, edges.columns
         self_scores = nn.leaky_relu(receiver_scores + sender_scores, _NEGATIVE_SLOPE)
         scores = nn.leaky_relu(receiver_scores[receivers] + sender_scores[senders], _NEGATIVE_SLOPE)
-        scores = jnp.where(adjacency.values[:, None] > 0, scores, -jnp.inf)
+        scores = jnp.where(edges.values[:, None] > 0, scores, -jnp.inf)
 
         # Subtracting each node's largest score keeps exp from overflowing.
         largest = jraph.segment_max(
@@ -118,11 +118,11 @@ class GAT(Stack, kw_only=True):
         edge_weights = jnp.exp(scores - largest[receivers])
         self_weights = jnp.exp(self_scores - largest)
         if self.weighted:
-            edge_weights *= adjacency.values[:, None]
-        if adjacency.sampled_from is not None:
+            edge_weights *= edges.values[:, None]
+        if edges.sampled_from is not None:
             # A mini-batch holds only a share of the neighbours, so the node gets that share too.
-            sampled = jnp.maximum(degrees(adjacency), 1)
-            self_weights *= sampled / jnp.maximum(full_degrees(adjacency), 1)
+            sampled = jnp.maximum(degrees(edges), 1)
+            self_weights *= sampled / jnp.maximum(full_degrees(edges), 1)
         return edge_weights, self_weights
 
 

@@ -39,7 +39,7 @@ class GCN(Stack, kw_only=True):
     ((3, 2), (3, 8))
     """
 
-    def layer(self, adjacency: SparseMatrix, h: Rows, width: int, *, name: str, **_: Any) -> Hidden:
+    def layer(self, edges: SparseMatrix, h: Rows, width: int, *, name: str, **_: Any) -> Hidden:
         bias = self.param(f"{name}_bias", nn.initializers.zeros, (width,))
         projected = Linear(width, bias=False, name=name)(h)
-        return gcn_propagate(adjacency, projected) + bias
+        return gcn_propagate(edges, projected) + bias

@@ -57,8 +57,8 @@ class GCNII(Model, kw_only=True):
     def __call__(self, graph: Any, x: Any, *, train: bool = False) -> Output:
         check_count("layers", self.layers)
         check_count("hidden", self.hidden)
-        x = self.features(x)
-        adjacency = self.adjacency(graph, x.shape[0], self.drop_edge, train)
+        x = self.rows(x)
+        adjacency = self.edges(graph, x.shape[0], self.drop_edge, train)
         initial = nn.relu(Linear(self.hidden, name="input")(self.drop(x, self.dropout, train)))
 
         shape = (self.layers, self.hidden, self.hidden)

@@ -53,7 +53,7 @@ class GraphSAGE(Stack, kw_only=True):
     samples: int = 10
 
     def layer(
-        self, adjacency: SparseMatrix, h: Rows, width: int, *, name: str, train: bool, **_: Any
+        self, edges: SparseMatrix, h: Rows, width: int, *, name: str, train: bool, **_: Any
     ) -> Hidden:
         check_choice("aggregator", self.aggregator, ("mean", "gcn", "pool", "lstm"))
         if self.weighted and self.aggregator in ("pool", "lstm"):
@@ -63,25 +63,25 @@ class GraphSAGE(Stack, kw_only=True):
             )
         if self.aggregator == "gcn":
             z = Linear(width, name=f"{name}_neighbors")(h)
-            return (neighbor_sum(adjacency, z) + z) / (full_degrees(adjacency) + 1)
+            return (neighbor_sum(edges, z) + z) / (full_degrees(edges) + 1)
 
         project = Linear(width, bias=False, name=f"{name}_neighbors")
         if self.aggregator == "mean":
             # Projecting first gives the same mean, over fewer columns.
-            from_neighbors = neighbor_mean(adjacency, project(h))
+            from_neighbors = neighbor_mean(edges, project(h))
         elif self.aggregator == "pool":
-            from_neighbors = project(self._max_pool(adjacency, h, name))
+            from_neighbors = project(self._max_pool(edges, h, name))
         else:
-            from_neighbors = project(self._lstm(adjacency, h, name, train))
+            from_neighbors = project(self._lstm(edges, h, name, train))
         return from_neighbors + Linear(width, name=f"{name}_self")(h)
 
-    def _max_pool(self, adjacency: SparseMatrix, h: Rows, name: str) -> Hidden:
+    def _max_pool(self, edges: SparseMatrix, h: Rows, name: str) -> Hidden:
         z = nn.relu(Linear(self.hidden, name=f"{name}_pool")(h))
-        messages = z[adjacency.columns] * adjacency.values[:, None]
-        largest = jraph.segment_max(messages, adjacency.rows, len(z), indices_are_sorted=True)
+        messages = z[edges.columns] * edges.values[:, None]
+        largest = jraph.segment_max(messages, edges.rows, len(z), indices_are_sorted=True)
         return nn.relu(largest)  # Turns the -inf of an isolated node into 0.
 
-    def _lstm(self, adjacency: SparseMatrix, h: Rows, name: str, train: bool) -> Hidden:
+    def _lstm(self, edges: SparseMatrix, h: Rows, name: str, train: bool) -> Hidden:
         check_count("samples", self.samples)
         # A node adds the same to the gates wherever it is sampled, so that is computed once.
         gate_inputs = Linear(4 * self.hidden, name=f"{name}_lstm_input")(h)
@@ -96,19 +96,19 @@ class GraphSAGE(Stack, kw_only=True):
             return (nn.sigmoid(output_gate) * jnp.tanh(cell), cell), None
 
         key = self.make_rng("dropout") if train else jax.random.key(0)
-        sequence = sample_neighbors(adjacency, self.samples, key)
+        sequence = sample_neighbors(edges, self.samples, key)
         zeros = jnp.zeros((h.shape[0], self.hidden))
         (out, _), _ = jax.lax.scan(read, (zeros, zeros), sequence)
-        return out * (degrees(adjacency) > 0)
+        return out * (degrees(edges) > 0)
 
 
 def sample_neighbors(
-    adjacency: SparseMatrix, count: int, key: PRNGKeyArray
+    edges: SparseMatrix, count: int, key: PRNGKeyArray
 ) -> Int[Array, "count nodes"]:
     """Draws neighbours uniformly, with replacement. An isolated node gets arbitrary ones."""
-    is_edge = adjacency.values > 0
+    is_edge = edges.values > 0
     edge_entries = jnp.flatnonzero(is_edge, size=len(is_edge))
     # Node i owns edge_entries[offsets[i] : offsets[i + 1]].
-    offsets = jnp.append(0, is_edge.cumsum())[adjacency.offsets]
-    drawn = jax.random.randint(key, (count, adjacency.shape[0]), offsets[:-1], offsets[1:])
-    return adjacency.columns[edge_entries[drawn]]
+    offsets = jnp.append(0, is_edge.cumsum())[edges.offsets]
+    drawn = jax.random.randint(key, (count, edges.shape[0]), offsets[:-1], offsets[1:])
+    return edges.columns[edge_entries[drawn]]

@@ -53,7 +53,7 @@ class LabelPropagation(Model, kw_only=True):
         self, graph: Any, x: Any = None, *, labels: Int[Array, "nodes"], train: bool = False
     ) -> Output:
         check_count("steps", self.steps)
-        adjacency = self.adjacency(graph, len(labels), drop_edge=0.0, train=train)
+        adjacency = self.edges(graph, len(labels), drop_rate=0.0, train=train)
         scale = jax.lax.rsqrt(one_if_zero(degrees(adjacency)))
         known = jax.nn.one_hot(labels, self.num_classes)
 

@@ -34,7 +34,7 @@ class MLP(Stack, kw_only=True):
     def needs(self) -> Needs:
         return Needs(graph=False, hops=0, whole_graph_only=super().needs().whole_graph_only)
 
-    def layer(self, adjacency: None, h: Rows, width: int, *, name: str, **_: Any) -> Hidden:
+    def layer(self, edges: None, h: Rows, width: int, *, name: str, **_: Any) -> Hidden:
         return Linear(width, name=name)(h)
 
 
@@ -60,5 +60,5 @@ class LogisticRegression(Model, kw_only=True):
 
     @nn.compact
     def __call__(self, graph: Any, x: Any, *, train: bool = False) -> Output:
-        logits = Linear(self.num_classes, name="head")(self.features(x))
+        logits = Linear(self.num_classes, name="head")(self.rows(x))
         return Output(logits, logits)

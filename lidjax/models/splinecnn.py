@@ -56,10 +56,10 @@ class SplineCNN(Stack, kw_only=True):
     def activation(self, h: Hidden) -> Hidden:
         return nn.elu(h)
 
-    def layer(self, adjacency: SparseMatrix, h: Rows, width: int, *, name: str, **_: Any) -> Hidden:
+    def layer(self, edges: SparseMatrix, h: Rows, width: int, *, name: str, **_: Any) -> Hidden:
         both_knots = Linear(2 * width, bias=False, kernel_init=_KNOT_INIT, name=f"{name}_knots")
-        means = neighbor_mean(adjacency, both_knots(h))
-        degree = degrees(adjacency)
+        means = neighbor_mean(edges, both_knots(h))
+        degree = degrees(edges)
         u = degree / one_if_zero(degree.max())
         root = Linear(width, kernel_init=_ROOT_INIT, name=f"{name}_root")(h)
         return (1 - u) * means[:, :width] + u * means[:, width:] + root

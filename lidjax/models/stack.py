@@ -37,10 +37,14 @@ class Stack(Model, kw_only=True):
     head: bool = False
 
     def layer(
-        self, adjacency: Any, h: Rows, width: int, *, name: str, is_output: bool, train: bool
+        self, edges: Any, h: Rows, width: int, *, name: str, last: bool, train: bool
     ) -> Hidden:
         """Maps `h` to `width` columns. The names of its parameters must start with `name`."""
         raise NotImplementedError
+
+    def structure(self, graph: Any, num_nodes: int, train: bool) -> Any:
+        """What `layer` gets as its `edges`: the adjacency matrix, if the model reads a graph."""
+        return self.edges(graph, num_nodes, self.drop_edge, train) if self.needs().graph else None
 
     def activation(self, h: Hidden) -> Hidden:
         return nn.relu(h)
@@ -49,16 +53,14 @@ class Stack(Model, kw_only=True):
     def __call__(self, graph: Any, x: Any, *, train: bool = False) -> Output:
         check_count("layers", self.layers)
         check_count("hidden", self.hidden)
-        h = self.features(x)
-        adjacency = None
-        if self.needs().graph:
-            adjacency = self.adjacency(graph, h.shape[0], self.drop_edge, train)
+        h = self.rows(x)
+        edges = self.structure(graph, h.shape[0], train)
         h = self.drop(h, self.dropout, train and self.input_dropout)
 
-        def apply_layer(h: Rows, depth: int, is_output: bool) -> Hidden:
-            width = self.num_classes if is_output else self.hidden
+        def apply_layer(h: Rows, depth: int, last: bool) -> Hidden:
+            width = self.num_classes if last else self.hidden
             name = f"layer_{depth}"
-            out = self.layer(adjacency, h, width, name=name, is_output=is_output, train=train)
+            out = self.layer(edges, h, width, name=name, last=last, train=train)
             if self.residual:
                 out += Linear(width, bias=False, name=f"skip_{depth}")(h)
             return out
@@ -66,7 +68,7 @@ class Stack(Model, kw_only=True):
         num_hidden = self.layers if self.head else self.layers - 1
         representation = None
         for depth in range(num_hidden):
-            out = apply_layer(h, depth, is_output=False)
+            out = apply_layer(h, depth, last=False)
             representation = self.activation(normalize(out, self.norm, f"norm_{depth}"))
             self.sow("intermediates", "layers", representation)
             h = self.drop(representation, self.dropout, train)
@@ -74,5 +76,5 @@ class Stack(Model, kw_only=True):
         if self.head:
             logits = Linear(self.num_classes, name="head")(h)
         else:
-            logits = apply_layer(h, num_hidden, is_output=True)
+            logits = apply_layer(h, num_hidden, last=True)
         return Output(logits, logits if representation is None else representation)

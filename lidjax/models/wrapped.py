@@ -122,7 +122,7 @@ class Wrapped(Model, kw_only=True):
     def __call__(
         self, graph: Any, x: Any, *, train: bool = False, labels: Any = None, **inputs: Any
     ) -> Output:
-        x = dense(self.features(x))
+        x = dense(self.rows(x))
         if graph is not None:
             graph = self._simple_graph(graph)
         if "labels" in inspect.signature(self.module.__call__).parameters:

@@ -216,3 +216,9 @@ def test_pyg_data_with_a_transposed_matrix_several_labels_or_one_mask():
     assert weighted_edges(loaded) == [("0", "1", 3), ("1", "2", 1)] and loaded.labels is None
     assert "no val_mask" in loaded.notes[0] and "multilabel" in loaded.notes[1]
     assert load(data, task="multilabel").labels.tolist() == y
+
+
+def test_a_workbook_has_the_same_ids_however_their_accents_are_stored(tmp_path):
+    edges = pd.DataFrame({"source": ["Zo\u00eb", "ann"], "target": ["bob", "Zoe\u0308"]})
+    edges.to_excel(tmp_path / "edges.xlsx", index=False)
+    assert sorted(load(tmp_path / "edges.xlsx").node_ids) == ["Zo\u00eb", "ann", "bob"]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import unicodedata
 import warnings
 import zipfile
 from pathlib import Path
@@ -41,7 +42,8 @@ def read(path: Path, request: Request) -> Table:
     named = (name for best in _SHEET_NAMES[request.role] for name in sheets if fits(best, name))
     sheet = next(named, max(sheets, key=lambda name: workbook[name].size))
 
-    cells = workbook[sheet].fillna("#N/A").to_numpy().tolist()  # pandas gives an error as NaN.
+    filled = workbook[sheet].fillna("#N/A")  # pandas gives an error as NaN.
+    cells = filled.map(lambda cell: unicodedata.normalize("NFC", cell)).to_numpy().tolist()
     table = as_table(as_rows(pa.array(cells, RECORDS)), request, (f"sheet {sheet!r}",))
     if len(sheets) == 1:
         return table
