@@ -141,7 +141,7 @@ def test_dropout_and_dropedge_take_their_share():
     assert set(np.unique(dropped)) == {0, 4}
     assert dropped.mean() == pytest.approx(1, abs=0.03)
 
-    edges = apply(np.triu_indices(100, 1), 100, 0.3, True, method="adjacency")
+    edges = apply(np.triu_indices(100, 1), 100, 0.3, True, method="edges")
     kept = np.asarray(edges @ np.eye(100, dtype="f"))
     np.testing.assert_array_equal(kept, kept.T)
     assert kept.sum() / 9900 == pytest.approx(0.7, abs=0.03)

@@ -69,7 +69,7 @@ def test_csgnn_can_keep_its_label_smoothness_for_a_graph_without_labels():
 def test_dropedge_takes_each_direction_of_a_directed_graph_alone():
     both_ways = np.nonzero(1 - np.eye(100))
     adjacency = models.GCN(num_classes=2, directed=True).apply(
-        {}, both_ways, 100, 0.5, True, rngs={"dropout": jax.random.key(0)}, method="adjacency"
+        {}, both_ways, 100, 0.5, True, rngs={"dropout": jax.random.key(0)}, method="edges"
     )
     kept = np.asarray(adjacency @ np.eye(100, dtype="f"))
     assert (kept * kept.T).sum() / 9900 == pytest.approx(0.25, abs=0.03)
