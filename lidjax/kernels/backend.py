@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,6 +105,14 @@ def loop_instead_of_vmap_on_cpu(compute: Callable[[], Any]) -> Any:
     traced, shapes = jax.make_jaxpr(compute, return_shape=True)()
     in_turn = jax.custom_batching.sequential_vmap(lambda c: jax.core.eval_jaxpr(traced.jaxpr, c))
     return jax.tree.unflatten(jax.tree.structure(shapes), in_turn(traced.consts))
+
+
+def symmetric_eigenvalues(matrix: Float[Array, "size size"]) -> Float[Array, "size"]:
+    """`eigvalsh` of one matrix, which on a CPU stays one matrix at a time under `vmap`.
+
+    There a batched call waits for XLA's other threads, so two at once can wait forever.
+    """
+    return loop_instead_of_vmap_on_cpu(lambda: jnp.linalg.eigvalsh(matrix))
 
 
 def is_traced(*trees: Any) -> bool:

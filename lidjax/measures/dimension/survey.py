@@ -7,9 +7,11 @@ they can be. Among a few hundred rows, they are wide enough to look past noise.
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from lidjax.kernels.backend import symmetric_eigenvalues
 from lidjax.kernels.neighbors import knn
 from lidjax.measures.dimension.sample import AnyArray, Sample, namespace
 from lidjax.measures.estimators import TIE
@@ -163,7 +165,8 @@ def _shape(squares: Float[AnyArray, "sets size size"], present: Bool[AnyArray, "
     counts = xp.maximum(present.sum(axis=1), 1).astype(products.dtype)[:, None, None]
     means = products.sum(axis=2, keepdims=True) / counts
     centred = products - means - means.mT + means.sum(axis=1, keepdims=True) / counts
-    variances = xp.linalg.eigvalsh(xp.where(pairs, centred, 0))[:, ::-1]
+    eigenvalues = np.linalg.eigvalsh if xp is np else jax.vmap(symmetric_eigenvalues)
+    variances = eigenvalues(xp.where(pairs, centred, 0))[:, ::-1]
     total = abs(variances).sum(axis=1, keepdims=True)
     shares = variances / xp.where(total > 0, total, 1)
     return Shape(

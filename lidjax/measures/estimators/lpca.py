@@ -7,6 +7,7 @@ variance. The count is at most k, so k must be well above the dimension. It has 
 import jax
 import jax.numpy as jnp
 
+from lidjax.kernels.backend import symmetric_eigenvalues
 from lidjax.measures.estimators.record import (
     TIE,
     Estimator,
@@ -24,7 +25,7 @@ def geometry(offsets: Offsets) -> Scalar:
     centred = jax.lax.stop_gradient(offsets - offsets.mean(axis=0, keepdims=True))
     # Both products have the same non-zero eigenvalues, so take the smaller.
     centred = centred if centred.shape[0] <= centred.shape[1] else centred.T
-    variances = jnp.linalg.eigvalsh(jnp.matmul(centred, centred.T, precision="highest"))
+    variances = symmetric_eigenvalues(jnp.matmul(centred, centred.T, precision="highest"))
     threshold = jnp.maximum(_LEAST_SHARE * variances.max(), TIE**2)
     return (variances > threshold).sum(dtype=offsets.dtype)
 
