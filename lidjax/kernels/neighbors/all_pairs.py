@@ -20,6 +20,7 @@ from lidjax.kernels.neighbors.rounding import product_error
 from lidjax.kernels.neighbors.screen import NEVER, in_steps, product, take
 
 _PAIRS_PER_TASK = 2**23
+_WIDE = 128  # From so many coordinates on, larger tiles repay the copying of each pair of them.
 _GUESSED_AT_ONCE = 2**12
 
 Indices = Int[np.ndarray, "pairs"]
@@ -63,7 +64,10 @@ class AllPairs:
 
 
 def build(cloud: Cloud, projection: Projection) -> AllPairs:
-    return AllPairs(projection, _side(cloud, projection, blocks().tile))
+    size = blocks().tile
+    if projection.width >= _WIDE and len(cloud) >= 32 * size:
+        size *= 2
+    return AllPairs(projection, _side(cloud, projection, size))
 
 
 def _side(cloud: Cloud, projection: Projection, size: int) -> Side:
