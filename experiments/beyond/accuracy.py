@@ -142,7 +142,7 @@ def _times_table(lab: Lab) -> Table:
     for shape in [(200, 3)] if lab.budget["tiny"] else _TIMED_SHAPES:
         ours = _milliseconds(lab, "dimension", shape)
         twonn = _milliseconds(lab, "twonn", shape, peer=True)
-        danco = np.nan
+        danco = np.array(np.nan)
         if shape[0] <= _BENCHMARK_ROWS:
             danco = _milliseconds(lab, "danco", shape, peer=True)
         rows.append([f"{shape[0]:,} × {shape[1]}", cell(ours, 0), cell(twonn, 0), cell(danco, 0)])

@@ -17,7 +17,7 @@ _BATCH = 128
 _LEARNING_RATE = 5e-3
 _WEIGHT_DECAY = 0.07
 _JITTER = 0.35  # Added to the inputs, so that the networks cannot learn single clouds by heart.
-_QUANTILES = np.float32([0.5, 0.025, 0.975])
+_QUANTILES = np.array([0.5, 0.025, 0.975], np.float32)
 _COVERAGE = 0.95
 
 
@@ -58,7 +58,8 @@ def fit(
     fitted = [fit_one(jax.random.key(seed), data) for seed in range(networks)]
     weights = jax.tree.map(lambda *arrays: np.concatenate(arrays), *fitted)
     parameters = {**scaling, **weights, "widening": np.ones(())}
-    return {name: np.float16(array).astype(np.float32) for name, array in parameters.items()}
+    halved = {name: np.asarray(array, np.float16) for name, array in parameters.items()}
+    return {name: array.astype(np.float32) for name, array in halved.items()}
 
 
 def with_coverage(

@@ -33,9 +33,9 @@ def labelled_features(number: int, folder: Path) -> tuple[Features, np.ndarray, 
         unfinished = path.with_suffix(".part.npz")
         np.savez(unfinished, *leaves, dimension=dimensions, kind=kinds)
         unfinished.replace(path)
-    structure = jax.tree.structure(survey_of(np.eye(3)))
+    example, structure = jax.tree.flatten(survey_of(np.eye(3)))
     with np.load(path) as stored:
-        leaves = [stored[f"arr_{i}"] for i in range(structure.num_leaves)]
+        leaves = [stored[f"arr_{i}"] for i in range(len(example))]
         true_dimensions, cloud_kinds = stored["dimension"], stored["kind"]
     each = [features(jax.tree.unflatten(structure, one)) for one in zip(*leaves, strict=True)]
     stacked = jax.tree.map(lambda *arrays: np.array(arrays, np.float32), *each)

@@ -72,8 +72,8 @@ def _estimate(x: Any, mask: Bool[AnyArray, "rows"], metric: str) -> Dimension:
     xp = namespace(x, mask)
     sample = draw_sample(x, mask, metric)
     surveyed = survey(sample)
-    curve = curve_over_scales(surveyed.fine)
-    k, level = plateau(surveyed.fine)
+    curve = xp.asarray(curve_over_scales(surveyed.fine))
+    k, level = map(xp.asarray, plateau(surveyed.fine))
 
     value, low, high = xp.exp(calibration.log_dimension(calibration.shipped(), features(surveyed)))
     high = xp.where(value > MAX_CALIBRATED, np.inf, high)
@@ -86,7 +86,7 @@ def _estimate(x: Any, mask: Bool[AnyArray, "rows"], metric: str) -> Dimension:
         curve=curve.astype(np.float32),
         k=k.astype(np.int32),
         level=level,
-        rows=surveyed.fine.rows.astype(np.int32),
+        rows=xp.asarray(surveyed.fine.rows, np.int32),
         sampled=xp.asarray(mask).sum() > MAX_ROWS,
         ties=surveyed.fine.ties[:4].mean().astype(np.float32),
     )

@@ -165,7 +165,7 @@ def _shape(squares: Float[AnyArray, "sets size size"], present: Bool[AnyArray, "
     counts = xp.maximum(present.sum(axis=1), 1).astype(products.dtype)[:, None, None]
     means = products.sum(axis=2, keepdims=True) / counts
     centred = products - means - means.mT + means.sum(axis=1, keepdims=True) / counts
-    eigenvalues = np.linalg.eigvalsh if xp is np else jax.vmap(symmetric_eigenvalues)
+    eigenvalues: Callable = np.linalg.eigvalsh if xp is np else jax.vmap(symmetric_eigenvalues)
     variances = eigenvalues(xp.where(pairs, centred, 0))[:, ::-1]
     total = abs(variances).sum(axis=1, keepdims=True)
     shares = variances / xp.where(total > 0, total, 1)
