@@ -5,15 +5,16 @@ which is so little work that a second kernel would take longer to start.
 """
 
 import dataclasses
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors import tiling, workers
-from lidjax.kernels.neighbors.best import Best, nothing_found, stacked
+from lidjax.kernels.neighbors.best import Best, Pairs, join, nothing_found, stacked
 from lidjax.kernels.neighbors.cloud import Cloud
 from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.exact import Request, exact_distances
@@ -22,6 +23,7 @@ from lidjax.kernels.neighbors.rounding import product_error
 from lidjax.kernels.neighbors.screen import NEVER, product
 
 _SPARE = 3  # Guesses beyond k, for the query itself and its copies.
+_SPARE_GROUPS = 64
 _MOST_GROUPS_PER_GUESS = 16  # With more, the scores are too blurred for a scan to pay.
 
 
@@ -55,35 +57,59 @@ class Scan:
             : -(-len(request.rows) // size), : len(cloud)
         ]
 
-        def nearest_above(least: np.ndarray) -> Best | None:
-            """The nearest of the rows that have at least this score with each query."""
-            groups, asked = np.divmod(np.flatnonzero(maxima >= least), len(cloud))
-            if len(asked) > _MOST_GROUPS_PER_GUESS * guesses * len(cloud):
-                return None
-            scores = (self.groups.take(groups, axis=0) @ queries[asked, :, None])[:, :, 0]
-            pair, slot = np.divmod(np.flatnonzero(scores >= least[asked, None]), size)
-            asked, rows = asked[pair], groups[pair] * size + slot
-            return _nearest(request, asked, rows)
+        def scores_in(wanted: Bool[np.ndarray, "groups queries"]) -> _Scores:
+            groups, asked = np.divmod(np.flatnonzero(wanted), len(cloud))
+            products = self.groups.take(groups, axis=0) @ queries[asked, :, None]
+            return _Scores(asked, groups, products[:, :, 0])
 
         # Each band of groups has a best row, so several rows beat a band of middling rank.
         bands = 4 * guesses
         in_bands = maxima[: len(maxima) // bands * bands].reshape(bands, -1, len(cloud))
-        guessed = nearest_above(np.sort(in_bands.max(axis=1), axis=0)[-guesses])
-        if guessed is None:
+        high = np.sort(in_bands.max(axis=1), axis=0)[-guesses]
+        most_groups = _MOST_GROUPS_PER_GUESS * guesses * len(cloud)
+        likeliest = maxima >= high
+        if np.count_nonzero(likeliest) > most_groups:
             return None
-        reach = reach_of(np.maximum(guessed.distances[:, -1], cloud.copy_reach), blur)
-        return nearest_above(np.maximum(top_scores - np.square(reach) / 2, NEVER / 2))
+        first = scores_in(likeliest)
+        is_guess = first.scores >= high[first.asked, None]
+        guessed = _measured(request, first, is_guess)
+
+        radius = _nearest(request, guessed).distances[:, -1]
+        reach = reach_of(np.maximum(radius, cloud.copy_reach), blur)
+        least = np.maximum(top_scores - np.square(reach) / 2, NEVER / 2)
+        others = (maxima >= least) & ~likeliest
+        if np.count_nonzero(others) > most_groups:
+            return None
+        second = scores_in(others)
+        both = _Scores(*map(np.concatenate, zip(first, second, strict=True)))
+        is_new = both.scores >= least[both.asked, None]
+        is_new[: len(is_guess)] &= ~is_guess
+        return _nearest(request, join([guessed, _measured(request, both, is_new)]))
 
 
-def _nearest(request: Request, asked: np.ndarray, rows: np.ndarray) -> Best:
-    """Measures a few pairs, and lists the k nearest of each query."""
-    distances = exact_distances(request, asked, rows).astype(np.float32)
-    order = np.argsort(asked << 32 | distances.view(np.int32))
-    asked = asked[order]
+class _Scores(NamedTuple):
+    """Of some queries, each with the rows of one group."""
+
+    asked: Int[np.ndarray, "pairs"]
+    groups: Int[np.ndarray, "pairs"]
+    scores: Float[np.ndarray, "pairs size"]
+
+
+def _measured(request: Request, scored: _Scores, wanted: Bool[np.ndarray, "pairs size"]) -> Pairs:
+    pair, slot = np.divmod(np.flatnonzero(wanted), wanted.shape[1])
+    asked, rows = scored.asked[pair], scored.groups[pair] * wanted.shape[1] + slot
+    return Pairs(asked, rows, exact_distances(request, asked, rows).astype(np.float32))
+
+
+def _nearest(request: Request, pairs: Pairs) -> Best:
+    """The k nearest of each query. For so few pairs, this is faster than `merged`."""
+    order = np.argsort(pairs.queries << 32 | pairs.distances.view(np.int32))
+    asked = pairs.queries[order]
     ranks = np.arange(len(asked)) - np.searchsorted(asked, asked)
     kept = ranks < request.k
     best, places = nothing_found(len(request.queries), request.k), (asked[kept], ranks[kept])
-    best.rows[places], best.distances[places] = rows[order[kept]], distances[order[kept]]
+    best.rows[places] = pairs.rows[order[kept]]
+    best.distances[places] = pairs.distances[order[kept]]
     return best
 
 
@@ -92,7 +118,9 @@ def build(cloud: Cloud, projection: Projection) -> Scan:
     extended = tiling.empty_places(len(cloud), size, projection.width + 1)
     coordinates = projection(cloud.values, out=extended[: len(cloud), :-1])
     extended[: len(cloud), -1], extended[len(cloud) :, -1] = _biases(coordinates), NEVER
-    groups = extended.reshape(-1, size, projection.width + 1)
+    # Every spare group would be scanned, so an index keeps fewer than other methods do.
+    kept = -(-len(cloud) // (_SPARE_GROUPS * size)) * _SPARE_GROUPS
+    groups = extended.reshape(-1, size, projection.width + 1)[:kept]
     return Scan(projection, groups, jax.device_put(groups))
 
 
