@@ -1,4 +1,4 @@
-"""Block sizes for each kind of device. They change speed and memory, never a result."""
+"""Block sizes and methods for each kind of device. They change speed and memory, not results."""
 
 import dataclasses
 from collections.abc import Callable
@@ -31,6 +31,7 @@ class Blocks:
         side_by_side: Whether a group's runs are vectorised, or take turns.
         search_gb: A host array whose search would need more memory is read in pieces.
         sources: Nodes whose heat wavelets are computed together.
+        tensor_cores: Whether the search screens pairs by TF32 products before it measures them.
     """
 
     scores: int
@@ -50,6 +51,7 @@ class Blocks:
     side_by_side: bool
     search_gb: float
     sources: int
+    tensor_cores: bool
 
 
 # A CPU wants blocks that stay in its cache; an accelerator wants few, large launches.
@@ -71,6 +73,7 @@ _CPU = Blocks(
     side_by_side=False,
     search_gb=1.5,
     sources=32,
+    tensor_cores=False,
 )
 _ACCELERATOR = Blocks(
     scores=2**27,
@@ -90,11 +93,22 @@ _ACCELERATOR = Blocks(
     side_by_side=True,
     search_gb=8.0,
     sources=256,
+    tensor_cores=False,
 )
+_TF32_GPU = dataclasses.replace(_ACCELERATOR, tensor_cores=True)
 
 
 def blocks() -> Blocks:
-    return _CPU if jax.default_backend() == "cpu" else _ACCELERATOR
+    """The settings for JAX's default device."""
+    if jax.default_backend() == "cpu":
+        return _CPU
+    return _TF32_GPU if _supports_tf32(jax.local_devices()[0]) else _ACCELERATOR
+
+
+def _supports_tf32(device: Any) -> bool:
+    """NVIDIA's GPUs do from compute capability 8.0 on. On older ones, asking for it is an error."""
+    major_version = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    return major_version.isdigit() and int(major_version) >= 8
 
 
 def loop_instead_of_vmap_on_cpu(compute: Callable[[], Any]) -> Any:

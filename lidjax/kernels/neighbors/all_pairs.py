@@ -16,8 +16,8 @@ from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.exact import Request, measure
 from lidjax.kernels.neighbors.guesses import first_guesses
 from lidjax.kernels.neighbors.projection import Projection, reach_of
-from lidjax.kernels.neighbors.rounding import product_error
-from lidjax.kernels.neighbors.screen import NEVER, in_steps, product, take
+from lidjax.kernels.neighbors.rounding import least_half_squares
+from lidjax.kernels.neighbors.screen import NEVER, in_steps, screening_product, take
 
 _PAIRS_PER_TASK = 2**23
 _WIDE = 128  # From so many coordinates on, larger tiles repay the copying of each pair of them.
@@ -75,7 +75,7 @@ def _side(cloud: Cloud, projection: Projection, size: int) -> Side:
     coordinates = projection(cloud.values, out=padded[: len(cloud)])
     halves = np.full(len(padded), -NEVER)
     squares = np.einsum("ij,ij->i", coordinates, coordinates)
-    halves[: len(cloud)] = squares * np.float32((1 - product_error(projection.width)) / 2)
+    halves[: len(cloud)] = least_half_squares(squares, projection.width)
     return Side(
         tiled=tiling.in_given_order(cloud.values, size),
         coordinates=jax.device_put(padded.reshape(-1, size, projection.width)),
@@ -160,7 +160,7 @@ def _pairs_within(whole: tuple[tuple, tuple], asked: Array, met: Array) -> Array
     row_side = jax.tree.map(functools.partial(take, indices=met), whole[1])
     queries, query_halves, query_thresholds = jax.lax.optimization_barrier(query_side)
     rows, row_halves, row_thresholds = jax.lax.optimization_barrier(row_side)
-    products = product("vtw,vqw->vtq", rows, queries)
+    products = screening_product("vtw,vqw->vtq", rows, queries)
 
     def passes(some: slice) -> Array:
         near_query = products[:, some] - row_halves[:, some, None] > query_thresholds[:, None]
@@ -177,6 +177,6 @@ def _likely_nearest(
     whole: tuple[Array, ...], asked: Array, met: Array, *, groups: int = 1
 ) -> Array:
     queries, query_halves, rows, row_halves = whole
-    products = product("vtw,vqw->vtq", take(rows, met), take(queries, asked))
+    products = screening_product("vtw,vqw->vtq", take(rows, met), take(queries, asked))
     costs = take(row_halves, met)[:, :, None] - products + take(query_halves, asked)[:, None]
     return screen.group_winners(costs, groups)

@@ -17,7 +17,7 @@ from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.exact import Request, measure
 from lidjax.kernels.neighbors.guesses import first_guesses
 from lidjax.kernels.neighbors.projection import Projection, reach_of
-from lidjax.kernels.neighbors.rounding import product_error
+from lidjax.kernels.neighbors.rounding import least_half_squares, product_error
 from lidjax.kernels.neighbors.visits import as_visits
 
 _MOST_TILES = 4096  # The bounds take memory for each pair of tiles, so beyond this, tiles grow.
@@ -137,7 +137,7 @@ def build(cloud: Cloud, projection: Projection) -> TileIndex:
         centred = np.subtract(rows, centres[some, None], out=offsets[some])
         squares = np.einsum("vtw,vtw->vt", centred[:, :, :-1], centred[:, :, :-1])
         from_home[some] = _at_most(squares, width)
-        bias = squares * np.float32((product_error(width) - 1) / 2)
+        bias = -least_half_squares(squares, width)
         centred[:, :, -1] = np.where(tiled.real.reshape(-1, size)[some], bias, screen.NEVER)
 
     workers.for_each(centre_tiles, workers.slices(len(groups), 2**18 // (size * width)))

@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
+from lidjax.kernels.backend import blocks
+
 EPSILON = 2.0**-23  # One unit in the last place of a float32, relative to its value.
+TF32_EPSILON = 2.0**-10  # The same for TF32, to which tensor cores cut the numbers they multiply.
 TOLERANCE = 2e-5  # A row that is passed over is at most this share nearer than the k-th.
 COPY_UNITS = 16  # Sums of the same terms in another order differ by up to so many last places.
 _SCALES_PER_TYPICAL_VALUE = 64
@@ -30,6 +33,32 @@ def likely_product_error(terms: int) -> float:
     equal terms were seen to build up within a block.
     """
     return (terms**0.5 + 4 + min(terms, 1024) / 8) * EPSILON
+
+
+def screening_error(terms: int) -> float:
+    """The most that a score from `screen.screening_product` is off on this device.
+
+    A score is ⟨a, b⟩ − ‖b‖²/2, and its error is relative to (‖a‖² + ‖b‖²) / 2, which is at least
+    Σ|aᵢbᵢ|. On tensor cores, with δ = `TF32_EPSILON` and ε = `EPSILON`, these errors add up:
+
+    - Each operand is rounded or truncated by up to δ, so each term is off by 2δ + δ², and δ² = 8ε.
+    - If −‖b‖²/2 is one of the terms, as a last coordinate times 1, it is off by δ.
+    - A sum truncates each term to the last place of the largest one, and then truncates the
+      result: 2ε for each term. With −‖b‖²/2 among them the sum is up to twice as large, so 4ε.
+    - The squared lengths are sums in float32, which adds less than ε for each term.
+    """
+    if not blocks().tensor_cores:
+        return product_error(terms)
+    return 3 * TF32_EPSILON + (5 * terms + 16) * EPSILON
+
+
+def least_half_squares(squared_lengths: Any, terms: int) -> Any:
+    """Half of each squared length, less what rounding can take from a screening product.
+
+    With h for this function, h(a) + h(b) − ⟨a, b⟩ as computed is never above ‖a − b‖² / 2, so
+    screening by it misses no neighbour.
+    """
+    return squared_lengths * np.float32((1 - screening_error(terms)) / 2)
 
 
 class ColumnSummary(NamedTuple):

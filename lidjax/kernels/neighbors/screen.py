@@ -14,7 +14,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from lidjax.kernels.backend import blocks
-from lidjax.kernels.neighbors.rounding import product_error
+from lidjax.kernels.neighbors.rounding import least_half_squares
 
 WORD = 32  # Pairs whose verdicts share one integer.
 NEVER = np.float32(-1e37)  # The bias of a row that is only padding.
@@ -26,8 +26,26 @@ _ONE_CORE_EACH = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 Tiles = Float[Array, "tiles size width"]
 Coordinates = Float[Array, "places width"]
 
-# Accelerators would otherwise multiply with fewer digits than the error bounds allow for.
+# In full float32 on every device, as `rounding.product_error` assumes.
 product = functools.partial(jnp.einsum, precision="highest")
+
+
+def screening_product(subscripts: str, left: Array, right: Array) -> Array:
+    """An `einsum` on tensor cores, if there are any, within `rounding.screening_error`."""
+    if blocks().tensor_cores:
+        return tf32_product(subscripts, left, right)
+    return product(subscripts, left, right)
+
+
+def tf32_product(subscripts: str, left: Array, right: Array) -> Array:
+    """Arrays may lie on the CPU of a machine with a GPU, and a CPU refuses TF32."""
+    tf32 = lax.DotAlgorithmPreset.TF32_TF32_F32
+    return lax.platform_dependent(
+        left,
+        right,
+        cuda=functools.partial(jnp.einsum, subscripts, precision=tf32),
+        default=functools.partial(product, subscripts),
+    )
 
 
 def in_steps(step: Callable[..., Array]) -> Callable[..., Array]:
@@ -142,7 +160,7 @@ def _visit(whole: Visited, tiles: Array, asked: Array) -> tuple[Array, Array, Ar
     centred = lax.optimization_barrier(take(queries, asked) - take(centres, tiles)[:, None])
     width = centred.shape[-1]
     squares = lax.optimization_barrier(jnp.square(centred))
-    halves = jnp.full(width, (1 - product_error(width)) / 2, jnp.float32).at[-1].set(0)
+    halves = least_half_squares(jnp.ones(width, jnp.float32), width).at[-1].set(0)
     return centred, take(rows, tiles), product("vqw,w->vq", squares, halves)
 
 
@@ -150,14 +168,15 @@ def _visit(whole: Visited, tiles: Array, asked: Array) -> tuple[Array, Array, Ar
 def any_within(whole: Visited, tiles: Array, asked: Array, reach: Array) -> Bool[Array, "v q"]:
     """Whether the tile may hold a row within reach of each query."""
     queries, rows, top_score = _visit(whole, tiles, asked)
-    return product("vqw,vtw->vqt", queries, rows).max(axis=2) > _least_score(top_score, reach)
+    scores = screening_product("vqw,vtw->vqt", queries, rows)
+    return scores.max(axis=2) > _least_score(top_score, reach)
 
 
 @in_steps
 def rows_within(whole: Visited, tiles: Array, asked: Array, reach: Array) -> Array:
     """Which rows of the tile may be within reach of each query, as `packed` gives them."""
     queries, rows, top_score = _visit(whole, tiles, asked)
-    scores = product("vtw,vqw->vtq", rows, queries)
+    scores = screening_product("vtw,vqw->vtq", rows, queries)
     least = lax.optimization_barrier(_least_score(top_score, reach))[:, None]
     return packed(lambda some: scores[:, some] > least, rows.shape[1])
 
@@ -168,7 +187,8 @@ def likely_nearest(
 ) -> Int[Array, "visits queries groups"]:
     """The best row of each group of the tile's rows, as `group_winners` gives it."""
     queries, rows, top_score = _visit(whole, tiles, asked)
-    return group_winners(top_score[:, None] - product("vtw,vqw->vtq", rows, queries), groups)
+    scores = screening_product("vtw,vqw->vtq", rows, queries)
+    return group_winners(top_score[:, None] - scores, groups)
 
 
 def group_winners(
