@@ -259,6 +259,47 @@ def test_the_features_are_found(text, ids, read):
     assert (data.node_ids.tolist(), data.features.tolist()) == (ids, [[0.5, 1], [-2.5, 3]])
 
 
+GENES = [f"g{number}" for number in range(6)]
+
+
+@pytest.mark.parametrize(
+    ("header", "ids", "num_nodes", "note"),
+    [
+        ("gene,0", GENES, 6, "read as the header"),
+        ("gene,0", NAMES, 7, "give --header labels"),
+        ("", NAMES, 6, ""),
+        ("", ["root", *GENES[1:]], 6, ""),
+    ],
+)
+def test_a_saved_series_of_numbered_labels_is_told_from_a_row(header, ids, num_nodes, note, read):
+    edges = table("source,target", ids[:-1], ids[1:])
+    data = read(edges, labels=table(header, ids, [0, 1] * 3))
+    assert data.num_nodes == num_nodes
+    assert note in data.notes[0] if note else not data.notes
+
+
+def test_numbered_columns_above_fractions_are_a_header(read):
+    values = np.arange(6) + 0.5
+    data = read(features=table("gene,0,1", NAMES, values, -values))
+    assert data.node_ids.tolist() == NAMES and "read as the header" in data.notes[0]
+    data = read(features=table("", NAMES, [0, *values[1:]]))
+    assert data.node_ids.tolist() == NAMES and "give --header features" in data.notes[0]
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_whole_numbers_after_an_unnamed_index_are_pointed_out_as_possible_ids(start, read):
+    index, shuffled, values = range(start, start + 6), [3, 1, 5, 0, 2, 4], np.arange(6) / 2
+    text = table(",gene,x", index, shuffled, values)
+    (note,) = read(features=text).notes
+    assert "only counts the rows" in note and "--id-column gene" in note
+
+    data = read(RING, features=text, id_column="gene")
+    assert data.feature_names == ("x",) and not data.notes
+    assert data.features[np.argsort(data.node_ids), 0].tolist() == [1.5, 0.5, 2, 0, 2.5, 1]
+    assert not read(features=table(",age,x", index, [3, 3, 5, 0, 2, 4], values)).notes
+    assert not read(features=table(",rank,x", GENES, shuffled, values)).notes
+
+
 def test_listed_features_leave_their_label_out(read):
     data = read(features="node_id\tfeature\tlabel\n0\t1,0,1\t4\n1\t0,0,1\t2\n")
     assert data.features.tolist() == [[1, 0, 1], [0, 0, 1]]

@@ -153,6 +153,12 @@ def _column_notes(
             f"Column {table.title(id_column)} was read as the ids. "
             "If it is a feature, give --no-ids features or --id-column."
         )
+    is_first_assumed = id_column == 0 and not was_named(table, request)
+    if is_first_assumed and 1 in numeric and _ids_may_follow_row_numbers(table):
+        notes.append(
+            f"Column 1 only counts the rows, but was read as the ids. Column {table.title(1)} has "
+            f"a different value in each row. If it holds the ids, give --id-column {table.name(1)}."
+        )
     for column in numeric if table.names else []:
         if names.fits(names.EXACT_LABEL, table.names[column]):
             notes.append(
@@ -160,6 +166,21 @@ def _column_notes(
                 "give --label-column or --ignore-columns."
             )
     return notes
+
+
+def _ids_may_follow_row_numbers(table: Table) -> bool:
+    """Whether an unnamed count of the rows precedes a column of distinct whole numbers.
+
+    pandas and R save a frame so, whether that column holds ids or a feature such as a rank.
+    """
+    if not table.names or table.names[0] not in names.INDEX_NAMES:
+        return False
+    second = distinct_values(table, 1)
+    if len(second) < table.num_rows or not pc.all(pc.utf8_is_digit(second)).as_py():
+        return False
+    first = distinct_values(table, 0).to_pylist()
+    counts = ([str(start + row) for row in range(table.num_rows)] for start in (0, 1))
+    return first in counts
 
 
 def _check_last_row_is_no_total(table: Table, ids: Ids | None, x: Block) -> None:

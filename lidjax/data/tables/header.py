@@ -11,6 +11,7 @@ from lidjax.data.tables.rows import Rows
 from lidjax.errors import InputError
 
 _HEAD = 20  # A header is among this many rows from the top.
+_FEWEST_ROWS_TO_COMPARE = 5  # With fewer, the first row may differ from them all by chance.
 
 
 def find_header(rows: Rows, request: Request) -> tuple[int | None, bool]:
@@ -36,8 +37,9 @@ def find_header(rows: Rows, request: Request) -> tuple[int | None, bool]:
     if request.has_header:
         return (0 if first is None or _is_data(rows, 0, request) else first), True
     if first is None or first == len(rows) - 1 or _is_data(rows, first, request):
-        may_number_columns = request.role == "features" and len(rows) > 1 and _counts_up(head[0])
-        return None, not (may_number_columns or _has_names(head[0], rows, request))
+        if _may_number_columns(head, request):
+            return (0 if _is_unlike_the_rest(head, request) else None), False
+        return None, not _has_names(head[0], rows, request)
     ids = head[first][: 2 if request.role == "edges" else 1]
     stands_out = not any(map(_has_digit, ids)) and all(_has_digit(r[0]) for r in head[first + 1 :])
     if request.role == "features" or stands_out or (request.known_ids and rows.usual_length > 1):
@@ -82,6 +84,25 @@ def _is_numbering(row: list[str], rows: Rows, request: Request) -> bool:
         return _counts_up(row) and len(row) > 1 + (request.role == "edges")
     stands_out = len(row) > 5 or (request.role == "features" and _has_digit(below))
     return stands_out and _counts_up(row)
+
+
+def _may_number_columns(head: list[list[str]], request: Request) -> bool:
+    """Whether the first row is like "gene,0", which is a header or the row of a node "gene"."""
+    if len(head) < 2 or not _counts_up(head[0]):
+        return False
+    is_unknown_id = bool(request.known_ids) and head[0][0] not in request.known_ids
+    return request.role == "features" or (request.role == "labels" and is_unknown_id)
+
+
+def _is_unlike_the_rest(head: list[list[str]], request: Request) -> bool:
+    """Whether only the first row's id has no digit, or only its features are whole numbers."""
+    first, *rest = head
+    if len(rest) < _FEWEST_ROWS_TO_COMPARE:
+        return False
+    if request.role == "labels":
+        return all(_has_digit(row[0]) for row in rest)
+    # A lone 0 above fractions may well be a value, but 0 and 1 above them are names.
+    return len(first) > 2 and all(FRACTION.fullmatch(cell) for row in rest for cell in row[1:])
 
 
 def _counts_up(row: list[str]) -> bool:
