@@ -7,6 +7,7 @@ import flax.linen as nn
 import jraph
 import numpy as np
 
+from lidjax.data.catalogue.luo import luo_split
 from lidjax.data.dataset import Dataset, Split
 from lidjax.data.load import load
 from lidjax.data.options import OPTIONS
@@ -18,7 +19,7 @@ from lidjax.runs.configuration import Config
 from lidjax.runs.preparation import Preparation, prepare_inputs
 from lidjax.training.task import Task, make_task
 
-_SPLITS = ("random", "per_class", "own")
+_SPLITS = ("random", "per_class", "own", "luo")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,6 +115,8 @@ def split_for(dataset: Dataset, data: Config, seed: int) -> Split:
         return per_class_split(
             labels, seed, train=data["train_per_class"], val=data["val_per_class"]
         )
+    if data["split"] == "luo":
+        return luo_split(data["source"], dataset)
     if not dataset.splits:
         raise InputError(f"{dataset.name} has no splits of its own here. Use data.split=random.")
     return dataset.splits[seed % len(dataset.splits)]
