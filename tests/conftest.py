@@ -45,6 +45,14 @@ def private_folders(monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture
+def float64():
+    """Turns on JAX's 64-bit numbers. `jax.enable_x64` is missing from the oldest JAX allowed."""
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", False)
+
+
+@pytest.fixture
 def benchmark_data(shared, private_folders, monkeypatch):
     """Makes the benchmark graphs load by name."""
     monkeypatch.setenv("LIDJAX_DATA", str(shared / "data"))

@@ -17,6 +17,7 @@ class Blocks:
         scores: Pairs of a query and a row that the compiled search holds at once.
         queries: The most queries in one block of that search.
         group: Rows whose scores are summed up by their maximum.
+        spare: Rows beyond k that a query measures: itself, and any that rounding may displace.
         doubtful: Queries that are searched again together, when rounding leaves them in doubt.
         page: Groups that such a query reads in one step.
         planned_rows: From so many rows on, a plain call plans its search on the host.
@@ -32,11 +33,14 @@ class Blocks:
         search_gb: A host array whose search would need more memory is read in pieces.
         sources: Nodes whose heat wavelets are computed together.
         tensor_cores: Whether the search screens pairs by TF32 products before it measures them.
+        scatters: Whether a sparse product scatters its terms, and so may hold them all at once.
+        max_sparse_density: A matrix with a larger share of non-zeros is multiplied as a dense one.
     """
 
     scores: int
     queries: int
     group: int
+    spare: int
     doubtful: int
     page: int
     planned_rows: int
@@ -52,6 +56,8 @@ class Blocks:
     search_gb: float
     sources: int
     tensor_cores: bool
+    scatters: bool
+    max_sparse_density: float
 
 
 # A CPU wants blocks that stay in its cache; an accelerator wants few, large launches.
@@ -59,6 +65,7 @@ _CPU = Blocks(
     scores=2**23,
     queries=128,
     group=32,
+    spare=4,
     doubtful=4,
     page=8,
     planned_rows=0,
@@ -74,11 +81,14 @@ _CPU = Blocks(
     search_gb=1.5,
     sources=32,
     tensor_cores=False,
+    scatters=False,
+    max_sparse_density=0.2,
 )
 _ACCELERATOR = Blocks(
     scores=2**27,
     queries=4096,
     group=128,
+    spare=8,
     doubtful=256,
     page=8,
     planned_rows=2**19,
@@ -94,6 +104,8 @@ _ACCELERATOR = Blocks(
     search_gb=8.0,
     sources=256,
     tensor_cores=False,
+    scatters=True,
+    max_sparse_density=0.05,  # The dense matrix then takes at most four times the memory.
 )
 _TF32_GPU = dataclasses.replace(_ACCELERATOR, tensor_cores=True)
 

@@ -13,12 +13,10 @@ from scipy import sparse
 
 from lidjax.data.arrays import as_host_array
 from lidjax.errors import InputError
-from lidjax.kernels.backend import is_traced
+from lidjax.kernels.backend import blocks, is_traced
 from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
 
 Rows = Float[Array, "rows columns"] | SparseMatrix
-
-_FULLEST_SPARSE = 0.2  # Above this share of non-zeros, dense products are the faster ones.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -73,6 +71,11 @@ def checked_mask(mask: Any, length: int, name: str = "mask") -> Bool[Array, "len
     return mask
 
 
+def stays_sparse(num_entries: float, shape: tuple[int, ...]) -> bool:
+    """Whether a matrix with so many non-zeros is best multiplied as a sparse one on this device."""
+    return num_entries <= blocks().max_sparse_density * shape[0] * shape[1]
+
+
 def as_rows(x: Any, *, transpose: bool = False) -> Rows:
     """Checked rows in the faster of the two layouts, at least as wide as float32."""
     if isinstance(x, SparseMatrix):
@@ -80,11 +83,18 @@ def as_rows(x: Any, *, transpose: bool = False) -> Rows:
     if isinstance(x, jax_sparse.JAXSparse):
         return from_jax(x)
     if sparse.issparse(x):
-        if x.nnz <= _FULLEST_SPARSE * x.shape[0] * x.shape[1]:
+        if stays_sparse(x.nnz, x.shape):
             return from_scipy(x, transpose=transpose)
         x = x.toarray()
     dtype = jax.dtypes.canonicalize_dtype(np.float64 if x.dtype == np.float64 else np.float32)
     return x if x.dtype == dtype else x.astype(dtype)
+
+
+def as_dense(x: Rows) -> Float[Array, "rows columns"]:
+    """The rows with their zeros written out."""
+    if isinstance(x, SparseMatrix):
+        return jnp.zeros(x.shape, x.values.dtype).at[x.rows, x.columns].add(x.values)
+    return x
 
 
 def rows_at(x: Any, indices: Int[Array | np.ndarray, "picked"]) -> Any:

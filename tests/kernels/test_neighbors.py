@@ -1,4 +1,6 @@
 import dataclasses
+import math
+import re
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +13,7 @@ from scipy.spatial.distance import cdist
 
 import lidjax
 from lidjax.kernels import backend, rows
+from lidjax.kernels.sparse import SparseMatrix
 
 ROWS, COLUMNS, K = 700, 12, 5
 
@@ -79,7 +82,9 @@ def test_each_metric_with_masks_and_copies(metric, layout, either_search):
         assert_distances(lidjax.knn(layout(x), K, **options), slow.nearest(x, K, **options))
 
 
-@pytest.mark.parametrize("layouts", [(np.asarray, np.asarray), (sparse.coo_matrix, np.asarray)])
+@pytest.mark.parametrize(
+    "layouts", [(np.asarray, sparse.csr_array), (sparse.coo_matrix, np.asarray)]
+)
 def test_separate_queries_find_their_own_copies(layouts, either_search):
     x, queries, mask = words(0), words(1)[190:260], np.arange(300) % 7 > 0
     found = lidjax.knn(layouts[0](x), K, queries=layouts[1](queries), mask=mask)
@@ -142,9 +147,8 @@ def test_narrow_types_in_more_dimensions_than_points(dtype):
     assert_distances(lidjax.knn(x, K), slow.nearest(x.astype("f"), K))
 
 
-def test_a_plain_call_keeps_float64_if_jax_does():
-    with jax.enable_x64():
-        found = lidjax.knn(cloud(), K)
+def test_a_plain_call_keeps_float64_if_jax_does(float64):
+    found = lidjax.knn(cloud(), K)
     np.testing.assert_allclose(found.distances, slow.nearest(cloud(), K), rtol=1e-12)
 
 
@@ -168,6 +172,24 @@ def test_memory_stays_far_below_a_full_matrix():
     x = jax.ShapeDtypeStruct((100_000, 16), jnp.float32)
     compiled = jax.jit(lambda x: lidjax.knn(x, K)).lower(x).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 4 * 100_000**2 / 30
+
+
+def test_very_wide_sparse_rows_take_little_memory_on_an_accelerator(monkeypatch):
+    monkeypatch.setattr(backend, "_CPU", backend._ACCELERATOR)
+    entries = jax.ShapeDtypeStruct((10**6,), "float32"), jax.ShapeDtypeStruct((10**6, 2), "int32")
+    program = jax.jit(lambda entries: lidjax.knn(BCOO(entries, shape=(20_000, 2**22)), K))
+    shapes = re.findall(r"tensor<((?:\d+x)+)\w+>", program.lower(entries).as_text())
+    largest = max(math.prod(map(int, shape.split("x")[:-1])) for shape in set(shapes))
+    assert 10**6 <= largest < 2**30
+
+
+@pytest.mark.parametrize(("blocks", "is_sparse"), [(backend._CPU, 1), (backend._ACCELERATOR, 0)])
+def test_the_device_decides_whether_tenth_full_rows_stay_sparse(blocks, is_sparse, monkeypatch):
+    monkeypatch.setattr(backend, "_CPU", blocks)
+    x = sparse.random_array((100, 50), density=0.1, dtype="f")
+    assert isinstance(rows.as_rows(x), SparseMatrix) == is_sparse
+    program = jax.make_jaxpr(lambda x: lidjax.knn(x, K))(BCOO.from_scipy_sparse(x))
+    assert ("dot_general" not in str(program)) == is_sparse
 
 
 @pytest.mark.parametrize("bad", [np.nan, -np.inf])

@@ -140,9 +140,8 @@ def test_flat_images_that_differ_in_one_pixel():
         np.testing.assert_allclose(found, brute_force(x), rtol=1e-4)
 
 
-def test_float64_rows_below_the_range_of_float32():
-    with jax.enable_x64():
-        found = lidjax.knn(gaussian() * 1e-50, 5)
+def test_float64_rows_below_the_range_of_float32(float64):
+    found = lidjax.knn(gaussian() * 1e-50, 5)
     np.testing.assert_allclose(found.distances, brute_force(gaussian()) * 1e-50, rtol=1e-9)
 
 

@@ -74,11 +74,21 @@ def _as_points(matrices: list[Any], masks: list[Any], metric: str) -> list[Point
     """All in one layout, dense or sparse."""
     if metric == "euclidean" and all(map(_holds_long_integers, matrices)):
         return list(map(_integers_in_two_parts, matrices, masks))
-    values = [rows.as_rows(matrix) for matrix in matrices]
-    if len({isinstance(v, SparseMatrix) for v in values}) > 1:
-        values = [_as_sparse(matrix) for matrix in matrices]
+    values = [_in_faster_layout(matrix) for matrix in matrices]
+    if isinstance(values[0], SparseMatrix):
+        values = [values[0], *map(_as_sparse, matrices[1:])]
+    else:
+        values = list(map(rows.as_dense, values))
     precision = max(float(jnp.finfo(rows.stored(v).dtype).eps) for v in values)
     return [Points(v, used, precision=precision) for v, used in zip(values, masks, strict=True)]
+
+
+def _in_faster_layout(matrix: Any) -> rows.Rows:
+    """`as_rows`, which here also converts a matrix that is sparse on the device already."""
+    values = rows.as_rows(matrix)
+    if isinstance(values, SparseMatrix) and not rows.stays_sparse(len(values.values), values.shape):
+        return rows.as_dense(values)
+    return values
 
 
 def _in_two_parts(matrices: list[np.ndarray], masks: list[Any], unit: bool) -> list[Points]:
@@ -140,7 +150,7 @@ def _search(
     own_row = jnp.int32(0) if len(points) == 1 else None
 
     def run(asked: Array, x: Points, q: Points, own_row: Array | None) -> Found:
-        bound = _METRICS[metric](x, q, blocks.group)
+        bound = _METRICS[metric](x, q, blocks)
         indices, distances = search_groups(
             bound, x.used, q.used, asked, k, own_row=own_row, skip_copies=skip_copies, blocks=blocks
         )

@@ -1,5 +1,7 @@
 """The loop of the compiled search: exact neighbours under any `Metric`, for blocks of queries."""
 
+import dataclasses
+
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
@@ -7,8 +9,6 @@ from jaxtyping import Array, Bool, Float, Int
 from lidjax.kernels.backend import Blocks
 from lidjax.kernels.neighbors.metrics import Candidates, Metric, Queries, pad_rows
 from lidjax.kernels.neighbors.rounding import TOLERANCE
-
-_SPARE_CANDIDATES = 4  # Beyond k: the row itself, and a few that rounding or copies may displace.
 
 Found = tuple[Int[Array, "queries k"], Float[Array, "queries k"]]
 
@@ -33,7 +33,8 @@ def search_groups(
     score allows it to be nearer. Any other query visits the groups, best first, until none can be.
     Queries that equal one row share a visit, since a dead layer or a blank record can have many.
     """
-    num_rows, num_queries = len(row_used), len(asked)
+    num_rows, num_queries, count = len(row_used), len(asked), k + blocks.spare
+    blocks = _fitted_to_memory(blocks, metric, num_rows, count)
     bias = pad_rows(jnp.where(row_used, metric.bias, -jnp.inf), blocks.group, -jnp.inf)
     bias = bias.reshape(-1, blocks.group)
 
@@ -85,7 +86,6 @@ def search_groups(
     def search_block(queries: Queries) -> Found:
         scores = metric.scores(queries).reshape(-1, blocks.group, len(queries))
         maxima = (scores + bias[:, :, None]).max(axis=1).T
-        count = k + _SPARE_CANDIDATES
         groups = lax.top_k(maxima, min(count + 1, len(scores)))[1]
         within = scores[groups, :, jnp.arange(len(queries))[:, None]] + bias[groups]
         best, picked = top(within.reshape(len(queries), -1), count + 1)
@@ -111,12 +111,26 @@ def search_groups(
         doubt = in_doubt(queries, found, best[:, count])
         return lax.while_loop(lambda state: state[1].any(), settle, (found, doubt))[0]
 
-    size = min(num_queries, blocks.queries, max(blocks.scores // num_rows // 16, 1) * 16)
+    size = min(num_queries, blocks.queries)
     starts = jnp.arange(0, num_queries, size, dtype=jnp.int32)
     queries = jnp.minimum(starts[:, None] + jnp.arange(size, dtype=jnp.int32), num_queries - 1)
     found = lax.map(search_block, asked[queries])
     rows, distances = (a.reshape(-1, k)[:num_queries] for a in found)
     return jnp.where(jnp.isinf(distances), num_rows, rows).astype(jnp.int32), distances
+
+
+def _fitted_to_memory(blocks: Blocks, metric: Metric, num_rows: int, candidates: int) -> Blocks:
+    """Many rows, or wide sparse ones, get smaller steps of about `blocks.scores` numbers."""
+
+    def how_many_fit(size: int, most: int) -> int:
+        return min(max(blocks.scores // size, 1), most)
+
+    per_query = max(num_rows, metric.query_size, candidates * metric.pair_size)
+    queries = min(blocks.queries, 16 * how_many_fit(16 * per_query, blocks.queries))
+    per_group = blocks.group * metric.pair_size
+    page = how_many_fit(per_group, blocks.page)
+    doubtful = how_many_fit(page * per_group, blocks.doubtful)
+    return dataclasses.replace(blocks, queries=queries, page=page, doubtful=doubtful)
 
 
 def top(values: Float[Array, "queries items"], k: int) -> tuple[Array, Array]:

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from lidjax.kernels.neighbors import rounding
+from lidjax.kernels.backend import Blocks
+from lidjax.kernels.neighbors import rounding, screen
 from lidjax.kernels.rows import Rows, map_values, row_peaks, row_sums, stored
 from lidjax.kernels.sparse import SparseMatrix
 
@@ -40,18 +41,30 @@ class Points:
 
 @dataclasses.dataclass(frozen=True)
 class Metric:
-    # A score for every row, higher when nearer. Rows are padded to a whole number of groups.
+    """The functions by which the compiled search compares queries with rows.
+
+    Attributes:
+        scores: A score for every row, higher when nearer. Rows are padded to whole groups.
+        floor: No row with the given score, or a lower one, is nearer than this.
+        pairs: Exact distances, and which pairs are copies.
+        bias: Added to each row's scores.
+        unit_exponent: True distances are 2^this times those above.
+        equal_at_zero: Whether two points at distance 0 are equally far from any third.
+        query_size: The numbers that `scores` holds for each query, besides its result.
+        pair_size: The numbers that `pairs` holds for each pair.
+    """
+
     scores: Callable[[Queries], Float[Array, "padded_rows queries"]]
-    # No row with this score, or a lower one, is nearer than the result.
     floor: Callable[[Queries, Float[Array, "queries"]], Float[Array, "queries"]]
-    # Exact distances, and which pairs are copies.
     pairs: Callable[[Queries, Candidates], tuple[Distances, Bool[Array, "queries candidates"]]]
-    bias: Float[Array, "rows"] | float = 0.0  # Added to each row's scores.
-    unit_exponent: Int[Array, ""] | int = 0  # True distances are 2^this times those above.
-    equal_at_zero: bool = True  # Two points at distance 0 are equally far from any third.
+    bias: Float[Array, "rows"] | float = 0.0
+    unit_exponent: Int[Array, ""] | int = 0
+    equal_at_zero: bool = True
+    query_size: int = 1
+    pair_size: int = 1
 
 
-def euclidean(x: Points, q: Points, group: int) -> Metric:
+def euclidean(x: Points, q: Points, blocks: Blocks) -> Metric:
     """Picks candidates by ‖a‖² + ‖b‖² − 2ab, less its rounding error; measures by differences."""
     peak = jnp.maximum(jnp.abs(stored(x.values)).max(), jnp.abs(stored(q.values)).max())
     exponent = jnp.maximum(jnp.frexp(peak)[1] - _PEAK_EXPONENT, -126)
@@ -59,7 +72,17 @@ def euclidean(x: Points, q: Points, group: int) -> Metric:
     x, q = (_times_power_of_two(points, -exponent) for points in (x, q))
 
     x_centred, q_centred = _centred(x, x), _centred(q, x)
-    x_squares, q_squares = _least_squares(x_centred), _least_squares(q_centred)
+    in_tf32 = blocks.tensor_cores and not isinstance(x_centred, SparseMatrix)
+    if in_tf32:  # Tensor cores multiply such numbers exactly, however they would have cut them.
+        x_centred, q_centred = _nearest_tf32(x_centred), _nearest_tf32(q_centred)
+    x_squares, q_squares = _least_squares(x_centred, in_tf32), _least_squares(q_centred, in_tf32)
+
+    def floor(queries: Queries, score: Array) -> Array:
+        distances = jnp.sqrt(jnp.maximum(q_squares[queries] - 2 * score, 0))
+        if not in_tf32:
+            return distances
+        lengths = jnp.sqrt(row_sums(q_centred, jnp.square))[queries]
+        return jnp.maximum(rounding.least_distance_before_tf32(distances, lengths), 0)
 
     def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
         a, b = aligned(q.values, queries, x.values, rows)
@@ -73,19 +96,21 @@ def euclidean(x: Points, q: Points, group: int) -> Metric:
         return jnp.linalg.norm(gaps, axis=-1), (jnp.abs(gaps) - tolerances).max(axis=-1) <= 0
 
     return Metric(
-        scores=_products(x_centred, q_centred, group),
-        floor=lambda queries, score: jnp.sqrt(jnp.maximum(q_squares[queries] - 2 * score, 0)),
+        scores=_products(x_centred, q_centred, blocks),
+        floor=floor,
         pairs=pairs,
         bias=-x_squares / 2,
         unit_exponent=exponent,
+        query_size=_query_size(x.values, blocks),
+        pair_size=_pair_size(x.values, q.values),
     )
 
 
-def jaccard(x: Points, q: Points, group: int) -> Metric:
+def jaccard(x: Points, q: Points, blocks: Blocks) -> Metric:
     """1 − |a ∩ b| / |a ∪ b| on the sets of non-zero columns. Two empty sets are copies."""
     x_sets, q_sets = (map_values(p.values, lambda v: jnp.float32(v != 0)) for p in (x, q))
-    x_sizes, q_sizes = pad_rows(row_sums(x_sets, jnp.abs), group), row_sums(q_sets, jnp.abs)
-    products = _products(x_sets, q_sets, group)
+    x_sizes, q_sizes = pad_rows(row_sums(x_sets, jnp.abs), blocks.group), row_sums(q_sets, jnp.abs)
+    products = _products(x_sets, q_sets, blocks)  # Counts are exact, in TF32 too.
 
     def distance(common: Array, sizes: Array) -> Array:
         return (sizes - 2 * common) / jnp.maximum(sizes - common, 1)
@@ -98,15 +123,21 @@ def jaccard(x: Points, q: Points, group: int) -> Metric:
         distances = distance((a * b).sum(axis=-1), q_sizes[queries, None] + x_sizes[rows])
         return distances, distances == 0
 
-    return Metric(scores, lambda _, score: -score, pairs)
+    return Metric(
+        scores=scores,
+        floor=lambda _, score: -score,
+        pairs=pairs,
+        query_size=_query_size(x.values, blocks),
+        pair_size=_pair_size(x.values, q.values),
+    )
 
 
-def precomputed(x: Points, q: Points, group: int) -> Metric:
+def precomputed(x: Points, q: Points, blocks: Blocks) -> Metric:
     """Row i of `q` holds the distances from query i to the rows of `x`. Only 0 is a copy."""
     table = jnp.asarray(q.values)
 
     def scores(queries: Queries) -> Array:
-        return pad_rows(-table[queries].T.astype(jnp.float32), group)
+        return pad_rows(-table[queries].T.astype(jnp.float32), blocks.group)
 
     def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
         distances = table[queries[:, None], rows]
@@ -175,10 +206,30 @@ def aligned(
     return jax.vmap(one_query)(queries, rows)
 
 
-def _least_squares(x: Rows) -> Float[Array, "rows"]:
+def _query_size(x: Rows, blocks: Blocks) -> int:
+    """A sparse query is made dense, and then multiplied by every entry of the rows."""
+    if not isinstance(x, SparseMatrix):
+        return 1
+    return max(x.shape[1], len(x.values)) if blocks.scatters else x.shape[1]
+
+
+def _pair_size(x: Rows, q: Rows) -> int:
+    """What `aligned` builds for sparse rows. XLA measures dense rows without copying them."""
+    if not (isinstance(q, SparseMatrix) and isinstance(x, SparseMatrix)):
+        return 1
+    return q.widest + x.widest
+
+
+def _nearest_tf32(x: Rows) -> Array:
+    return lax.reduce_precision(jnp.asarray(x), exponent_bits=8, mantissa_bits=10)
+
+
+def _least_squares(x: Rows, in_tf32: bool) -> Float[Array, "rows"]:
     """Squared lengths, less what rounding can add to a product with the row."""
     if isinstance(x, SparseMatrix):
         error = rounding.product_error(jnp.diff(x.offsets))
+    elif in_tf32:
+        error = rounding.tf32_sum_error(x.shape[1])
     else:  # On wide rows, the worst case would leave every query with a tie in doubt.
         error = rounding.likely_product_error(x.shape[1])
     return (1 - error) * row_sums(x, jnp.square)
@@ -193,13 +244,15 @@ def _aligned_scales(scales: Array, q: Rows, queries: Queries, x: Rows, rows: Can
     return scales.at[columns].get(mode="fill", fill_value=0)
 
 
-def _products(x: Rows, q: Rows, group: int) -> Callable[[Queries], Array]:
+def _products(x: Rows, q: Rows, blocks: Blocks) -> Callable[[Queries], Array]:
     """From some queries to their inner products with every row."""
     if not (isinstance(q, SparseMatrix) and isinstance(x, SparseMatrix)):
-        rows, dense = pad_rows(jnp.asarray(x), group), jnp.asarray(q)
+        rows, dense = pad_rows(jnp.asarray(x), blocks.group), jnp.asarray(q)
+        if blocks.tensor_cores:
+            return lambda queries: screen.tf32_product("rc,qc->rq", rows, dense[queries])
         # Accelerators would otherwise multiply with fewer digits than the bound allows for.
         return lambda queries: jnp.matmul(rows, dense[queries].T, precision="highest")
-    offsets = jnp.pad(x.offsets, (0, -x.shape[0] % group), mode="edge")
+    offsets = jnp.pad(x.offsets, (0, -x.shape[0] % blocks.group), mode="edge")
     tall = dataclasses.replace(x, offsets=offsets, shape=(len(offsets) - 1, x.shape[1]))
 
     def products(queries: Queries) -> Array:

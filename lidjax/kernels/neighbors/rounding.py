@@ -61,6 +61,25 @@ def least_half_squares(squared_lengths: Any, terms: int) -> Any:
     return squared_lengths * np.float32((1 - screening_error(terms)) / 2)
 
 
+def tf32_sum_error(terms: int) -> float:
+    """As `screening_error`, for rows that are TF32 numbers already: only the sums are rounded."""
+    return (3 * terms + 8) * EPSILON
+
+
+def least_distance_before_tf32(distances: Any, lengths: Any) -> Any:
+    """The least that two rows were apart, before they were rounded to the nearest TF32 numbers.
+
+    Each row moved by at most δ/2 of its length, and the second is no longer than the first plus
+    their distance. For near rows this is far tighter than `screening_error`.
+
+    Args:
+        distances: Between the rounded rows.
+        lengths: Of the first row of each pair.
+    """
+    share_moved = TF32_EPSILON / 2 + 4 * EPSILON  # Centring the rows in float32 moved them too.
+    return distances - share_moved * (2 * lengths + distances)
+
+
 class ColumnSummary(NamedTuple):
     """What `column_scales` needs to know of the rows in use."""
 
