@@ -15,11 +15,12 @@ def get_config(experiment: str) -> ConfigDict:
     """The fields that every experiment has."""
     config = ConfigDict()
     config.experiment = experiment
-    # How the jobs run. These never change a result, and may differ between launches.
+    # How the jobs run. These change a result by rounding at most, and may differ between launches.
     config.run = ConfigDict()
     config.run.memory_gb = 4.0  # For the runs that an accelerator trains side by side.
     config.run.checkpoint_seconds = 60.0
     config.run.group_size = 0  # The most runs in a group. 0 suits the device.
+    config.run.deterministic = False  # Whether a GPU must repeat a run bit for bit, as a CPU does.
     return config
 
 

@@ -23,13 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--config", default="quickstart", metavar="NAME_OR_FILE[:VARIANT]", help="see `lidjax list`"
     )
     add("--workdir", type=Path, metavar="DIR", help="where results go (default: under runs/)")
+    add("--deterministic", action="store_true", help="make a GPU repeat each run bit for bit")
     add("--shard", metavar="I/N", help="work alone, on share I, from 0, of N")
     add("--coordinator", metavar="HOST:PORT", help="in a cluster, where process 0 listens")
     add("--process", metavar="I/N", help="in a cluster, this is process I, from 0, of N")
 
 
 def execute(options: argparse.Namespace) -> int:
-    from lidjax.runs import cluster, configuration, manifest, runner
+    from lidjax.runs import cluster, configuration, determinism, manifest, runner
 
     overrides = _read_overrides(options.extra_arguments)
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
@@ -40,6 +41,10 @@ def execute(options: argparse.Namespace) -> int:
 
     fields = configuration.flatten(configuration.load_config(options.config))
     config = configuration.overridden(fields, overrides)
+    if options.deterministic:
+        config = {**config, "run.deterministic": True}
+    if config.get("run.deterministic"):
+        determinism.require_deterministic_gpu()  # Before anything else starts JAX.
     workdir = configuration.expand_home(options.workdir or manifest.default_workdir(config))
     if is_leader():
         check_writable_folder(workdir, "--workdir")
