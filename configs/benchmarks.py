@@ -40,6 +40,10 @@ _CASES = {
         *("index:103200:64:10", "growth:1000000:64:5"),
     ),
     "recall": ("recall:fashion", "recall_manifold:1000000:64:10"),
+    "training": (
+        *(f"gcn:{name}" for name in _CITATIONS),
+        *("added_epoch:pubmed:avx2", "gat:pubmed", "seeds:cora", "batches:1000000"),
+    ),
     "large": ("matmul:2048", *_dense(100_000)),
     "gpu": ("matmul:8192", *_dense(20_000), *_dense(100_000), *_SPARSE, *_ON_GRAPHS),
     "scale": tuple(f"scale:{work}:1000000" for work in ("measure", "sketch", "epoch")),

@@ -90,14 +90,16 @@ def _recall_family(arguments: tuple[str, ...], rows: Callable[..., Any]) -> Fami
     )
 
 
-def _epoch_family(model: str, rlid_weight: float = 0.0) -> Family:
-    layouts = [(a, b) for b in ("sparse", "dense") for a in ("CSR", "edge_index")]
-    peers = {
-        f"PyG ({edges}, {features})": partial(
-            epochs.pyg_epochs, model, rlid_weight, edges, features
-        )
-        for edges, features in layouts
+def _pyg_in_each_layout(setup: Setup) -> dict[str, Setup]:
+    return {
+        f"PyG ({edges}, {features})": partial(setup, edges, features)
+        for features in ("sparse", "dense")
+        for edges in ("CSR", "edge_index")
     }
+
+
+def _epoch_family(model: str, rlid_weight: float = 0.0) -> Family:
+    peers = _pyg_in_each_layout(partial(epochs.pyg_epochs, model, rlid_weight))
     contenders = {OURS: partial(epochs.our_epochs, model, rlid_weight), **peers}
     # A few epochs from different random weights: this only catches a model that does not learn.
     return Family(("dataset",), contenders, _within(0.3), units=epochs.EPOCHS_A_CALL)
@@ -156,6 +158,22 @@ FAMILIES = {
     "gcn": _epoch_family("gcn"),
     "gat": _epoch_family("gat"),
     "penalty": _epoch_family("gcn", rlid_weight=0.01),
+    "added_epoch": Family(
+        ("dataset", "instructions"),
+        {OURS: commands.our_added_epoch, **_pyg_in_each_layout(commands.pyg_added_epoch)},
+        _within(0.02),
+        stops_slow_peers=False,  # A call takes far longer than the one epoch that counts.
+    ),
+    "batches": Family(
+        ("nodes",),
+        {
+            OURS: scale.our_batches,
+            "PyG (CSR)": partial(commands.pyg_batches, "CSR"),
+            "PyG (edge_index)": partial(commands.pyg_batches, "edge_index"),
+        },
+        _within(0.05),
+        stops_slow_peers=False,  # They spend time on the graph that does not count.
+    ),
     "csgnn": Family(
         ("dataset",),
         {

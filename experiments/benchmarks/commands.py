@@ -1,21 +1,41 @@
-"""Whole processes, from start to exit. The peers' scripts import nothing of ours."""
+"""Work in processes of its own, most of it timed from start to exit.
 
+The peers' scripts import nothing of ours.
+"""
+
+import contextlib
 import csv
+import io
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import lidjax
+from lidjax.errors import check_choice
+from lidjax.experiments.benchmarks import epochs, scale
 from lidjax.experiments.benchmarks.device import TORCH_DEVICE
-from lidjax.experiments.benchmarks.epochs import pyg_inputs, split_masks
-from lidjax.experiments.benchmarks.timing import Call
+from lidjax.experiments.benchmarks.timing import Call, Timed, timed
 
 _SEEDS, _EPOCHS = 20, 200
+_SHORT_RUN, _LONG_RUN = 20, 120  # In epochs. Their times differ by that of the added epochs.
+
+# The variables that hold XLA, torch and the libraries under them to an instruction set.
+_INSTRUCTION_SETS = {
+    "native": {},
+    "avx2": {
+        "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+        "ATEN_CPU_CAPABILITY": "avx2",
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+    },
+}
 
 _PEER_MEASURE = """
 import sys, igraph, numpy as np, skdim
@@ -28,35 +48,44 @@ print(np.nanmean(three / (one + two)))
 
 
 def our_seeds(dataset: str) -> Call:
-    """With an empty compilation cache."""
-    fields = {"data.source": dataset, "seeds": _SEEDS, "train.epochs": _EPOCHS}
-    fields |= {"train.patience": 0, "train.rlid_every": 0}
-    flags = [f"--config.{name}={value}" for name, value in fields.items()]
+    """`lidjax run` with an empty compilation cache. Like the peer, it records no RLID curve."""
+    fields = {"seeds": _SEEDS, "train.epochs": _EPOCHS, "train.rlid_every": 0}
 
     def call() -> list[float]:
         with tempfile.TemporaryDirectory() as folder:
-            _python(
-                "-m",
-                "lidjax",
-                "run",
-                "--config=train",
-                *flags,
-                "--workdir",
-                folder,
-                LIDJAX_CACHE=folder,
-            )
-            with Path(folder, "results.csv").open() as file:
-                return [float(row["test_accuracy"]) for row in csv.DictReader(file)]
+            _python("-m", "lidjax", *_train_command(dataset, fields, folder), LIDJAX_CACHE=folder)
+            return _test_accuracies(folder)
 
     return call
 
 
 def pyg_seeds(dataset: str) -> Call:
-    return _on_saved_task(dataset, str(Path(__file__).with_name("pyg.py")))
+    return _on_saved_task(_seeds_task(dataset), str(Path(__file__).with_name("pyg.py")))
+
+
+def our_added_epoch(dataset: str, instructions: str) -> Call:
+    """What one more epoch costs the shipped `train:gcn`, with its RLID curve."""
+    return _in_new_process(instructions, _print_our_added_epoch, dataset)
+
+
+def pyg_added_epoch(edges: str, features: str, dataset: str, instructions: str) -> Call:
+    return _in_new_process(instructions, _print_pyg_added_epoch, edges, features, dataset)
+
+
+def pyg_batches(layout: str, nodes: str) -> Call:
+    """pyg-lib is built for one version of torch, so `PYG_PYTHON` may name another Python."""
+    data = scale.large_graph(int(nodes))
+    pairs, x, labels = epochs.pyg_inputs(data)
+    task = {"pairs": pairs, "x": x, "labels": labels, "train": epochs.split_masks(labels, 0)[0]}
+    task |= {"batch_size": scale.BATCH_SIZE, "fanout": scale.FANOUT}
+    script = str(Path(__file__).with_name("pyg_batches.py"))
+    python = os.environ.get("PYG_PYTHON", sys.executable)
+    call = _on_saved_task(task, script, after_task=(layout,), python=python)
+    return lambda: Timed(*call())
 
 
 def our_measure(dataset: str) -> Call:
-    """With a warm one. The answer is SLID, as the peer has no rule for FLID's ties."""
+    """With a warm compilation cache. The answer is SLID: the peer has no rule for FLID's ties."""
 
     def call() -> float:
         return json.loads(_python("-m", "lidjax", "measure", dataset, "--json"))["slid"]
@@ -66,23 +95,77 @@ def our_measure(dataset: str) -> Call:
 
 
 def peer_measure(dataset: str) -> Call:
-    return _on_saved_task(dataset, "-c", _PEER_MEASURE)
+    return _on_saved_task(_seeds_task(dataset), "-c", _PEER_MEASURE)
 
 
-def _on_saved_task(dataset: str, *script: str) -> Call:
-    pairs, x, labels = pyg_inputs(lidjax.load(dataset))
-    masks = [split_masks(labels, seed) for seed in range(_SEEDS)]
+def _train_command(dataset: str, fields: dict[str, Any], folder: str) -> list[str]:
+    """The arguments of `lidjax` that train a GCN, without early stopping."""
+    fields = {"data.source": dataset, "train.patience": 0, **fields}
+    flags = [f"--config.{name}={value}" for name, value in fields.items()]
+    return ["run", "--config=train:gcn", *flags, "--workdir", folder]
+
+
+def _test_accuracies(folder: str) -> list[float]:
+    with Path(folder, "results.csv").open() as file:
+        return [float(row["test_accuracy"]) for row in csv.DictReader(file)]
+
+
+def _print_our_added_epoch(dataset: str) -> None:
+    from lidjax.cli import main
+
+    def train(num_epochs: int) -> float:
+        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+            main(_train_command(dataset, {"seeds": 1, "train.epochs": num_epochs}, folder))
+            return _test_accuracies(folder)[0]
+
+    for num_epochs in (_SHORT_RUN, _LONG_RUN):  # Each length has its own compiled program.
+        train(num_epochs)
+    _print_added_epoch(train)
+
+
+def _print_pyg_added_epoch(edges: str, features: str, dataset: str) -> None:
+    trainer, masks = epochs.pyg_trainer("gcn", edges, features, dataset)
+    trainer.fit(0, masks, 2)  # To warm up.
+    _print_added_epoch(lambda num_epochs: trainer.fit(0, masks, num_epochs)[1])
+
+
+def _print_added_epoch(train: Callable[[int], float]) -> None:
+    """Prints the long run's accuracy, and the seconds that each of its added epochs took."""
+    short, long = timed(lambda: train(_SHORT_RUN)), timed(lambda: train(_LONG_RUN))
+    seconds = (long.seconds - short.seconds) / (_LONG_RUN - _SHORT_RUN)
+    print(json.dumps([long.answer, seconds]))
+
+
+def _in_new_process(instructions: str, function: Callable[..., None], *arguments: str) -> Call:
+    """The libraries choose their instructions as they load, so this process is too late."""
+    check_choice("instruction set", instructions, _INSTRUCTION_SETS)
+    code = f"import sys, {__name__} as module; module.{function.__name__}(*sys.argv[1:])"
+    variables = _INSTRUCTION_SETS[instructions]
+    return lambda: Timed(*json.loads(_python("-c", code, *arguments, **variables)))
+
+
+def _seeds_task(dataset: str) -> dict[str, Any]:
+    pairs, x, labels = epochs.pyg_inputs(lidjax.load(dataset))
+    masks = np.array([epochs.split_masks(labels, seed) for seed in range(_SEEDS)])
+    data = {"pairs": pairs, "x": x.toarray(), "labels": labels, "masks": masks}
+    return {**data, "epochs": _EPOCHS, "device": TORCH_DEVICE}
+
+
+def _on_saved_task(
+    task: dict[str, Any],
+    *script: str,
+    after_task: tuple[str, ...] = (),
+    python: str = sys.executable,
+) -> Call:
+    """Runs a script on the file of `task`, and reads what it prints as JSON."""
     folder = tempfile.TemporaryDirectory()  # It lasts as long as the call below refers to it.
-    np.savez(
-        f"{folder.name}/task",
-        pairs=pairs,
-        x=x.toarray(),
-        labels=labels,
-        masks=np.array(masks),
-        epochs=_EPOCHS,
-        device=TORCH_DEVICE,
-    )
-    return lambda: json.loads(_python(*script, f"{folder.name}/task.npz"))
+    np.savez(f"{folder.name}/task", **task)
+
+    def call() -> Any:
+        command = [python, *script, f"{folder.name}/task.npz", *after_task]
+        return json.loads(subprocess.check_output(command, text=True))
+
+    return call
 
 
 def _python(*arguments: str, **variables: str) -> str:

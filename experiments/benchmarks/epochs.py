@@ -45,12 +45,17 @@ def our_epochs(method: str, rlid_weight: float, dataset: str) -> Call:
 
 
 def pyg_epochs(method: str, rlid_weight: float, edges: str, features: str, dataset: str) -> Call:
+    trainer, masks = pyg_trainer(method, edges, features, dataset)
+    return lambda: trainer.fit(0, masks, EPOCHS_A_CALL, rlid_weight, _TIMED_LEARNING_RATE)[0]
+
+
+def pyg_trainer(method: str, edges: str, features: str, dataset: str) -> tuple[Any, np.ndarray]:
+    """PyG's trainer in one layout, and the masks of the first split."""
     from lidjax.experiments.benchmarks import pyg
 
     data = lidjax.load(dataset)
     trainer = pyg.Trainer(method, *pyg_inputs(data), TORCH_DEVICE, edges=edges, layout=features)
-    masks = split_masks(data.labels, 0)
-    return lambda: trainer.fit(0, masks, EPOCHS_A_CALL, rlid_weight, _TIMED_LEARNING_RATE)[0]
+    return trainer, split_masks(data.labels, 0)
 
 
 def our_seeds(vmapped: bool, dataset: str) -> Call:

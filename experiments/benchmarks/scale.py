@@ -4,6 +4,7 @@ The graph has ten edges a node, a heavy-tailed degree, and 64 features.
 """
 
 import functools
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,10 +17,26 @@ from lidjax.experiments.benchmarks import row_sets
 from lidjax.experiments.benchmarks.timing import Call
 from lidjax.measures.summary import SAMPLE
 
+BATCH_SIZE, FANOUT = 512, 10
+
+
+def large_graph(num_nodes: int) -> lidjax.Dataset:
+    return manifold_graph(num_nodes, columns=64, degree=20, hubs=True)
+
+
+def our_batches(nodes: str) -> Call:
+    """A pass of GraphSAGE over the training nodes, in mini-batches. The answer is its mean loss."""
+    from lidjax.training import init, step
+
+    model, task, split, settings = _graphsage_in_batches(large_graph(int(nodes)))
+    state = jax.jit(functools.partial(init, model))(task, split, jax.random.key(0))
+    one_pass = jax.jit(functools.partial(step, model, settings=settings))
+    return lambda: one_pass(state, task, split).loss
+
 
 def work_on(divisor: int, work: str, nodes: str) -> Call:
     check_choice("work", work, _WORK)
-    return _WORK[work](manifold_graph(int(nodes) // divisor, columns=64, degree=20, hubs=True))
+    return _WORK[work](large_graph(int(nodes) // divisor))
 
 
 def lid_of_manifold(divisor: int, rows: str, columns: str, dimension: str) -> Call:
@@ -38,18 +55,24 @@ def _sketch(data: lidjax.Dataset) -> Call:
 
 
 def _epoch(data: lidjax.Dataset) -> Call:
-    """GraphSAGE in batches of 512: a pass over the training nodes, then an evaluation of all."""
-    from lidjax.training import Settings, loop, make_task, random_split
+    """A pass over the training nodes in mini-batches, then an evaluation of all nodes."""
+    from lidjax.training import loop
+
+    model, task, split, settings = _graphsage_in_batches(data)
+    start = jax.jit(functools.partial(loop.start, model, settings=settings))
+    advance = jax.jit(functools.partial(loop.advance, model, settings=settings, until=1))
+    progress = start(task, split, jax.random.key(0))
+    return lambda: advance(task, split, progress).best_score
+
+
+def _graphsage_in_batches(data: lidjax.Dataset) -> tuple[Any, Any, lidjax.Split, Any]:
+    """The model, the task, the split and the settings."""
+    from lidjax.training import Settings, make_task, random_split
 
     model = lidjax.models.GraphSAGE(num_classes=len(data.class_names))
     task = make_task(data.graph, data.features, data.labels)
     split = random_split(np.asarray(data.labels), 0)
-    settings = Settings(epochs=1, batch_size=512)
-    progress = jax.jit(functools.partial(loop.start, model, settings=settings))(
-        task, split, jax.random.key(0)
-    )
-    advance = jax.jit(functools.partial(loop.advance, model, settings=settings, until=1))
-    return lambda: advance(task, split, progress).best_score
+    return model, task, split, Settings(epochs=1, batch_size=BATCH_SIZE, fanout=FANOUT)
 
 
 _WORK = {"measure": _measure, "sketch": _sketch, "epoch": _epoch}
