@@ -12,10 +12,13 @@ Its gradient in any one of the three is a product of the other two:
 
 So every derivative of a product is again one of these products, and none of them stores
 entries × width numbers on a CPU. A `custom_vjp` could say the same, but would forbid forward mode.
+
+With an axis of heads, each head has its own values on the one pattern, as in attention.
 """
 
 import dataclasses
 import functools
+import math
 from typing import Any
 
 import jax
@@ -65,10 +68,19 @@ class Pattern:
     transpose: Transpose | None = None
 
 
+def take_rows(array: Array, indices: Int[Array, "picked"]) -> Array:
+    """`array[indices]`. It is faster, since it makes no allowance for negative indices."""
+    return jnp.take(array, indices, axis=0, mode="clip")
+
+
 def matmul(
-    pattern: Pattern, values: Float[Array, "entries"], right: Float[Array, "columns width"]
-) -> Float[Array, "rows width"]:
+    pattern: Pattern,
+    values: Float[Array, "entries *heads"],
+    right: Float[Array, "columns *heads width"],
+) -> Float[Array, "rows *heads width"]:
     """A @ right."""
+    if values.shape[1:] == (1,):  # The CSR kernel is the faster one, but knows no heads.
+        return matmul(pattern, values[:, 0], right[:, 0])[:, None]
     return _bind("left", pattern, values, right)
 
 
@@ -99,11 +111,13 @@ def _csr_matmul(values: Array, columns: Array, offsets: Array, right: Array) -> 
 
 
 def _scatter_matmul(pattern: Pattern, values: Array, right: Array) -> Array:
-    terms = values[:, None] * right[pattern.columns]
+    terms = values[:, None] * take_rows(right, pattern.columns)
     return jax.ops.segment_sum(terms, pattern.rows, pattern.shape[0], indices_are_sorted=True)
 
 
 def _matmul(pattern: Pattern, values: Array, right: Array) -> Array:
+    if values.ndim > 1:  # One pass over the entries serves all heads.
+        return _scatter_in_batches(values, right, pattern.columns, pattern.rows, pattern.shape[0])
     return jax.lax.platform_dependent(
         cpu=lambda: _csr_matmul(values, pattern.columns, pattern.offsets, right),
         default=lambda: _scatter_matmul(pattern, values, right),
@@ -112,46 +126,55 @@ def _matmul(pattern: Pattern, values: Array, right: Array) -> Array:
 
 def _transposed_matmul(pattern: Pattern, values: Array, left: Array) -> Array:
     by_column = pattern.transpose
-    if by_column is None:
-        return _scatter_by_column(pattern, values, left)
+    if by_column is None or values.ndim > 1:
+        return _scatter_in_batches(values, left, pattern.rows, pattern.columns, pattern.shape[1])
     transposed = Pattern(
-        rows=pattern.columns[by_column.order],
+        rows=take_rows(pattern.columns, by_column.order),
         columns=by_column.rows,
         offsets=by_column.offsets,
         shape=(pattern.shape[1], pattern.shape[0]),
     )
-    return _matmul(transposed, values[by_column.order], left)
+    return _matmul(transposed, take_rows(values, by_column.order), left)
 
 
-def _scatter_by_column(pattern: Pattern, values: Array, left: Array) -> Array:
-    """Aᵀ @ left for entries that are not sorted by column, a batch of entries at a time."""
-    width = left.shape[1]
-    batch_size = min(max(blocks().gathered // width, 1), len(values))
-
-    def in_batches(per_entry: Array) -> Array:
-        return jnp.pad(per_entry, (0, -len(values) % batch_size)).reshape(-1, batch_size)
+def _scatter_in_batches(
+    values: Array, dense: Array, sources: Array, targets: Array, num_rows: int
+) -> Array:
+    """Adds values[e] × dense[sources[e]] to row targets[e], a batch of entries at a time."""
 
     def add_batch(total: Array, batch: list[Array]) -> tuple[Array, None]:
-        weights, rows, columns = batch
-        return total.at[columns].add(weights[:, None] * left[rows]), None
+        values, sources, targets = batch
+        terms = values[..., None] * take_rows(dense, sources)
+        return total.at[targets].add(terms, mode="promise_in_bounds"), None
 
-    batches = [in_batches(part) for part in (values, pattern.rows, pattern.columns)]
-    zeros = jnp.zeros((pattern.shape[1], width), left.dtype)
+    batches = _in_batches([values, sources, targets], dense)
+    zeros = jnp.zeros((num_rows, *dense.shape[1:]), dense.dtype)
     return jax.lax.scan(add_batch, zeros, batches)[0]
 
 
 def _sampled_matmul(pattern: Pattern, left: Array, right: Array) -> Array:
-    width = left.shape[1]
+    def terms_at(rows: Array, columns: Array) -> Array:
+        return take_rows(left, rows) * take_rows(right, columns)
 
-    def inner_product(entry: tuple[Array, Array]) -> Array:
-        row, column = entry
-        terms = left[row] * right[column]
-        if width > _MAX_UNROLLED_WIDTH:
-            return terms.sum()
-        return functools.reduce(jnp.add, jnp.unstack(terms))  # A CPU reduces short rows slowly.
+    if left.shape[-1] <= _MAX_UNROLLED_WIDTH:
+        # XLA fuses these additions with the gathers, so that the terms are never stored.
+        terms = terms_at(pattern.rows, pattern.columns)
+        return functools.reduce(jnp.add, jnp.unstack(terms, axis=-1))
+    batches = _in_batches([pattern.rows, pattern.columns], left)
+    sums = jax.lax.map(lambda batch: terms_at(*batch).sum(axis=-1), batches)
+    return sums.reshape(-1, *sums.shape[2:])[: len(pattern.rows)]
 
-    batch_size = max(blocks().gathered // width, 1)
-    return jax.lax.map(inner_product, (pattern.rows, pattern.columns), batch_size=batch_size)
+
+def _in_batches(per_entry: list[Array], dense: Array) -> list[Array]:
+    """Equal batches, padded with zeros, of so many entries that their rows of `dense` fit."""
+    num_entries, row_size = len(per_entry[0]), math.prod(dense.shape[1:])
+    num_batches = math.ceil(num_entries / max(blocks().gathered // row_size, 1))
+
+    def split(array: Array) -> Array:
+        padding = [(0, -num_entries % num_batches)] + [(0, 0)] * (array.ndim - 1)
+        return jnp.pad(array, padding).reshape(num_batches, -1, *array.shape[1:])
+
+    return [split(array) for array in per_entry]
 
 
 _KERNELS = {"left": _matmul, "right": _transposed_matmul, "values": _sampled_matmul}
@@ -176,11 +199,11 @@ def _result_type(*operands: Any, result: str, structure: Any, batched: Batching)
         batch_shape.append(shapes[has_axis.index(True)][0])
         shapes = [shape[1:] if has else shape for shape, has in zip(shapes, has_axis, strict=True)]
     pattern = jax.tree.unflatten(structure, shapes[2:])  # With shapes in place of the arrays.
-    width = shapes[1][1]
+    *heads, width = shapes[1][1:]
     own_shape = {
-        "left": (pattern.shape[0], width),
-        "right": (pattern.shape[1], width),
-        "values": pattern.rows,
+        "left": (pattern.shape[0], *heads, width),
+        "right": (pattern.shape[1], *heads, width),
+        "values": (*pattern.rows, *heads),
     }[result]
     return jax.core.ShapedArray((*batch_shape, *own_shape), operands[0].dtype)
 

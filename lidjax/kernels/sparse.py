@@ -13,6 +13,8 @@ from scipy import sparse
 from lidjax.kernels import products
 from lidjax.kernels.products import Pattern, Transpose
 
+_ENTRIES_MULTIPLE = 960  # Most numbers of cores divide it.
+
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
@@ -122,6 +124,33 @@ def from_scipy(matrix: Any, *, transpose: bool = False) -> SparseMatrix:
         shape=csr.shape,
         widest=int(row_lengths.max()),
         transpose=_sorted_by_column(csr) if transpose else None,
+    )
+
+
+def with_even_entries(matrix: SparseMatrix) -> SparseMatrix:
+    """A host matrix with padding entries added, so that the cores can share them equally.
+
+    If they cannot, XLA does not vectorise a loop over the values, and dropout takes five times
+    as long.
+    """
+    num_entries = len(matrix.values)
+    num_added = -num_entries % _ENTRIES_MULTIPLE
+    last_row, last_column = matrix.shape[0] - 1, matrix.shape[1] - 1
+
+    def padded(array: Any, value: int) -> Any:
+        return np.pad(array, (0, num_added), constant_values=value)
+
+    transpose = matrix.transpose
+    if transpose is not None:
+        added = np.arange(num_entries, num_entries + num_added, dtype=np.int32)
+        order: Any = np.append(transpose.order, added)
+        transpose = Transpose(order, padded(transpose.rows, last_row), transpose.offsets)
+    return dataclasses.replace(
+        matrix,
+        values=padded(matrix.values, 0),
+        rows=padded(matrix.rows, last_row),
+        columns=padded(matrix.columns, last_column),
+        transpose=transpose,
     )
 
 

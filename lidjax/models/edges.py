@@ -17,6 +17,7 @@ from lidjax.data.graph import as_graph
 from lidjax.errors import InputError
 from lidjax.kernels.adjacency import Adjacency
 from lidjax.kernels.backend import is_traced
+from lidjax.kernels.products import take_rows
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.models.output import Hidden
 
@@ -86,5 +87,10 @@ def neighbor_sum(adjacency: SparseMatrix, h: Hidden) -> Hidden:
 def gcn_propagate(adjacency: SparseMatrix, h: Hidden) -> Hidden:
     """Â h, where Â = D^-½ (A + I) D^-½ and D holds the degrees of A + I."""
     scale = jax.lax.rsqrt(full_degrees(adjacency) + 1)
-    scaled = h * scale
-    return scale * (neighbor_sum(adjacency, scaled) + scaled)
+    receiver_scale = scale
+    if adjacency.sampled_from is not None:  # As in `neighbor_sum`.
+        receiver_scale *= full_degrees(adjacency) / one_if_zero(degrees(adjacency))
+    # Scaling the entries is less work than scaling h, and XLA does it once for all epochs.
+    factors = take_rows(receiver_scale, adjacency.rows) * take_rows(scale, adjacency.columns)
+    normalized = adjacency.with_values(adjacency.values * factors[:, 0])
+    return normalized @ h + jnp.square(scale) * h

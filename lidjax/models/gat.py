@@ -9,6 +9,8 @@ from jax.scipy.linalg import block_diag
 from jaxtyping import Array, Float
 
 from lidjax.errors import InputError, check_count
+from lidjax.kernels import products
+from lidjax.kernels.products import take_rows
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.models.edges import degrees, full_degrees
@@ -84,12 +86,7 @@ class GAT(Stack, kw_only=True):
         edge_weights = self.drop(edge_weights, self.dropout, train)
         self_weights = self.drop(self_weights, self.dropout, train)
 
-        def aggregate(weights: Float[Array, "entries"], values: Hidden) -> Hidden:
-            return edges.with_values(weights) @ values
-
-        from_neighbors = jax.vmap(aggregate, in_axes=1, out_axes=1)(
-            edge_weights, z.reshape(by_head)
-        )
+        from_neighbors = products.matmul(edges.pattern, edge_weights, z.reshape(by_head))
         out = from_neighbors.reshape(z.shape) + _repeat_columns(self_weights, head_width) * z
         out *= _repeat_columns(1 / totals, head_width)
         if last:
@@ -107,7 +104,8 @@ class GAT(Stack, kw_only=True):
         """The numerators of the softmax: one for each edge, and one for each node itself."""
         receivers, senders = edges.rows, edges.columns
         self_scores = nn.leaky_relu(receiver_scores + sender_scores, _NEGATIVE_SLOPE)
-        scores = nn.leaky_relu(receiver_scores[receivers] + sender_scores[senders], _NEGATIVE_SLOPE)
+        scores = take_rows(receiver_scores, receivers) + take_rows(sender_scores, senders)
+        scores = nn.leaky_relu(scores, _NEGATIVE_SLOPE)
         scores = jnp.where(edges.values[:, None] > 0, scores, -jnp.inf)
 
         # Subtracting each node's largest score keeps exp from overflowing.
@@ -115,7 +113,7 @@ class GAT(Stack, kw_only=True):
             jax.lax.stop_gradient(scores), receivers, len(self_scores), indices_are_sorted=True
         )
         largest = jnp.maximum(largest, jax.lax.stop_gradient(self_scores))
-        edge_weights = jnp.exp(scores - largest[receivers])
+        edge_weights = jnp.exp(scores - take_rows(largest, receivers))
         self_weights = jnp.exp(self_scores - largest)
         if self.weighted:
             edge_weights *= edges.values[:, None]

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from lidjax.errors import check_choice
 from lidjax.kernels.rows import Rows
+from lidjax.kernels.sparse import SparseMatrix
 from lidjax.models.output import Hidden
 
 NORMS = ("none", "layer", "batch", "pair")
@@ -26,8 +27,14 @@ def full_precision() -> contextlib.AbstractContextManager:
 
 def matmul(x: Rows, weights: Float[Array, "columns width"]) -> Hidden:
     """x @ weights in full precision, for a dense or a sparse x."""
+    weights = jnp.asarray(weights)
+    if isinstance(x, SparseMatrix):
+        return x @ weights
+    # A CPU computes the weights' gradient up to four times as fast as (gᵀ x)ᵀ than as xᵀ g.
+    # The barrier keeps XLA from turning the first into the second.
+    transposed = jax.lax.optimization_barrier(weights.T)
     with full_precision():
-        return x @ jnp.asarray(weights)
+        return jnp.einsum("ni,oi->no", x, transposed)
 
 
 class Linear(nn.Module):

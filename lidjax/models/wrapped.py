@@ -10,13 +10,12 @@ import jax
 import jax.numpy as jnp
 import jraph
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from lidjax.data.graph import as_graph
 from lidjax.errors import InputError, check_choice
 from lidjax.kernels.prepared import adjacency_for
-from lidjax.kernels.rows import Rows
-from lidjax.kernels.sparse import SparseMatrix
+from lidjax.kernels.rows import as_dense
 from lidjax.models.base import Model
 from lidjax.models.edges import entry_attributes, listed_weights
 from lidjax.models.layers import full_precision, mini_batch_objection
@@ -25,6 +24,8 @@ from lidjax.models.output import Output
 
 # Constructor arguments that a module gets from us, if it has them.
 _SUPPLIED = ("num_classes", "num_features", "directed", "weighted", "rngs")
+# flax 0.11 builds the module under eval_shape unless told otherwise, where its keys cannot be used.
+_EAGER_INIT = {"abstract_init": False} if hasattr(nnx.bridge.ToLinen, "abstract_init") else {}
 
 
 def wrap(
@@ -122,7 +123,7 @@ class Wrapped(Model, kw_only=True):
     def __call__(
         self, graph: Any, x: Any, *, train: bool = False, labels: Any = None, **inputs: Any
     ) -> Output:
-        x = dense(self.rows(x))
+        x = jnp.asarray(as_dense(self.rows(x)))
         if graph is not None:
             graph = self._simple_graph(graph)
         if "labels" in inspect.signature(self.module.__call__).parameters:
@@ -144,7 +145,7 @@ class Wrapped(Model, kw_only=True):
             if "rngs" in accepted:
                 arguments["rngs"] = nnx.Rngs(self._key())
             module = nnx.bridge.ToLinen(
-                self.module, kwargs=arguments, skip_rng=True, metadata_fn=None
+                self.module, kwargs=arguments, skip_rng=True, metadata_fn=None, **_EAGER_INIT
             )
             inputs["nnx_method"] = functools.partial(_call_in_mode, train)
         else:
@@ -175,13 +176,6 @@ class Wrapped(Model, kw_only=True):
             n_node=jnp.array([num_nodes]),
             n_edge=jnp.array([len(is_edge)]),
         )
-
-
-def dense(x: Rows) -> Float[Array, "nodes columns"]:
-    """The features as an array, which is what a user's module expects."""
-    if isinstance(x, SparseMatrix):
-        return jnp.zeros(x.shape, x.values.dtype).at[x.rows, x.columns].add(x.values)
-    return jnp.asarray(x)
 
 
 def _takes_train(module: type) -> bool:

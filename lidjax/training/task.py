@@ -16,8 +16,8 @@ from lidjax.errors import InputError, check_choice
 from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.prepared import PreparedGraph, prepare
+from lidjax.kernels.sparse import SparseMatrix, with_even_entries
 from lidjax.models.base import Model, needs_of
-from lidjax.models.wrapped import dense
 from lidjax.training.kinds import KINDS
 from lidjax.training.scores import Mask
 
@@ -74,6 +74,8 @@ def make_task(
     """
     check_choice("kind of task", kind, KINDS)
     features = rows.as_rows(rows.checked_rows(features, "features"), transpose=True)
+    if isinstance(features, SparseMatrix) and not is_traced(features):
+        features = with_even_entries(features)
     if graph is not None and not isinstance(graph, PreparedGraph):
         graph = prepare(graph)
     num_nodes = features.shape[0] if graph is None else count_nodes(graph.graph)
@@ -114,4 +116,4 @@ def model_arguments(model: nn.Module, task: Task, split: Split) -> tuple[tuple, 
         return (task.graph, task.features), keywords
     # A plain flax module does not know the prepared layouts.
     graph = None if task.graph is None else task.graph.graph
-    return (graph, dense(task.features)), keywords
+    return (graph, jnp.asarray(rows.as_dense(task.features))), keywords

@@ -1,10 +1,12 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import sparse, stats
 
-from lidjax.kernels import products
+from lidjax.kernels import backend, products
 from lidjax.kernels import sparse as kernels
 from lidjax.kernels.random import uniform_at
 
@@ -86,6 +88,41 @@ def test_the_transposed_matrix_multiplies_like_scipy_s_and_has_its_gradient():
     left, right = rng.normal(size=(9, 3)).astype("f"), rng.normal(size=(7, 3)).astype("f")
     product, pull_back = jax.vjp(transposed.__matmul__, left)
     assert_trees_close((product, *pull_back(right)), (stored.T @ left, stored @ right))
+
+
+@pytest.mark.parametrize("width", [3, 20])
+def test_each_head_has_its_own_product_and_gradients_in_uneven_batches(width, monkeypatch):
+    small = dataclasses.replace(backend.blocks(), gathered=4 * 2 * width)  # Four entries a batch.
+    monkeypatch.setattr(products, "blocks", lambda: small)
+    matrix = kernels.from_scipy(sparse.random_array((9, 7), density=0.3, rng=0), transpose=True)
+    assert len(matrix.values) == 19
+    rng = np.random.default_rng(0)
+    shapes = [(19, 2), (9, 2, width), (7, 2, width)]
+    values, left, right = (rng.normal(size=shape).astype("f") for shape in shapes)
+
+    @jax.jit
+    def product_and_gradients(values, right):
+        product, pull_back = jax.vjp(lambda *a: products.matmul(matrix.pattern, *a), values, right)
+        return product, *pull_back(left)
+
+    full = np.zeros((9, 7, 2))
+    full[matrix.rows, matrix.columns] = values
+    expected = (
+        np.einsum("rch,chw->rhw", full, right),
+        np.einsum("rhw,chw->rch", left, right)[matrix.rows, matrix.columns],
+        np.einsum("rch,rhw->chw", full, left),
+    )
+    assert_trees_close(product_and_gradients(values, right), expected)
+
+
+def test_padding_entries_change_no_product():
+    stored = sparse.random_array((9, 7), density=0.3, rng=0)
+    padded = kernels.with_even_entries(kernels.from_scipy(stored, transpose=True))
+    assert len(padded.values) % 64 == 0
+    rng = np.random.default_rng(0)
+    left, right = rng.normal(size=(9, 3)).astype("f"), rng.normal(size=(7, 3)).astype("f")
+    product, pull_back = jax.vjp(padded.__matmul__, right)
+    assert_trees_close((product, *pull_back(left)), (stored @ right, stored.T @ left))
 
 
 def test_dropout_noise_is_uniform_and_uncorrelated():
