@@ -123,6 +123,7 @@ def shifted_to_origin(*matrices: Any, mask: Any = None) -> tuple[Any, ...]:
 
 
 def jax_has_float64() -> bool:
+    """Whether the user has turned on JAX's 64-bit numbers."""
     return jax.dtypes.canonicalize_dtype(np.float64) == np.float64
 
 
@@ -145,6 +146,7 @@ def padded_size(size: int, least: int = 8) -> int:
 
 
 def stored(x: Rows) -> Array:
+    """All the values of dense rows, or the entries of sparse ones."""
     return x.values if isinstance(x, SparseMatrix) else x
 
 
@@ -156,6 +158,7 @@ def map_values(x: Rows, f: Callable[..., Array], *per_row: Array) -> Rows:
 
 
 def row_sums(x: Rows, f: Callable[[Array], Array]) -> Float[Array, "rows"]:
+    """The sum of f over each row's values. f keeps 0 at 0."""
     return x.sum_rows(f(x.values)) if isinstance(x, SparseMatrix) else f(x).sum(axis=1)
 
 

@@ -27,16 +27,25 @@ Indices = Int[np.ndarray, "pairs"]
 
 
 class Side(NamedTuple):
-    """The queries or the rows, in tiles in their given order."""
+    """The queries or the rows, in tiles in their given order.
+
+    Attributes:
+        tiled: The full rows, which are measured.
+        coordinates: Their projections, which are scored.
+        halves: The `least_half_squares` of those. Padding gets a value that no pair can pass.
+        blur: The most by which rounding lengthens a distance from each row.
+    """
 
     tiled: tiling.Tiled
     coordinates: Float[Array, "tiles size width"]
-    halves: Float[np.ndarray, "tiles size"]  # Half the squared lengths, less what rounding can add.
+    halves: Float[np.ndarray, "tiles size"]
     blur: Float[np.ndarray, "rows"]
 
 
 @dataclasses.dataclass(frozen=True)
 class AllPairs:
+    """Rows laid out for a search that scores every pair of tiles."""
+
     projection: Projection
     rows: Side
 
@@ -64,6 +73,7 @@ class AllPairs:
 
 
 def build(cloud: Cloud, projection: Projection) -> AllPairs:
+    """Projects the rows, and cuts them into tiles."""
     size = blocks().tile
     if projection.width >= _WIDE and len(cloud) >= 32 * size:
         size *= 2
@@ -85,6 +95,7 @@ def _side(cloud: Cloud, projection: Projection, size: int) -> Side:
 
 
 def _guess(request: Request, queries: Side, rows: Side) -> Best:
+    """A first radius for each query, from the likeliest rows of one tile."""
     size = rows.halves.shape[1]
     real = rows.tiled.real.reshape(-1, size)
     whole = jax.device_put((queries.coordinates, queries.halves, rows.coordinates, rows.halves))
@@ -116,6 +127,12 @@ def _round(
     meetings: Int[np.ndarray, "2 meetings"],
     progress: tuple[float, float],
 ) -> Best:
+    """`best`, improved by the pairs of these tiles.
+
+    Args:
+        meetings: The tiles of queries, and the tile of rows that each is scored against.
+        progress: The shares of the whole search that are done before and after this round.
+    """
     size, mutual = rows.halves.shape[1], request.among_themselves
     # A pair passes if its product is above one end's threshold plus the other's half square.
     reach = reach_of(best.radius, queries.blur)
@@ -150,6 +167,7 @@ def _round(
 
 
 def _per_step(size: int) -> int:
+    """How many pairs of tiles of this size a kernel scores at once."""
     return max(blocks().met // size**2, 1)
 
 
@@ -176,6 +194,7 @@ def _pairs_within(whole: tuple[tuple, tuple], asked: Array, met: Array) -> Array
 def _likely_nearest(
     whole: tuple[Array, ...], asked: Array, met: Array, *, groups: int = 1
 ) -> Array:
+    """The best row of each group of the met tile, as `screen.group_winners` gives it."""
     queries, query_halves, rows, row_halves = whole
     products = screening_product("vtw,vqw->vtq", take(rows, met), take(queries, asked))
     costs = take(row_halves, met)[:, :, None] - products + take(query_halves, asked)[:, None]

@@ -71,7 +71,7 @@ def _keeps_more_digits_on_host(matrices: list[Any], metric: str) -> bool:
 
 
 def _as_points(matrices: list[Any], masks: list[Any], metric: str) -> list[Points]:
-    """All in one layout, dense or sparse."""
+    """The rows in the layout that is faster for them, dense or sparse, and the queries alike."""
     if metric == "euclidean" and all(map(_holds_long_integers, matrices)):
         return list(map(_integers_in_two_parts, matrices, masks))
     values = [_in_faster_layout(matrix) for matrix in matrices]

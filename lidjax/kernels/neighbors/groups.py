@@ -57,6 +57,7 @@ def search_groups(
         return (jnp.take_along_axis(rows, picked, axis=1, mode="clip"), -negated), twin
 
     def in_doubt(queries: Queries, found: Found, best_unseen: Array) -> Bool[Array, "queries"]:
+        """Whether a row with the best score not yet measured could be nearer than the k-th."""
         floor = metric.floor(queries, best_unseen)
         return query_used[queries] & (floor < (1 - TOLERANCE) * found[1][:, -1])
 
@@ -67,6 +68,7 @@ def search_groups(
     def visit_groups(
         queries: Queries, maxima: Float[Array, "queries groups"], like: Found
     ) -> Found:
+        """Measures whole groups, a page at a time from the best, until no query is in doubt."""
         page = min(blocks.page, maxima.shape[1])
         maxima = jnp.pad(maxima, ((0, 0), (0, page)), constant_values=-jnp.inf)
         order = jnp.argsort(-maxima, axis=1)
@@ -84,6 +86,7 @@ def search_groups(
         return lax.while_loop(unfinished, visit, (jnp.int32(0), nothing))[1]
 
     def search_block(queries: Queries) -> Found:
+        """Measures the best-scored rows, and then settles the queries that remain in doubt."""
         scores = metric.scores(queries).reshape(-1, blocks.group, len(queries))
         maxima = (scores + bias[:, :, None]).max(axis=1).T
         groups = lax.top_k(maxima, min(count + 1, len(scores)))[1]
@@ -93,6 +96,7 @@ def search_groups(
             members(groups), picked, axis=1, mode="fill", fill_value=num_rows
         )
         found, twin = nearest(queries, rows[:, :count])
+        # Queries that equal the same row get the same label, and so share one answer.
         shares = (twin < num_rows) & (skip_copies and metric.equal_at_zero)
         kind = jnp.where(shares, twin, -1 - queries)
 

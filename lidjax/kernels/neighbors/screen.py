@@ -93,6 +93,7 @@ def run(
 
 
 def take(array: Array, indices: Array | int) -> Array:
+    """`array[indices]`, without the cost of checking the indices."""
     return array.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
