@@ -24,8 +24,9 @@ from lidjax.models.output import Output
 
 # Constructor arguments that a module gets from us, if it has them.
 _SUPPLIED = ("num_classes", "num_features", "directed", "weighted", "rngs")
-# flax 0.11 builds the module under eval_shape unless told otherwise, where its keys cannot be used.
-_EAGER_INIT = {"abstract_init": False} if hasattr(nnx.bridge.ToLinen, "abstract_init") else {}
+
+# Unless told otherwise, flax 0.11 keeps only the shapes of an NNX module's own arrays.
+_CONCRETE: Any = {"abstract_init": False} if hasattr(nnx.bridge.ToLinen, "abstract_init") else {}
 
 
 def wrap(
@@ -144,10 +145,10 @@ class Wrapped(Model, kw_only=True):
         if issubclass(self.module, nnx.Module):
             if "rngs" in accepted:
                 arguments["rngs"] = nnx.Rngs(self._key())
-            module = nnx.bridge.ToLinen(
-                self.module, kwargs=arguments, skip_rng=True, metadata_fn=None, **_EAGER_INIT
-            )
-            inputs["nnx_method"] = functools.partial(_call_in_mode, train)
+            built = self.module(**arguments)
+            module = nnx.bridge.ToLinen(lambda: built, skip_rng=True, metadata_fn=None, **_CONCRETE)
+            keys = nnx.to_pure_dict(nnx.state(built, nnx.RngState))
+            inputs["nnx_method"] = functools.partial(_call_in_mode, train, keys)
         else:
             module = self.module(**arguments)
         nn.share_scope(self, module)
@@ -183,8 +184,11 @@ def _takes_train(module: type) -> bool:
     return any(p.name == "train" or p.kind == p.VAR_KEYWORD for p in parameters)
 
 
-def _call_in_mode(train: bool, module: Any, /, *arguments: Any, **keywords: Any) -> Output:
+def _call_in_mode(
+    train: bool, keys: dict[str, Any], module: Any, /, *arguments: Any, **keywords: Any
+) -> Output:
     """Calls an NNX module, after switching its dropout and batch norm as NNX users expect."""
+    nnx.update(module, keys)  # flax 0.11 resets them, which would repeat one dropout mask forever.
     if train:
         module.train()
     else:
