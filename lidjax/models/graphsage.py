@@ -1,6 +1,6 @@
 """GraphSAGE (Hamilton et al., 2017), with its four aggregators."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import flax.linen as nn
 import jax
@@ -11,6 +11,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
+from lidjax.kernels.trees import Trees
 from lidjax.models.edges import degrees, full_degrees, neighbor_mean, neighbor_sum
 from lidjax.models.layers import Linear, matmul
 from lidjax.models.output import Hidden
@@ -52,6 +53,10 @@ class GraphSAGE(Stack, kw_only=True):
     aggregator: str = "mean"
     samples: int = 10
 
+    def skips_leaves(self, edges: Any) -> TypeGuard[Trees]:
+        # The LSTM's draws depend on the number of nodes, and a stored run must predict the same.
+        return self.aggregator != "lstm" and super().skips_leaves(edges)
+
     def layer(
         self, edges: SparseMatrix, h: Rows, width: int, *, name: str, train: bool, **_: Any
     ) -> Hidden:
@@ -66,7 +71,11 @@ class GraphSAGE(Stack, kw_only=True):
             return (neighbor_sum(edges, z) + z) / (full_degrees(edges) + 1)
 
         project = Linear(width, bias=False, name=f"{name}_neighbors")
-        if self.aggregator == "mean":
+        if self.aggregator == "mean" and self.skips_leaves(edges) and isinstance(h, jax.Array):
+            # In trees, averaging first leaves far fewer rows to project.
+            from_neighbors = project(edges.mean_of_children(h))
+            h = h[: edges.num_parents]
+        elif self.aggregator == "mean":
             # Projecting first gives the same mean, over fewer columns.
             from_neighbors = neighbor_mean(edges, project(h))
         elif self.aggregator == "pool":

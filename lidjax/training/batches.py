@@ -70,7 +70,9 @@ def evaluate(
     def one_batch(roots: Int[Array, "batch"]) -> tuple[Output, Output]:
         """The output in two parts: the roots' rows, and the values that are not by node."""
         key = jax.random.fold_in(jax.random.key(0), roots[0])
-        batch_task, batch_split = batch_around(roots, model, task, split, settings, key)
+        batch_task, batch_split = batch_around(
+            roots, model, task, split, settings, key, only_roots=not keep_sown
+        )
         output, _ = run_model(model, variables, batch_task, batch_split, keep_sown=keep_sown)
 
         def is_by_node(leaf: Any) -> bool:
@@ -106,17 +108,22 @@ def batch_around(
     split: Split,
     settings: Settings,
     key: PRNGKeyArray,
+    *,
+    only_roots: bool,
 ) -> tuple[Task, Split]:
     """A task whose first nodes are the roots, followed by their sampled neighbours.
 
-    The neighbours go as many hops deep as the model reads.
+    The neighbours go as many hops deep as the model reads. With `only_roots`, the model may skip
+    the outputs of the other nodes.
     """
     directed = needs_of(model).directed
     hops = _checked_hops(model, task, len(roots), settings)
     nodes, adjacency = roots, None
     if hops:
         whole_graph = jax.tree.map(jnp.asarray, adjacency_for(task.graph, directed).matrix)
-        nodes, adjacency = sample_trees(whole_graph, roots, hops, settings.fanout, key)
+        nodes, adjacency = sample_trees(
+            whole_graph, roots, hops, settings.fanout, key, only_roots=only_roots
+        )
 
     def pick_rows(leaf: Any) -> Any:
         if isinstance(leaf, SparseMatrix):

@@ -157,7 +157,15 @@ class _Trainer:
         def one_batch(index: Array, carry: tuple[State, Scalar]) -> tuple[State, Scalar]:
             state, total_loss = carry
             sample_key, update_key = jax.random.split(jax.random.fold_in(batches_key, index))
-            batch = batch_around(batches[index], self.model, task, split, self.settings, sample_key)
+            batch = batch_around(
+                batches[index],
+                self.model,
+                task,
+                split,
+                self.settings,
+                sample_key,
+                only_roots=self.loss is None,  # A user's loss may read any node of the batch.
+            )
             state = self.update(state, *batch, update_key, batch_mask=masks[index])
             return state, total_loss + state.loss * masks[index].sum()
 

@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -10,6 +11,8 @@ from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
 from lidjax.kernels.prepared import undirected_adjacency
 from lidjax.kernels.trees import sample_trees
+from lidjax.training.batches import batch_around
+from lidjax.training.forward import run_model
 
 DATA = manifold_graph(150, degree=3)
 DEGREES = np.asarray(undirected_adjacency(DATA.graph).degrees(), int)
@@ -23,11 +26,12 @@ SMALL = {"num_classes": 4, "hidden": 8, "dropout": 0.0}
     ("model", "x"),
     [
         (models.GCN(**SMALL), WORDS),
-        pytest.param(models.GraphSAGE(**SMALL), DATA.features, marks=pytest.mark.slow),
+        (models.GraphSAGE(**SMALL, residual=True), DATA.features),
+        pytest.param(models.GraphSAGE(**SMALL, head=True), WORDS, marks=pytest.mark.slow),
         pytest.param(models.GAT(**SMALL, heads=2), DATA.features, marks=pytest.mark.slow),
         pytest.param(models.CSGNN(**SMALL, dropping=False), DATA.features, marks=pytest.mark.slow),
     ],
-    ids=["gcn", "sage", "gat", "csgnn"],
+    ids=["gcn", "sage", "sparse sage", "gat", "csgnn"],
 )
 def test_with_room_for_every_neighbour_it_equals_the_whole_graph(model, x):
     inputs = {"topology": DATA.features[:, :3]} if isinstance(model, models.CSGNN) else {}
@@ -51,6 +55,24 @@ def test_neighbours_are_drawn_evenly_and_never_twice():
     assert (np.diff(drawn[:-1]) > 0).all()
     np.testing.assert_allclose(np.bincount(drawn[:-1].ravel())[1:], 300, rtol=0.15)
     np.testing.assert_array_equal(trees.matrix.values[-4:], [1, 1, 0, 0])  # A leaf has just one.
+
+
+def test_skipping_the_nodes_that_no_root_reads_changes_no_draw_and_no_output():
+    model = models.GraphSAGE(num_classes=4, hidden=8, layers=3, drop_edge=0.2)
+    task = training.make_task(DATA.graph, DATA.features, DATA.labels)
+    settings = training.Settings(batch_size=5, fanout=2)
+
+    @jax.jit
+    def logits(task):
+        variables = training.init(model, task, SPLIT, KEY).variables
+        around = functools.partial(batch_around, np.arange(5), model, task, SPLIT, settings, KEY)
+        batches = around(only_roots=True), around(only_roots=False)
+        return [run_model(model, variables, *b, dropout_key=KEY)[0].logits for b in batches]
+
+    skipping, whole = logits(task)
+    np.testing.assert_allclose(skipping[:5], whole[:5], atol=1e-5)
+    assert not skipping[5:].any()
+    assert whole[5:].any()
 
 
 def test_csgnn_learns_with_the_penalty_in_one_program_and_sees_no_test_label(caplog):
