@@ -1,6 +1,8 @@
 """The `lidjax` command. Each subcommand has a file of its own, and a place in `COMMANDS`."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -24,6 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     The status is 0 on success, 2 for bad input, and 1 if a job failed, a file could not be
     written, or memory ran out.
     """
+    # At exit, Python would spend a quarter of a second searching JAX's objects for garbage.
+    atexit.register(gc.freeze)
     try:
         status = _execute(_parse(arguments))
     except Exception:

@@ -6,7 +6,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
+from scipy import sparse
 
 from lidjax.errors import InputError, check_count
 from lidjax.kernels import rows
@@ -14,9 +16,12 @@ from lidjax.kernels.adjacency import Adjacency, checked_weights
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.prepared import adjacency_for
 from lidjax.kernels.sparse import SparseMatrix
+from lidjax.measures.host import on_host, suits_host
 from lidjax.measures.labels import check_convention
 
 Block = Float[Array, "nodes block"]  # Some of the feature columns, dense and scaled to [0, 1].
+
+_MOST_PRODUCTS_ON_HOST = 2**23  # Of an edge and a feature's value. They take about 50 ms.
 
 
 def feature_smoothness(
@@ -52,6 +57,8 @@ def feature_smoothness(
     x = _checked_features(x, adjacency)
     if weights is not None:
         weights = checked_weights(weights, adjacency)
+    elif convention == "equation" and _is_small(adjacency.matrix, x):
+        return on_host(_feature_smoothness_in_scipy, adjacency.matrix, x)
     return _feature_smoothness(adjacency, x, weights, convention)
 
 
@@ -95,6 +102,35 @@ def _checked_features(x: Any, adjacency: Adjacency) -> rows.Rows:
             "If the last nodes have no edges, pass as_graph(graph, num_nodes=len(x))."
         )
     return rows.as_rows(*rows.shifted_to_origin(x))
+
+
+def _is_small(matrix: SparseMatrix, x: rows.Rows) -> bool:
+    if not suits_host(matrix, x):
+        return False
+    if isinstance(x, SparseMatrix) and x.shape[1] > _MOST_PRODUCTS_ON_HOST:
+        return False  # SciPy's product sets memory aside for every column.
+    values_per_row = x.widest if isinstance(x, SparseMatrix) else x.shape[1]
+    return len(matrix.values) * values_per_row <= _MOST_PRODUCTS_ON_HOST
+
+
+def _feature_smoothness_in_scipy(matrix: SparseMatrix, x: rows.Rows) -> np.floating:
+    """The equation without weights, in float64. Sparse features stay sparse."""
+    dtype = rows.stored(x).dtype
+    adjacency = _as_scipy(matrix)
+    features: Any = _as_scipy(x) if isinstance(x, SparseMatrix) else x.astype(np.float64)
+    degrees = adjacency.sum(axis=1)
+    differences = (sparse.diags_array(degrees) - adjacency) @ features
+    squares = (differences * differences).sum(axis=0)
+
+    spans = features.max(axis=0) - features.min(axis=0)
+    spans = spans.toarray().ravel() if sparse.issparse(spans) else spans
+    scaled_squares = np.where(spans > 0, squares / spans**2, 0)
+    return (scaled_squares.mean() / (degrees.sum() / 2)).astype(dtype)
+
+
+def _as_scipy(matrix: SparseMatrix) -> sparse.csr_array:
+    entries = matrix.values.astype(np.float64), (matrix.rows, matrix.columns)
+    return sparse.csr_array(entries, matrix.shape)
 
 
 @functools.partial(jax.jit, static_argnames="convention")

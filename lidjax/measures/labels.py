@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import entr
 from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.data.arrays import as_host_array
@@ -16,6 +15,7 @@ from lidjax.kernels.backend import is_traced
 from lidjax.kernels.prepared import adjacency_for
 from lidjax.kernels.rows import checked_mask
 from lidjax.measures.estimate import CONVENTIONS
+from lidjax.measures.host import library_of, on_host, suits_host
 
 _MAX_TABLE_CLASSES = 1024  # With more, sorting the edges beats a table of classes × classes.
 
@@ -62,7 +62,10 @@ def label_smoothness(
         0.25
     """
     check_convention(convention, weights, directed)
-    return _label_smoothness(_checked(graph, labels, mask, weights, directed), convention)
+    labeled = _checked(graph, labels, mask, weights, directed)
+    if weights is None and suits_host(labeled):
+        return on_host(functools.partial(_label_smoothness, convention=convention), labeled)
+    return _compiled_label_smoothness(labeled, convention)
 
 
 def adjusted_homophily(
@@ -98,8 +101,7 @@ def adjusted_homophily(
         >>> float(lidjax.adjusted_homophily(two_pairs, [0, 0, 1, 1]))
         1.0
     """
-    labeled = _checked(graph, labels, mask, weights, directed)
-    return _homophily_and_informativeness(labeled, _table_size(labeled.labels, num_classes))[0]
+    return _class_measures(_checked(graph, labels, mask, weights, directed), num_classes)[0]
 
 
 def label_informativeness(
@@ -134,8 +136,7 @@ def label_informativeness(
         >>> round(float(lidjax.label_informativeness(two_pairs, [0, 1, 0, 1])), 3)
         1.0
     """
-    labeled = _checked(graph, labels, mask, weights, directed)
-    return _homophily_and_informativeness(labeled, _table_size(labeled.labels, num_classes))[1]
+    return _class_measures(_checked(graph, labels, mask, weights, directed), num_classes)[1]
 
 
 def count_label_changes(
@@ -219,7 +220,7 @@ def _entries(graph: _LabeledGraph) -> tuple[Array, Array, Array]:
     Without weights these are integers, so that sums of them are exact.
     """
     matrix = graph.adjacency.matrix
-    labels = jnp.where(graph.mask, graph.labels, -1)
+    labels = library_of(*jax.tree.leaves(graph)).where(graph.mask, graph.labels, -1)
     receiving, sending = labels[matrix.rows], labels[matrix.columns]
     is_known = (matrix.values > 0) & (receiving >= 0) & (sending >= 0)
     if graph.weights is None:
@@ -227,22 +228,39 @@ def _entries(graph: _LabeledGraph) -> tuple[Array, Array, Array]:
     return receiving, sending, is_known * graph.adjacency.entry_weights(graph.weights)
 
 
-@functools.partial(jax.jit, static_argnames="convention")
 def _label_smoothness(graph: _LabeledGraph, convention: str) -> Float[Array, ""]:
     receiving, sending, weights = _entries(graph)
     total = weights.sum()
     if convention == "published":
         total += 2 * (graph.adjacency.has_loop & graph.mask & (graph.labels >= 0)).sum()
-    return (weights * (receiving != sending)).sum() / total
+    return _share((weights * (receiving != sending)).sum(), total)
 
 
-@functools.partial(jax.jit, static_argnames="table_size")
+_compiled_label_smoothness = jax.jit(_label_smoothness, static_argnames="convention")
+
+
+def _share(part: Array, total: Array) -> Array:
+    """NumPy would divide integers in float64, where JAX stays in float32."""
+    if jnp.issubdtype(total.dtype, jnp.integer):
+        return part.astype(np.float32) / total.astype(np.float32)
+    return part / total
+
+
+def _class_measures(graph: _LabeledGraph, num_classes: int | None) -> tuple[Array, Array]:
+    """The adjusted homophily and the label informativeness."""
+    table_size = _table_size(graph.labels, num_classes)
+    if graph.weights is None and table_size is not None and suits_host(graph):
+        formula = functools.partial(_homophily_and_informativeness, table_size=table_size)
+        return on_host(formula, graph)
+    return _compiled_homophily_and_informativeness(graph, table_size)
+
+
 def _homophily_and_informativeness(
     graph: _LabeledGraph, table_size: int | None
 ) -> tuple[Float[Array, ""], Float[Array, ""]]:
     receiving, sending, weights = _entries(graph)
-    total = weights.sum()
-    within = (weights * (receiving == sending)).sum() / total
+    xp, total = library_of(weights), weights.sum()
+    within = _share((weights * (receiving == sending)).sum(), total)
     if table_size is None:
         pairs, receivers, senders = _totals_by_sorting(graph.labels, receiving, sending, weights)
     else:
@@ -251,16 +269,22 @@ def _homophily_and_informativeness(
         receivers, senders = table.sum(axis=1), table.sum(axis=0)
 
     def entropy(totals: Array) -> Float[Array, ""]:
-        return entr(totals / total).sum()
+        shares = _share(totals, total)
+        return -(shares * xp.log(xp.where(shares > 0, shares, 1))).sum()
 
-    by_chance = ((receivers / total) * (senders / total)).sum()
+    by_chance = (_share(receivers, total) * _share(senders, total)).sum()
     homophily = (within - by_chance) / (1 - by_chance)
     mutual_information = entropy(receivers) + entropy(senders) - entropy(pairs)
     informativeness = mutual_information / entropy(receivers)
     return (
-        jnp.where(jnp.count_nonzero(receivers + senders) > 1, homophily, jnp.nan),
-        jnp.where(jnp.count_nonzero(receivers) > 1, informativeness, jnp.nan),
+        xp.where(xp.count_nonzero(receivers + senders) > 1, homophily, np.nan),
+        xp.where(xp.count_nonzero(receivers) > 1, informativeness, np.nan),
     )
+
+
+_compiled_homophily_and_informativeness = jax.jit(
+    _homophily_and_informativeness, static_argnames="table_size"
+)
 
 
 def _totals_by_sorting(
@@ -278,6 +302,8 @@ def _totals_by_sorting(
 
 def _totals(groups: Int[Array, "entries"], weights: Array, num_groups: int) -> Array:
     """The sum of the weights in each group."""
+    if isinstance(weights, np.ndarray):  # On the host, every weight is 0 or 1.
+        return np.bincount(groups[weights > 0], minlength=num_groups)
     totals = jnp.bincount(groups, weights, length=num_groups)
     if jnp.issubdtype(weights.dtype, jnp.integer):
         return totals

@@ -14,8 +14,7 @@ from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import Neighbors, as_index, knn
-from lidjax.kernels.sharding import count_shards
-from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean, masked_mean
+from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean
 from lidjax.measures.estimators import (
     ESTIMATORS,
     checked_estimator,
@@ -24,7 +23,16 @@ from lidjax.measures.estimators import (
     neighborhoods,
     reciprocal,
 )
-from lidjax.measures.sampling import draw_nodes, redrawing_interval, sampling_interval
+from lidjax.measures.estimators.record import Estimator, Neighborhoods, PerRow
+from lidjax.measures.host import is_at_hand, on_host, suits_host
+from lidjax.measures.sampling import (
+    Average,
+    differentiated_average,
+    draw_nodes,
+    plain_average,
+    redrawing_interval,
+    sampling_interval,
+)
 
 
 def lid(
@@ -133,12 +141,12 @@ def estimate_from_neighbors(
         return estimate_whole_cloud(record, x, k, mask=mask, metric=metric)
     assert found is not None
     count = neighbors_needed(k, convention, estimator)
-    xp: Any = np if _is_at_hand(found, nodes) else jnp  # JAX would compile a slice for each size.
+    xp: Any = np if is_at_hand(found, nodes) else jnp  # JAX would compile a slice for each size.
     indices, distances = (xp.asarray(part)[:, :count] for part in (found.indices, found.distances))
     geometry = geometry_of_rows(record, x, indices, queries=queries, mask=mask, metric=metric)
     population = np.shape(x)[0] if mask is None else _count(rows.checked_mask(mask, len(mask)))
     linked = indices if queries is None else None
-    estimate = _estimate_at_a_padded_size(
+    estimate = _estimate_with_few_programs(
         distances, aggregate, convention, nodes, population, estimator, linked, geometry
     )
     return dataclasses.replace(estimate, recall=found.recall)
@@ -190,7 +198,7 @@ def lid_from_distances(
     available = distances.shape[1]
     count = max(n for n in map(record.neighbors, range(1, available + 1)) if n <= available)
     nearest = (jnp if is_traced(distances) else np).sort(distances.astype(dtype), axis=1)
-    return _estimate_at_a_padded_size(
+    return _estimate_with_few_programs(
         nearest[:, :count], aggregate, convention, None, len(nearest), estimator, None, None
     )
 
@@ -217,8 +225,7 @@ def check_enough_rows(x: Any, k: int, count: int, mask: Any, own_row: bool = Tru
         )
 
 
-@functools.partial(jax.jit, static_argnames=("aggregate", "convention", "estimator"))
-def estimate_lid(
+def _estimate(
     distances: Float[Array, "rows neighbors"],
     aggregate: str,
     convention: str,
@@ -236,29 +243,41 @@ def estimate_lid(
     record = ESTIMATORS[estimator]
     near = neighborhoods(distances, geometry, population)
     inverses = record.inverses(near)
-    valid = inverses > 0
     if convention == "published":
         inverses *= distances.shape[1] - 1
-
-    def average(weights: Float[Array, "rows"]) -> Float[Array, ""]:
-        weights *= near.complete
-        if convention == "published":
-            return reciprocal(clipped_mean(inverses, weights), jnp.nan)
-        if record.fit is not None:
-            return record.fit(near, weights)
-        if aggregate == "harmonic":
-            return reciprocal(masked_mean(inverses, weights), jnp.nan)
-        mean = masked_mean(reciprocal(inverses, 0), weights * valid)
-        return jnp.where(valid.any(), mean, jnp.nan)
+    average = _average(record, near, inverses, aggregate, convention)
 
     interval = None
     if nodes is not None:
-        measured = jnp.isfinite(distances[:, 0]).sum()
-        interval = sampling_interval(average, len(distances), population, measured)
+        measured = (distances[:, 0] < np.inf).sum()
+        interval = sampling_interval(average, measured, population)
     elif linked is not None:
         interval = redrawing_interval(average, linked)
-    value = average(jnp.ones(len(distances), jnp.float32))
-    return Estimate(value, reciprocal(inverses, jnp.nan), valid, nodes, interval)
+    return Estimate(average.value, reciprocal(inverses, np.nan), inverses > 0, nodes, interval)
+
+
+estimate_lid = jax.jit(_estimate, static_argnames=("aggregate", "convention", "estimator"))
+
+
+def _average(
+    record: Estimator, near: Neighborhoods, inverses: PerRow, aggregate: str, convention: str
+) -> Average:
+    """The value of all rows together, from the inverse of each row's dimension."""
+    fit = record.fit
+    if convention == "published":
+        return differentiated_average(
+            lambda weights: reciprocal(clipped_mean(inverses, weights * near.complete), np.nan),
+            len(inverses),
+        )
+    if fit is not None:
+        return differentiated_average(
+            lambda weights: fit(near, weights * near.complete), len(inverses)
+        )
+    if aggregate == "mean":
+        return plain_average(reciprocal(inverses, 0), inverses > 0)
+    mean_inverse, influences = plain_average(inverses, near.complete)
+    value = reciprocal(mean_inverse, np.nan)
+    return Average(value, -influences * value**2)
 
 
 def _check_options(estimator: str, aggregate: str, convention: str) -> None:
@@ -270,7 +289,7 @@ def _check_options(estimator: str, aggregate: str, convention: str) -> None:
         )
 
 
-def _estimate_at_a_padded_size(
+def _estimate_with_few_programs(
     distances: Any,
     aggregate: str,
     convention: str,
@@ -280,8 +299,13 @@ def _estimate_at_a_padded_size(
     linked: Any,
     geometry: Any,
 ) -> Estimate:
-    """`estimate_lid`. Concrete rows are padded, so that few programs serve all numbers of rows."""
-    if not _is_at_hand(distances, nodes, population, geometry):
+    """`estimate_lid`, in NumPy if it can be. Other concrete rows are padded to a few sizes."""
+    runs_in_numpy = ESTIMATORS[estimator].runs_in_numpy and convention == "equation"
+    if runs_in_numpy and suits_host(distances, nodes, population):
+        options = {"aggregate": aggregate, "convention": convention, "estimator": estimator}
+        arrays = {"nodes": nodes, "population": population, "linked": linked}
+        return on_host(functools.partial(_estimate, **options), distances, **arrays)
+    if not is_at_hand(distances, nodes, population, geometry):
         return estimate_lid(
             distances, aggregate, convention, nodes, population, estimator, linked, geometry
         )
@@ -316,13 +340,8 @@ def _count(mask: Any) -> Any:
     return mask.sum() if is_traced(mask) else np.count_nonzero(np.asarray(mask))
 
 
-def _is_at_hand(*trees: Any) -> bool:
-    """Whether NumPy can read these arrays: they are not traced, nor shared among devices."""
-    return not is_traced(*trees) and count_shards() == 1
-
-
 def _stacked(estimates: list[Estimate]) -> Estimate:
-    if not _is_at_hand(estimates):
+    if not is_at_hand(estimates):
         return jax.tree.map(lambda *parts: jnp.stack(parts), *estimates)
     with jax.core.eval_context():  # JAX would compile a program for each size.
         return jax.device_put(jax.tree.map(lambda *parts: np.stack(parts), *estimates))

@@ -1,6 +1,5 @@
 """Structural LID: how fast a node's neighbourhood grows with the number of hops."""
 
-import functools
 from typing import Any
 
 import jax
@@ -12,8 +11,14 @@ from lidjax.data.graph import as_graph, count_nodes
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.reach.balls import MAX_RADII, balls, checked_nodes
 from lidjax.kernels.reach.sketch import sketched_balls
-from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean, masked_mean
-from lidjax.measures.sampling import draw_nodes, sampling_interval
+from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean
+from lidjax.measures.host import library_of, on_host, suits_host
+from lidjax.measures.sampling import (
+    differentiated_average,
+    draw_nodes,
+    plain_average,
+    sampling_interval,
+)
 
 
 def slid(
@@ -90,24 +95,41 @@ def slid_radii(r: int, power: int, convention: str) -> list[int]:
     return [int(power) * step for step in range(1, r + 1)]
 
 
-@functools.partial(jax.jit, static_argnames="convention")
 def slid_from_balls(
-    sizes: Int[Array, "nodes r"],
+    sizes: Int[Array | np.ndarray, "nodes r"],
     convention: str,
     nodes: Int[Array, "nodes"] | None = None,
     population: int | None = None,
 ) -> Estimate:
     """SLID from the balls of all nodes, or of `nodes`, a sample of `population` nodes."""
     if convention == "published":
-        valid, mean = sizes[:, 0] > 0, clipped_mean
-        per_node = sizes[:, -1] / (1 + sizes[:, :-1].sum(axis=1, dtype=jnp.float32))
-    else:
-        valid, mean = sizes[:, 0] > 1, masked_mean
-        per_node = (sizes[:, -1] - 1) / (sizes[:, :-1] - 1).sum(axis=1, dtype=jnp.float32)
+        return _published_slid(sizes, nodes, population)
+    if suits_host(sizes, nodes, population):
+        return on_host(_slid, sizes, nodes, population)
+    return _compiled_slid(sizes, nodes, population)
 
-    def average(weights: Array) -> Float[Array, ""]:
-        return jnp.where(valid.any(), mean(per_node, weights * valid), jnp.nan)
 
+def _slid(sizes: Int[Array, "nodes r"], nodes: Any, population: Any) -> Estimate:
+    xp = library_of(sizes)
+    valid = sizes[:, 0] > 1
+    others = (sizes - 1).astype(np.float32)
+    per_node = others[:, -1] / others[:, :-1].sum(axis=1)
+    average = plain_average(per_node, valid)
     interval = None if nodes is None else sampling_interval(average, len(sizes), population)
-    value = average(jnp.bool(True))
-    return Estimate(value, jnp.where(valid, per_node, jnp.nan), valid, nodes, interval)
+    return Estimate(average.value, xp.where(valid, per_node, np.nan), valid, nodes, interval)
+
+
+_compiled_slid = jax.jit(_slid)
+
+
+@jax.jit
+def _published_slid(sizes: Int[Array, "nodes r"], nodes: Any, population: Any) -> Estimate:
+    valid = sizes[:, 0] > 0
+    per_node = sizes[:, -1] / (1 + sizes[:, :-1].sum(axis=1, dtype=jnp.float32))
+
+    def of_weights(weights: Float[Array, "nodes"]) -> Float[Array, ""]:
+        return jnp.where(valid.any(), clipped_mean(per_node, weights * valid), jnp.nan)
+
+    average = differentiated_average(of_weights, len(sizes))
+    interval = None if nodes is None else sampling_interval(average, len(sizes), population)
+    return Estimate(average.value, jnp.where(valid, per_node, jnp.nan), valid, nodes, interval)

@@ -2,13 +2,9 @@
 
 import dataclasses
 import functools
-import math
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import jax
 import numpy as np
-from jaxtyping import Array, Int
 
 from lidjax.kernels.prepared import prepare
 from lidjax.kernels.reach.balls import balls
@@ -74,20 +70,16 @@ def slid_against_r(measures: Measures) -> Curve:
     options = measures.options
     graph = prepare(measures.graph, directed=options.directed)
     rs = sorted({*_RS, options.r})
-    if (sample_size := _sample_size(measures)) is None:
-        # Taking r radii at a time reuses the program that the measurement compiled.
-        nodes, batch_size = None, options.r
-    else:
+    nodes = None
+    if (sample_size := _sample_size(measures)) is not None:
         nodes = draw_nodes(None, np.ones(measures.dataset.num_nodes, bool), sample_size)
-        batch_size = max(rs)
 
-    num_radii = math.ceil(max(rs) / batch_size) * batch_size
-    radii = slid_radii(num_radii, 1, options.convention)
-    batches = [radii[start : start + batch_size] for start in range(0, num_radii, batch_size)]
-    count = functools.partial(balls, graph, nodes=nodes, edge_mask=None, directed=options.directed)
-    sizes = np.hstack([count(batch) for batch in batches])
-    values, num_valid = _slid_at_each_r(sizes, tuple(rs), options.convention)
-    return Curve(rs, list(map(float, values)), list(map(int, num_valid)), num_measured=len(sizes))
+    radii = slid_radii(max(rs), 1, options.convention)
+    sizes = np.asarray(balls(graph, radii, nodes=nodes, edge_mask=None, directed=options.directed))
+    estimates = [slid_from_balls(sizes[:, :r], options.convention) for r in rs]
+    values = [float(estimate.value) for estimate in estimates]
+    num_valid = [int(np.count_nonzero(np.asarray(estimate.valid))) for estimate in estimates]
+    return Curve(rs, values, num_valid, num_measured=len(sizes))
 
 
 def curve_blocks(
@@ -125,16 +117,6 @@ def _sample_size(measures: Measures) -> int | None:
     if len(measures.nodes) > _MAX_NODES_UNSAMPLED:
         return SAMPLE
     return len(measures.nodes) if measures.is_sampled else None
-
-
-# One program for the whole curve, since compiling one for each r would take seconds.
-@functools.partial(jax.jit, static_argnums=(1, 2))
-def _slid_at_each_r(
-    sizes: Int[Array, "nodes radii"], rs: Sequence[int], convention: str
-) -> tuple[list[Array], list[Array]]:
-    estimates = [slid_from_balls(sizes[:, :r], convention) for r in rs]
-    values = [estimate.value for estimate in estimates]
-    return values, [estimate.valid.sum() for estimate in estimates]
 
 
 def _draw(name: str, size_name: str, chosen_size: int, curve: Curve, axes: "Axes") -> None:

@@ -1,12 +1,13 @@
+import re
+
 import jax
-import jax.extend
 import numpy as np
 import pytest
 import slow_references as slow
 from scipy import sparse
 
 import lidjax
-from lidjax.kernels.reach import bits, search
+from lidjax.kernels.reach import host_bits, search
 from lidjax.kernels.reach.balls import balls
 
 NODES, RADIUS = 600, 4
@@ -81,8 +82,50 @@ def test_a_graph_that_is_not_prepared_gives_the_same_balls(directed, nodes):
 
 
 def test_several_blocks_of_sources_add_up():
-    ring = np.arange(2500), np.roll(np.arange(2500), 1)
-    assert (lidjax.ball_sizes(ring, 3) == np.array([[3, 5, 7]])).all()
+    ring = lidjax.prepare((np.arange(2500), np.roll(np.arange(2500), 1)))
+    sizes = jax.jit(lidjax.ball_sizes, static_argnums=1)(ring, 3)
+    assert (np.asarray(sizes) == [[3, 5, 7]]).all()
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("seed", range(12))
+def test_the_host_matches_scipy_with_any_blocks_batches_and_leaves(directed, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(host_bits, "_SMALL_TABLE_WORDS", rng.choice([0, 2**17]))
+    monkeypatch.setattr(host_bits, "_WORDS_PER_NODE", rng.integers(1, 3))
+    monkeypatch.setattr(host_bits, "_WORDS_PER_BATCH", rng.choice([1, 50, 2**18]))
+    monkeypatch.setattr(host_bits, "_LEAST_SHARE_OF_LEAVES", 1 if seed % 3 == 0 else 1e-9)
+    num_nodes = rng.integers(30, 300)
+    senders, receivers = rng.integers(num_nodes, size=(2, int(num_nodes * rng.uniform(0.3, 2))))
+    senders = senders**3 // num_nodes**2  # Hubs, with many leaves.
+    radii = np.sort(rng.choice([1, 2, 3, 4, 7, 1000], rng.integers(1, 5))).tolist()
+    graph = lidjax.as_graph((senders, receivers), num_nodes=num_nodes)
+    found = balls(graph, radii, nodes=None, edge_mask=None, directed=directed)
+    expected = slow.ball_sizes(senders, receivers, num_nodes, radii, directed)
+    np.testing.assert_array_equal(found, expected)
+
+
+PATH = [1, 0, 2, 1], [0, 1, 3, 4]  # The columns and the offsets of 0 - 1 - 2.
+MATRICES = {
+    "clean": ([1, 1, 1, 1], *PATH),
+    "stored zeros": ([1, 1, 0, 0], *PATH),
+    "one way": ([1, 1], [1, 2], [0, 1, 2, 2]),
+    "a cycle one way": ([1, 1, 1], [1, 2, 0], [0, 1, 2, 3]),
+    "a loop": ([1] * 5, [0, 1, 0, 2, 1], [0, 2, 4, 5]),
+    "repeats": ([1] * 6, [1, 1, 0, 0, 2, 1], [0, 2, 5, 6]),
+    "unsorted": ([1, 1, 1, 1], [1, 2, 0, 1], PATH[1]),
+    "empty": ([], [], [0, 0, 0, 0]),
+}
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csr_matrix])
+@pytest.mark.parametrize("name", MATRICES)
+def test_a_scipy_matrix_gives_the_balls_of_its_edges(name, kind, directed):
+    matrix = kind(MATRICES[name], shape=(3, 3))
+    found = lidjax.ball_sizes(matrix, 2, directed=directed)
+    assert matrix.indices.tolist() == MATRICES[name][1]  # The user's matrix stays as it was.
+    np.testing.assert_array_equal(found, slow.ball_sizes(*matrix.nonzero(), 3, [1, 2], directed))
 
 
 @pytest.mark.parametrize("directed", [False, True])
@@ -105,7 +148,7 @@ def test_the_search_numbers_pairs_beyond_32_bits():
 @pytest.mark.parametrize("layout", [lambda graph, directed: graph, lidjax.prepare])
 @pytest.mark.parametrize("directed", [False, True])
 def test_a_large_graph_with_small_balls_is_searched(layout, directed, monkeypatch):
-    monkeypatch.delattr(bits, "balls_of_all")
+    monkeypatch.delattr(host_bits, "balls_of_all")
     nodes = np.arange(60_000)
     path = layout((nodes[:-1], nodes[1:]), directed=directed)
     for length, edge_mask in [(60_000, None), (10, nodes[1:] % 10 > 0)]:
@@ -116,24 +159,17 @@ def test_a_large_graph_with_small_balls_is_searched(layout, directed, monkeypatc
 
 
 def test_a_large_graph_with_large_balls_is_not_searched(monkeypatch):
-    monkeypatch.setattr(bits, "balls_of_all", lambda *_: "by bits")
+    monkeypatch.setattr(host_bits, "balls_of_all", lambda *_: "by bits")
     leaves = np.arange(1, 60_000)
     assert lidjax.ball_sizes((0 * leaves, leaves), 3) == "by bits"
-
-
-def primitives(jaxpr):
-    for equation in jaxpr.eqns:
-        yield equation.primitive.name
-        for inner in jax.extend.core.jaxprs_in_params(equation.params):
-            yield from primitives(inner)
 
 
 def test_an_accelerator_waits_for_the_host_at_no_hop_and_gets_the_same_balls(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     edges = slow.messy_edges(0, 77, 90)  # No other test has compiled for this size.
     graph = lidjax.prepare(lidjax.as_graph(edges, num_nodes=77))
-    used = set(primitives(jax.make_jaxpr(lidjax.slid)(graph).jaxpr))
-    assert used & {"scan", "while", "cond"} == {"scan"}  # A scan's length is known in advance.
+    used = set(re.findall(r"\b(scan|while|cond)\[", str(jax.make_jaxpr(lidjax.slid)(graph))))
+    assert used == {"scan"}  # A scan's length is known in advance.
     np.testing.assert_array_equal(
         lidjax.ball_sizes(graph, 6), slow.ball_sizes(*edges, 77, range(1, 7))
     )

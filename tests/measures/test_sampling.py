@@ -9,7 +9,12 @@ import lidjax
 from lidjax.cli import main
 from lidjax.data.synthetic import manifold_graph
 from lidjax.measures import summary
-from lidjax.measures.sampling import sampling_interval
+from lidjax.measures.sampling import (
+    differentiated_average,
+    draw_nodes,
+    plain_average,
+    sampling_interval,
+)
 
 DATA = manifold_graph(1500, hubs=True)
 GRAPH = lidjax.prepare(DATA.graph)
@@ -33,9 +38,20 @@ def test_sampled_nodes_are_exact_and_the_intervals_cover(name):
 
 def test_the_interval_of_a_symmetric_mean_is_the_textbook_one():
     values = np.linspace(-1, 3, 50, dtype="f")
-    interval = sampling_interval(lambda weights: weights @ values / weights.sum(), 50, 200)
     half = 1.96 * values.std() / np.sqrt(50) * np.sqrt(1 - 50 / 200)
-    np.testing.assert_allclose(interval, [1 - half, 1 + half], rtol=1e-4)
+    for average in (
+        plain_average(values, np.ones(50, bool)),
+        differentiated_average(lambda weights: weights @ values / weights.sum(), 50),
+    ):
+        interval = sampling_interval(average, 50, 200)
+        np.testing.assert_allclose(interval, [1 - half, 1 + half], rtol=1e-4)
+
+
+@pytest.mark.parametrize("make_key", [jax.random.key, jax.random.PRNGKey])
+def test_a_plain_draw_is_the_traced_one(make_key):
+    mask, key = np.arange(777) % 3 > 0, make_key(5)
+    traced = jax.jit(lambda key: draw_nodes(key, mask, 40))(key)
+    np.testing.assert_array_equal(draw_nodes(key, mask, 40), traced)
 
 
 def test_a_sample_of_every_row_in_the_mask_is_exact():

@@ -5,19 +5,18 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import jraph
 import numpy as np
 from jaxtyping import Array, Int
 from scipy import sparse
 
 from lidjax.data.graph import as_graph, count_nodes
 from lidjax.errors import InputError, check_count
-from lidjax.kernels.adjacency import neighbor_lists
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.prepared import PreparedGraph, adjacency_for, prepare
-from lidjax.kernels.reach import bits, search
+from lidjax.kernels.prepared import PreparedGraph, prepare
+from lidjax.kernels.reach import bits, host_bits, search
 from lidjax.kernels.reach.fanin import on_cpu
 from lidjax.kernels.reach.flow import Schedule, host_flow, prepared_flow
+from lidjax.kernels.reach.lists import holds_neighbor_lists, outgoing_lists
 from lidjax.kernels.rows import checked_mask
 from lidjax.kernels.sharding import count_shards
 
@@ -54,13 +53,18 @@ def ball_sizes(
         [[2, 3], [3, 4], [3, 4], [2, 3]]
     """
     check_count("radius", radius, most=MAX_RADII)
-    return balls(graph, range(1, radius + 1), nodes=nodes, edge_mask=edge_mask, directed=directed)
+    sizes = balls(graph, range(1, radius + 1), nodes=nodes, edge_mask=edge_mask, directed=directed)
+    return jax.device_put(sizes) if isinstance(sizes, np.ndarray) else sizes
 
 
 def balls(
     graph: Any, radii: Sequence[int], *, nodes: Any, edge_mask: Any, directed: bool
-) -> Int[Array, "nodes radii"]:
-    """`ball_sizes` at any ascending radii."""
+) -> Int[Array | np.ndarray, "nodes radii"]:
+    """`ball_sizes` at any ascending radii. What the host has counted stays there."""
+    stays_on_host = nodes is None and on_cpu() and count_shards() == 1
+    if stays_on_host and edge_mask is None and holds_neighbor_lists(graph, directed):
+        return _all_balls_on_host(graph, Schedule.of(radii, graph.shape[0]), directed)
+
     edges = graph.graph if isinstance(graph, PreparedGraph) else as_graph(graph)
     num_nodes = count_nodes(edges)
     if edge_mask is not None:
@@ -68,19 +72,23 @@ def balls(
     if nodes is not None:
         nodes = checked_nodes(nodes, num_nodes)
         if len(nodes) == 0:
-            return jnp.zeros((0, len(radii)), jnp.int32)
+            return np.zeros((0, len(radii)), np.int32)
     schedule = Schedule.of(radii, num_nodes)
     is_prepared = isinstance(graph, PreparedGraph) and graph.directed == directed
     graph = graph if is_prepared else edges
 
     lists = None
     if not is_traced(edges.senders, edges.receivers, nodes, edge_mask):
+        if stays_on_host:
+            lists = outgoing_lists(graph, edge_mask, directed)
+            return _all_balls_on_host(lists, schedule, directed)
         sources = np.arange(num_nodes) if nodes is None else nodes
-        if not is_prepared or _worth_a_trial(edges, len(sources), schedule):
-            lists = _outgoing_lists(graph, edges, edge_mask, directed)
-            sizes = _search_if_faster(lists, edges, sources, schedule, directed)
+        bits_per_hop = _bits_per_hop(num_nodes, len(edges.senders))
+        if not is_prepared or _worth_a_trial(len(sources), bits_per_hop, schedule):
+            lists = outgoing_lists(graph, edge_mask, directed)
+            sizes = _search_if_faster(lists, sources, schedule, directed)
             if sizes is not None:
-                return jax.device_put(sizes)
+                return sizes
 
     along_edges = nodes is not None
     # A mask stays an argument of the kernel, so that another mask does not compile again.
@@ -111,42 +119,34 @@ def checked_nodes(nodes: Any, num_nodes: int) -> Any:
     return nodes.astype(np.int32)
 
 
-def _outgoing_lists(
-    graph: Any, edges: jraph.GraphsTuple, edge_mask: Any, directed: bool
-) -> sparse.csr_array:
-    """Row v holds the nodes that v leads to."""
-    if isinstance(graph, PreparedGraph) and edge_mask is None:
-        matrix = adjacency_for(graph, directed).matrix
-        assert matrix.transpose is not None
-        offsets, receivers = np.asarray(matrix.transpose.offsets), np.asarray(matrix.transpose.rows)
-        return sparse.csr_array((np.ones(len(receivers), bool), receivers, offsets), matrix.shape)
-    kept = slice(None) if edge_mask is None else np.asarray(edge_mask)
-    senders, receivers = np.asarray(edges.senders)[kept], np.asarray(edges.receivers)[kept]
-    return neighbor_lists(edges._replace(senders=receivers, receivers=senders), directed)
+def _all_balls_on_host(
+    lists: sparse.csr_array, schedule: Schedule, directed: bool
+) -> Int[np.ndarray, "nodes radii"]:
+    sizes = _search_if_faster(lists, np.arange(lists.shape[0]), schedule, directed)
+    if sizes is None:
+        return host_bits.balls_of_all(lists, np.asarray(schedule.radii), directed)
+    return sizes
 
 
-def _bits_per_hop(edges: jraph.GraphsTuple) -> float:
+def _bits_per_hop(num_nodes: int, num_entries: int) -> float:
     """The work of one hop for one source, in bits moved by one CPU."""
     speedup = count_shards() * (1 if on_cpu() else _ACCELERATOR_SPEEDUP)
-    return (len(edges.senders) + 4 * count_nodes(edges)) / speedup
+    return (num_entries + 4 * num_nodes) / speedup
 
 
-def _worth_a_trial(edges: jraph.GraphsTuple, num_sources: int, schedule: Schedule) -> bool:
-    return num_sources * _bits_per_hop(edges) * int(schedule.radii[-1]) >= _MIN_BITS_FOR_TRIAL
+def _worth_a_trial(num_sources: int, bits_per_hop: float, schedule: Schedule) -> bool:
+    return num_sources * bits_per_hop * int(schedule.radii[-1]) >= _MIN_BITS_FOR_TRIAL
 
 
 def _search_if_faster(
-    lists: sparse.csr_array,
-    edges: jraph.GraphsTuple,
-    sources: np.ndarray,
-    schedule: Schedule,
-    directed: bool,
+    lists: sparse.csr_array, sources: np.ndarray, schedule: Schedule, directed: bool
 ) -> Int[np.ndarray, "sources radii"] | None:
     """The balls by a search, if a trial on a few sources shows that it beats the bits."""
-    if not _worth_a_trial(edges, len(sources), schedule):
+    bits_per_hop = _bits_per_hop(lists.shape[0], lists.nnz)
+    if not _worth_a_trial(len(sources), bits_per_hop, schedule):
         return None
     radii = np.asarray(schedule.radii)
-    pairs_per_hop = _bits_per_hop(edges) / _BITS_PER_PAIR
+    pairs_per_hop = bits_per_hop / _BITS_PER_PAIR
     tried = search.trial(lists, sources, radii, directed, pairs_per_hop * int(radii[-1]))
     if tried is None:
         return None

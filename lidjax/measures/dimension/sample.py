@@ -5,6 +5,7 @@ the same code with `jax.numpy`.
 """
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -50,13 +51,24 @@ class Sample:
         """Between the rows of each set, in a unit of that set's own."""
         if sparse.issparse(self.points):
             # One set at a time, so that only the columns that it uses become dense.
-            blocks = (self.points[members] for members in sets)
-            dense = (block[:, np.unique(block.indices)].toarray() for block in blocks)
+            dense = _dense_blocks(self.points[sets.ravel()], sets.shape[1])
             return np.vstack([_squared_distances(rows[None], self.metric) for rows in dense])
         if self.metric != "precomputed":
             return _squared_distances(self.points[sets], self.metric)
         tables = _scaled_to_one(self.points[sets[:, :, None], sets[:, None, :]])
         return ((tables + tables.mT) / 2) ** 2
+
+
+def _dense_blocks(points: sparse.csr_array, size: int) -> Iterator[Float[np.ndarray, "size _"]]:
+    """Each `size` consecutive rows, without the columns that are 0 in all of them."""
+    points.sum_duplicates()
+    for start in range(0, points.shape[0], size):
+        offsets = points.indptr[start : start + size + 1]
+        entries = slice(offsets[0], offsets[-1])
+        used_columns, columns = np.unique(points.indices[entries], return_inverse=True)
+        block = np.zeros((size, len(used_columns)), points.dtype)
+        block[np.repeat(np.arange(size), np.diff(offsets)), columns] = points.data[entries]
+        yield block
 
 
 def _squared_distances(

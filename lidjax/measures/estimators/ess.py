@@ -7,7 +7,7 @@ that has the same mean sine, interpolated between whole numbers.
 
 import jax.numpy as jnp
 import numpy as np
-from scipy.special import gammaln
+import scipy
 
 from lidjax.measures.estimators.record import (
     TIE,
@@ -21,10 +21,12 @@ from lidjax.measures.estimators.record import (
 )
 
 _DIMENSIONS = np.arange(4096.0, 0, -1)
-# 1 - mean sine in each of those, ascending. It is kept in this form since the sine nears 1.
-_SHORTFALLS = -np.expm1(
-    2 * gammaln(_DIMENSIONS / 2) - gammaln((_DIMENSIONS + 1) / 2) - gammaln((_DIMENSIONS - 1) / 2)
-)
+
+
+def _shortfalls() -> np.ndarray:
+    """1 - mean sine in each of `_DIMENSIONS`, ascending. It has this form as the sine nears 1."""
+    below, at, above = (scipy.special.gammaln((_DIMENSIONS + step) / 2) for step in (-1, 0, 1))
+    return -np.expm1(2 * at - above - below)
 
 
 def geometry(offsets: Offsets) -> Scalar:
@@ -41,7 +43,7 @@ def geometry(offsets: Offsets) -> Scalar:
 
 def inverse(near: Neighborhoods) -> PerRow:
     assert near.geometry is not None
-    dimensions = jnp.interp(near.geometry, np.float32(_SHORTFALLS), np.float32(_DIMENSIONS))
+    dimensions = jnp.interp(near.geometry, np.float32(_shortfalls()), np.float32(_DIMENSIONS))
     return jnp.where(near.geometry > 0, 1 / dimensions, 0)
 
 

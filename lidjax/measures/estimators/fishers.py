@@ -9,8 +9,8 @@ The estimate solves this for d, at 0.9 of the greatest margin that any pair pass
 """
 
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.special import lambertw
 
 from lidjax.measures.estimators.record import Estimator
 
@@ -32,7 +32,8 @@ def whole_cloud(points: Float[np.ndarray, "rows columns"], k: int) -> float:
     margin = passed[abs(passed - 0.9 * passed[-1]).argmin()]
     share = np.count_nonzero(cosines >= margin) / (len(cosines) * (len(cosines) - 1))
     decay = -np.log1p(-(margin**2))
-    return lambertw(decay / (2 * np.pi * share**2 * margin**2 * (1 - margin**2))).real / decay
+    argument = decay / (2 * np.pi * share**2 * margin**2 * (1 - margin**2))
+    return scipy.special.lambertw(argument).real / decay
 
 
 ESTIMATOR = Estimator(whole_cloud=whole_cloud, neighbors=lambda k: 2)

@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from scipy.special import digamma
+import scipy
 
 from lidjax.measures.estimators.record import (
     TIE,
@@ -19,7 +19,7 @@ _STEPS = 24  # Each at least halves the error.
 
 def inverse(near: Neighborhoods) -> PerRow:
     k = near.distances.shape[1] // 2
-    expected_in_one_dimension = float(digamma(2 * k) - digamma(k))
+    expected_in_one_dimension = float(scipy.special.digamma(2 * k) - scipy.special.digamma(k))
     return log_ratio(near, k) / expected_in_one_dimension
 
 

@@ -7,10 +7,11 @@ dimension itself would be infinite.
 import dataclasses
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
+
+from lidjax.measures.host import library_of, without_gradient
 
 TIE = 1e-5  # A log ratio up to this is float32 rounding: the distances tie.
 
@@ -51,6 +52,8 @@ class Estimator:
             weight for each row, and must ignore rows of weight 0. Its gradient with respect to
             the weights gives the interval.
         whole_cloud: For an estimator with no value for each row. It takes dense NumPy rows and k.
+        runs_in_numpy: Whether `inverse` also takes NumPy arrays, so that a small call compiles
+            nothing.
     """
 
     inverse: Callable[[Neighborhoods], PerRow] | None = None
@@ -59,6 +62,7 @@ class Estimator:
     geometry: Callable[[Offsets], Array] | None = None
     fit: Callable[[Neighborhoods, PerRow], Scalar] | None = None
     whole_cloud: Callable[[Float[np.ndarray, "rows columns"], int], float] | None = None
+    runs_in_numpy: bool = False
 
     @property
     def reads_coordinates(self) -> bool:
@@ -68,7 +72,7 @@ class Estimator:
     def inverses(self, near: Neighborhoods) -> PerRow:
         """Each row's inverse dimension, and 0 for a row that lacks neighbours."""
         assert self.inverse is not None, "This estimator has no value for each row."
-        return jnp.where(near.complete, self.inverse(near), 0)
+        return library_of(near.distances).where(near.complete, self.inverse(near), 0)
 
 
 def neighborhoods(
@@ -77,10 +81,11 @@ def neighborhoods(
     population: Array | int | None = None,
 ) -> Neighborhoods:
     """From ascending distances. By default the population is the complete rows."""
-    complete = ((distances > 0) & jnp.isfinite(distances)).all(axis=1)
-    usable = jnp.where(complete[:, None], distances, 1)
+    xp = library_of(distances)
+    complete = ((distances > 0) & xp.isfinite(distances)).all(axis=1)
+    usable = xp.where(complete[:, None], distances, 1)
     # No estimate has a unit, so dividing by a constant changes neither it nor its gradient.
-    relative = usable / jax.lax.stop_gradient(usable[:, -1:])
+    relative = usable / without_gradient(usable[:, -1:])
     population = complete.sum() if population is None else population
     return Neighborhoods(relative, complete, geometry, population)
 
@@ -92,13 +97,13 @@ def log_ratio(near: Neighborhoods, rank: int) -> PerRow:
 
 
 def zero_if_tied(log_ratios: PerRow) -> PerRow:
-    return jnp.where(log_ratios > TIE, log_ratios, 0)
+    return library_of(log_ratios).where(log_ratios > TIE, log_ratios, 0)
 
 
 def reciprocal(values: Array, otherwise: float) -> Array:
     """1 / values where they are positive, with a finite gradient elsewhere."""
-    positive = values > 0
-    return jnp.where(positive, 1 / jnp.where(positive, values, 1), otherwise)
+    xp, positive = library_of(values), values > 0
+    return xp.where(positive, 1 / xp.where(positive, values, 1), otherwise)
 
 
 def safe_sqrt(values: Array) -> Array:
