@@ -44,6 +44,10 @@ _CASES = {
         *(f"gcn:{name}" for name in _CITATIONS),
         *("added_epoch:pubmed:avx2", "gat:pubmed", "seeds:cora", "batches:1000000"),
     ),
+    "slid": tuple(
+        f"slid:{name}@igraph" for name in ("cora", "pubmed", "cs", "physics", "photo", "1000000")
+    ),
+    "start": ("start:measure:second", "start:measure:first", "start:quickstart:first"),
     "large": ("matmul:2048", *_dense(100_000)),
     "gpu": ("matmul:8192", *_dense(20_000), *_dense(100_000), *_SPARSE, *_ON_GRAPHS),
     "scale": tuple(f"scale:{work}:1000000" for work in ("measure", "sketch", "epoch")),

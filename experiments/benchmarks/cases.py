@@ -16,6 +16,7 @@ from lidjax.experiments.benchmarks import (
     row_sets,
     scale,
     searches,
+    startup,
 )
 from lidjax.experiments.benchmarks.device import ON_GPU
 from lidjax.experiments.benchmarks.timing import Call
@@ -201,6 +202,9 @@ FAMILIES = {
         ("dataset",),
         {OURS: commands.our_measure, "scikit-dimension and igraph": commands.peer_measure},
         _same,
+    ),
+    "start": Family(
+        ("command", "launch"), {OURS: startup.our_command, "JAX alone": startup.jax_alone}, _same
     ),
     "scale": Family(
         ("work", "nodes"),

@@ -8,14 +8,21 @@ import numpy as np
 from scipy import sparse
 
 import lidjax
+from lidjax.data.synthetic import manifold_graph
 from lidjax.data.transforms import simple_adjacency
 from lidjax.experiments.benchmarks.device import torch_tensor
 from lidjax.experiments.benchmarks.timing import Call
 
 
+def _adjacency(name: str) -> sparse.csr_array:
+    """Of a dataset. A number stands for the built-in graph with so many nodes, of mean degree 6."""
+    dataset = manifold_graph(int(name), columns=8) if name.isdigit() else lidjax.load(name)
+    return simple_adjacency(dataset.graph)
+
+
 def our_slid(name: str) -> Call:
     """Every contender starts from a SciPy matrix, so building its own layout counts."""
-    adjacency = simple_adjacency(lidjax.load(name).graph)
+    adjacency = _adjacency(name)
     return lambda: lidjax.slid(adjacency).per_node
 
 
@@ -28,7 +35,7 @@ def _slid(others_within: list[Any]) -> np.ndarray:
 def igraph_slid(name: str) -> Call:
     import igraph
 
-    adjacency = simple_adjacency(lidjax.load(name).graph)
+    adjacency = _adjacency(name)
 
     def call() -> np.ndarray:
         graph = igraph.Graph(adjacency.shape[0], np.transpose(sparse.triu(adjacency).nonzero()))
@@ -39,7 +46,7 @@ def igraph_slid(name: str) -> Call:
 
 
 def scipy_slid(name: str) -> Call:
-    adjacency = simple_adjacency(lidjax.load(name).graph)
+    adjacency = _adjacency(name)
     looped = sparse.csr_array(adjacency + sparse.eye_array(adjacency.shape[0]), dtype=bool)
 
     def call() -> np.ndarray:
@@ -53,7 +60,7 @@ def torch_slid(csr: bool, name: str) -> Call:
     """Powers of the whole matrix, which a large card can hold."""
     import torch
 
-    adjacency = simple_adjacency(lidjax.load(name).graph)
+    adjacency = _adjacency(name)
     ends = torch_tensor(np.array(adjacency.nonzero())).long()
     one = torch.eye(adjacency.shape[0], dtype=torch.half, device=ends.device)
     one[ends[0], ends[1]] = 1

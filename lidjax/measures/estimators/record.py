@@ -7,6 +7,7 @@ dimension itself would be infinite.
 import dataclasses
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
@@ -86,6 +87,9 @@ def neighborhoods(
     usable = xp.where(complete[:, None], distances, 1)
     # No estimate has a unit, so dividing by a constant changes neither it nor its gradient.
     relative = usable / without_gradient(usable[:, -1:])
+    if isinstance(relative, jax.Array):
+        # JAX 0.7 would merge this division with a log's gradient, and underflow on tiny distances.
+        relative = jax.lax.optimization_barrier(relative)
     population = complete.sum() if population is None else population
     return Neighborhoods(relative, complete, geometry, population)
 
