@@ -1,15 +1,14 @@
 """`wrap`: a user's own linen or NNX module, as a model like the built-in ones."""
 
 import dataclasses
-import functools
 import inspect
+import sys
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import jraph
-from flax import nnx
 from jaxtyping import Array
 
 from lidjax.data.graph import as_graph
@@ -24,9 +23,6 @@ from lidjax.models.output import Output
 
 # Constructor arguments that a module gets from us, if it has them.
 _SUPPLIED = ("num_classes", "num_features", "directed", "weighted", "rngs")
-
-# Unless told otherwise, flax 0.11 keeps only the shapes of an NNX module's own arrays.
-_CONCRETE: Any = {"abstract_init": False} if hasattr(nnx.bridge.ToLinen, "abstract_init") else {}
 
 
 def wrap(
@@ -91,7 +87,7 @@ def wrap(
 
 def own_fields(module: Any) -> dict[str, Any]:
     """The constructor arguments that a user may set, with their defaults."""
-    if not (isinstance(module, type) and issubclass(module, nn.Module | nnx.Module)):
+    if not (isinstance(module, type) and (issubclass(module, nn.Module) or _is_nnx(module))):
         what = module.__name__ if isinstance(module, type) else f"a {type(module).__name__} object"
         raise InputError(f"A model must be a class of flax.linen or flax.nnx, not {what}.")
     arguments = _constructor_arguments(module)
@@ -142,13 +138,11 @@ class Wrapped(Model, kw_only=True):
         arguments = {name: value for name, value in supplied.items() if name in accepted}
         arguments.update(self.fields)
         module: Any
-        if issubclass(self.module, nnx.Module):
-            if "rngs" in accepted:
-                arguments["rngs"] = nnx.Rngs(self._key())
-            built = self.module(**arguments)
-            module = nnx.bridge.ToLinen(lambda: built, skip_rng=True, metadata_fn=None, **_CONCRETE)
-            keys = nnx.to_pure_dict(nnx.state(built, nnx.RngState))
-            inputs["nnx_method"] = functools.partial(_call_in_mode, train, keys)
+        if _is_nnx(self.module):
+            from lidjax.models.nnx_bridge import as_linen
+
+            key = self._key() if "rngs" in accepted else None
+            module, inputs["nnx_method"] = as_linen(self.module, arguments, key, train)
         else:
             module = self.module(**arguments)
         nn.share_scope(self, module)
@@ -184,16 +178,10 @@ def _takes_train(module: type) -> bool:
     return any(p.name == "train" or p.kind == p.VAR_KEYWORD for p in parameters)
 
 
-def _call_in_mode(
-    train: bool, keys: dict[str, Any], module: Any, /, *arguments: Any, **keywords: Any
-) -> Output:
-    """Calls an NNX module, after switching its dropout and batch norm as NNX users expect."""
-    nnx.update(module, keys)  # flax 0.11 resets them, which would repeat one dropout mask forever.
-    if train:
-        module.train()
-    else:
-        module.eval()
-    return module(*arguments, **keywords)
+def _is_nnx(module: type) -> bool:
+    """Does not import NNX, which reads JAX's internals and may fail with a newer JAX."""
+    nnx = sys.modules.get("flax.nnx")
+    return nnx is not None and issubclass(module, nnx.Module)
 
 
 def _constructor_arguments(module: type) -> dict[str, Any]:

@@ -16,7 +16,6 @@ MODULE = """
 import flax.linen as nn
 import jax.numpy as jnp
 import optax
-from flax import nnx
 
 from lidjax.models import Output
 
@@ -32,6 +31,18 @@ class Net(nn.Module):
         return Output(nn.Dense(self.num_classes)(h), h)
 
 
+class Broken(nn.Module):
+    def __call__(self, graph, x, *, train):
+        return x @ x
+
+
+def always_cat(output, task, mask):
+    return -jnp.mean(nn.log_softmax(output.logits)[:, 2])
+"""
+NNX_MODULE = """
+from flax import nnx
+
+
 class NewNet(nnx.Module):
     def __init__(self, num_features, num_classes, rngs, hidden=4):
         self.first = nnx.Linear(num_features, hidden, rngs=rngs)
@@ -40,15 +51,6 @@ class NewNet(nnx.Module):
     def __call__(self, graph, x, *, train):
         h = self.first(x)
         return Output(self.last(h), h)
-
-
-class Broken(nn.Module):
-    def __call__(self, graph, x, *, train):
-        return x @ x
-
-
-def always_cat(output, task, mask):
-    return -jnp.mean(nn.log_softmax(output.logits)[:, 2])
 """
 
 
@@ -80,6 +82,8 @@ def test_a_sweep_over_a_linen_module_predicts_by_its_best_setting(project, capsy
 
 
 def test_an_nnx_module_trains_with_an_own_loss_and_optimizer(project):
+    pytest.importorskip("flax.nnx", exc_type=ImportError)
+    (project.path / "mine.py").write_text(MODULE + NNX_MODULE)
     flags = ["--config.model.name=mine:NewNet", "--config.model.hidden=3"]
     flags += ["--config.loss=mine:always_cat", "--config.optimizer=adamw"]
     assert project.run(*flags, "--config.train.stop_on=loss") == 0

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from flax import nnx
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
@@ -132,20 +131,21 @@ def test_a_wrapped_module_gets_the_graph_of_the_built_in_models(options):
         )
 
 
-class NNXNet(nnx.Module):
-    def __init__(self, num_features, num_classes, hidden=8, dropout=0.2, *, rngs):
-        self.first = nnx.Linear(num_features, hidden, rngs=rngs)
-        self.norm = nnx.BatchNorm(hidden, momentum=0.5, rngs=rngs)
-        self.drop = nnx.Dropout(dropout, rngs=rngs)
-        self.last = nnx.Linear(hidden, num_classes, rngs=rngs)
-
-    def __call__(self, graph, x):
-        x += jax.ops.segment_sum(x[graph.senders], graph.receivers, len(x))
-        h = nnx.relu(self.norm(self.first(x)))
-        return models.Output(self.last(self.drop(h)), h)
-
-
 def test_an_nnx_class_trains_over_vmapped_seeds_with_any_optimiser():
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
+
+    class NNXNet(nnx.Module):
+        def __init__(self, num_features, num_classes, hidden=8, dropout=0.2, *, rngs):
+            self.first = nnx.Linear(num_features, hidden, rngs=rngs)
+            self.norm = nnx.BatchNorm(hidden, momentum=0.5, rngs=rngs)
+            self.drop = nnx.Dropout(dropout, rngs=rngs)
+            self.last = nnx.Linear(hidden, num_classes, rngs=rngs)
+
+        def __call__(self, graph, x):
+            x += jax.ops.segment_sum(x[graph.senders], graph.receivers, len(x))
+            h = nnx.relu(self.norm(self.first(x)))
+            return models.Output(self.last(self.drop(h)), h)
+
     model, settings = models.wrap(NNXNet, num_classes=4), training.Settings(epochs=30)
 
     def run(key, rate):
