@@ -81,9 +81,13 @@ def test_a_sweep_over_a_linen_module_predicts_by_its_best_setting(project, capsy
     assert "code of your own model" in capsys.readouterr().err
 
 
-def test_an_nnx_module_trains_with_an_own_loss_and_optimizer(project):
+def add_nnx_module(project):
     pytest.importorskip("flax.nnx", exc_type=ImportError)
     (project.path / "mine.py").write_text(MODULE + NNX_MODULE)
+
+
+def test_an_nnx_module_trains_with_an_own_loss_and_optimizer(project):
+    add_nnx_module(project)
     flags = ["--config.model.name=mine:NewNet", "--config.model.hidden=3"]
     flags += ["--config.loss=mine:always_cat", "--config.optimizer=adamw"]
     assert project.run(*flags, "--config.train.stop_on=loss") == 0
@@ -95,6 +99,8 @@ def test_an_nnx_module_trains_with_an_own_loss_and_optimizer(project):
 
 @pytest.mark.parametrize("name", ["Net", pytest.param("NewNet", marks=pytest.mark.slow)])
 def test_an_own_module_resumes_from_a_checkpoint_to_the_same_results(project, monkeypatch, name):
+    if name == "NewNet":
+        add_nnx_module(project)
     flags = [f"--config=train:mine:{name}", "--config.optimizer=adamw"]
     flags += ["--config.run.checkpoint_seconds=0"]
     assert project.run(*flags, workdir="whole") == 0
