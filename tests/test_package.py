@@ -15,7 +15,9 @@ import sys, jax
 before = dict(jax.config.values)
 import lidjax
 assert all(jax.config.values[name] == value for name, value in before.items())
-print(*{"flax", "optax", "orbax", "matplotlib", "pandas", "pyarrow", "networkx"} & set(sys.modules))
+heavy = {"flax", "optax", "orbax", "matplotlib", "pandas", "pyarrow", "networkx"}
+slow = {"scipy.linalg", "scipy.spatial", "scipy.special", "jax.experimental.sparse"}
+print(*(heavy | slow) & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
 
@@ -24,14 +26,14 @@ def test_a_second_call_with_the_same_shapes_compiles_nothing(caplog):
     data = lidjax.load("synthetic")
 
     def measure(x, labels):
-        lidjax.lid(x)
-        lidjax.slid(data.graph)
-        lidjax.feature_smoothness(data.graph, x)
+        lidjax.lid(x, convention="published")
+        lidjax.slid(data.graph, convention="published")
+        lidjax.feature_smoothness(data.graph, x, convention="published")
         lidjax.adjusted_homophily(data.graph, labels)
 
     measure(data.features, data.labels)
     with jax.log_compiles():
         measure(data.features[::-1] + 1, data.labels[::-1])
         assert "Compiling" not in caplog.text
-        lidjax.lid_from_distances(np.ones((17, 13)))
+        lidjax.lid_from_distances(np.ones((17, 13)), convention="published")
         assert "Compiling" in caplog.text

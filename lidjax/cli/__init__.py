@@ -1,8 +1,6 @@
 """The `lidjax` command. Each subcommand has a file of its own, and a place in `COMMANDS`."""
 
 import argparse
-import atexit
-import gc
 import os
 import sys
 import traceback
@@ -13,6 +11,7 @@ import jax
 from lidjax.cli import listing, measure, predict, run
 from lidjax.cli.command import tell
 from lidjax.cli.failures import explain_failure
+from lidjax.cli.garbage import fewer_collections
 from lidjax.errors import InputError
 from lidjax.runs.compilation_cache import cached_compilation
 from lidjax.version import __version__
@@ -26,8 +25,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     The status is 0 on success, 2 for bad input, and 1 if a job failed, a file could not be
     written, or memory ran out.
     """
-    # At exit, Python would spend a quarter of a second searching JAX's objects for garbage.
-    atexit.register(gc.freeze)
     try:
         status = _execute(_parse(arguments))
     except Exception:
@@ -45,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _execute(options: argparse.Namespace) -> int:
     """Runs the chosen command, and turns the failures that a user can fix into messages."""
     try:
-        with cached_compilation():
+        with fewer_collections(), cached_compilation():
             status = options.command.execute(options)
         sys.stdout.flush()  # A failure to write shows here, and not while Python exits.
     except InputError as error:

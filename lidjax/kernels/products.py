@@ -23,7 +23,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.experimental import sparse as jax_sparse
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array, Float, Int
@@ -103,8 +102,10 @@ def _bind(result: str, pattern: Pattern, first: Array, second: Array) -> Array:
 
 @jax.custom_batching.sequential_vmap  # JAX's batched CSR product falls back to a slow scatter.
 def _csr_matmul(values: Array, columns: Array, offsets: Array, right: Array) -> Array:
+    from jax.experimental.sparse import BCSR  # It is slow to import, and small jobs need none.
+
     num_columns, width = right.shape
-    matrix = jax_sparse.BCSR((values, columns, offsets), shape=(len(offsets) - 1, num_columns))
+    matrix = BCSR((values, columns, offsets), shape=(len(offsets) - 1, num_columns))
     # The kernel is four times as fast on whole vectors as on any other width.
     padded = jnp.pad(right, ((0, 0), (0, -width % _VECTOR_WIDTH)))
     return (matrix @ padded)[:, :width]

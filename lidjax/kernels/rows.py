@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental import sparse as jax_sparse
 from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
 
@@ -76,11 +75,16 @@ def stays_sparse(num_entries: float, shape: tuple[int, ...]) -> bool:
     return num_entries <= blocks().max_sparse_density * shape[0] * shape[1]
 
 
+def is_jax_sparse(x: Any) -> bool:
+    """Whether it is a BCOO or BCSR matrix, found out without importing those, which is slow."""
+    return hasattr(x, "nse")
+
+
 def as_rows(x: Any, *, transpose: bool = False) -> Rows:
     """Checked rows in the faster of the two layouts, at least as wide as float32."""
     if isinstance(x, SparseMatrix):
         return x
-    if isinstance(x, jax_sparse.JAXSparse):
+    if is_jax_sparse(x):
         return from_jax(x)
     if sparse.issparse(x):
         if stays_sparse(x.nnz, x.shape):

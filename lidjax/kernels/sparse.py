@@ -6,7 +6,6 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental import sparse as jax_sparse
 from jaxtyping import Array, Float, Int
 from scipy import sparse
 
@@ -156,7 +155,7 @@ def with_even_entries(matrix: SparseMatrix) -> SparseMatrix:
 
 def from_jax(matrix: Any) -> SparseMatrix:
     """A BCOO or BCSR matrix, traced or not, in float32 and with repeated entries summed."""
-    coo = matrix.to_bcoo() if isinstance(matrix, jax_sparse.BCSR) else matrix
+    coo = matrix.to_bcoo() if hasattr(matrix, "to_bcoo") else matrix
     coo = coo.astype(jnp.float32).sum_duplicates(nse=coo.nse)  # Sorted, with the padding last.
     num_rows, num_columns = coo.shape
     rows, columns = coo.indices.astype(jnp.int32).T

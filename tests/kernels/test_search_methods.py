@@ -127,6 +127,7 @@ def test_every_method_keeps_the_digits_of_close_directions(forced):
 def test_sparse_rows_match_float64(metric, most_dense_columns, tiny_tiles, monkeypatch):
     monkeypatch.setattr(sparse_pairs, "MOST_DENSE_COLUMNS", most_dense_columns)
     for seed in range(6):
+        monkeypatch.setattr(sparse_pairs, "_MOST_PRODUCTS_IN_SCIPY", 0 if seed < 3 else 2**28)
         rng = np.random.default_rng(seed)
         x = (rng.random((300, 60)) < 0.06) * rng.integers(1, 4, (300, 60))
         x[200:240], x[240:260] = x[0], 0

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Float, Int
-from scipy.spatial.distance import cdist
 
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors import workers
@@ -60,7 +60,7 @@ def separations(tiles: Float[Array, "padded size width"], centres: np.ndarray) -
     def fill_columns(some: slice) -> None:
         numbers = np.arange(some.start, some.stop, dtype=np.int32)
         extents = run(_extents, (tiles, on_device[1]), (numbers,), per_step, steps)[:, :count]
-        distances = cdist(centres[some], centres).astype(np.float32)
+        distances = scipy.spatial.distance.cdist(centres[some], centres).astype(np.float32)
         apart = distances > 0
         inverse = np.divide(1, distances, out=np.zeros_like(distances), where=apart)
         shortened = distances * np.float32(1 - product_error(centres.shape[1]))

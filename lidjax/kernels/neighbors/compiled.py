@@ -11,7 +11,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental import sparse as jax_sparse
 from jaxtyping import Array
 from scipy import sparse
 
@@ -130,7 +129,9 @@ def _as_sparse(matrix: Any) -> SparseMatrix:
     if not backend.is_traced(matrix):
         return from_scipy(matrix if sparse.issparse(matrix) else np.asarray(matrix, np.float32))
     if isinstance(matrix, jax.Array):
-        matrix = jax_sparse.BCOO.fromdense(matrix, nse=matrix.size)
+        from jax.experimental.sparse import BCOO  # It is slow to import.
+
+        matrix = BCOO.fromdense(matrix, nse=matrix.size)
     return from_jax(matrix)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import sparse as jax_sparse
 from scipy import sparse
 
 from lidjax.errors import InputError, check_choice
@@ -113,7 +112,7 @@ def checked_queries(queries: Any, x: Index) -> Any:
 
 def _checked_table(table: Any, name: str, row_mask: Any, column_mask: Any) -> Any:
     """Checks a matrix of precomputed distances."""
-    if sparse.issparse(table) or isinstance(table, jax_sparse.JAXSparse):
+    if sparse.issparse(table) or rows.is_jax_sparse(table):
         raise InputError(
             f"Precomputed {name} must be dense, as an absent entry would read as distance 0. "
             "For the distances to a few neighbours, use lid_from_distances."

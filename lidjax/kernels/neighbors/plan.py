@@ -11,7 +11,7 @@ from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.exact import Request
 from lidjax.kernels.neighbors.projection import Projection, typical_row
 
-_SMALL_SEARCH = 2e7  # Pairs × columns that a tree gets through before a kernel could be started.
+_SMALL_SEARCH = 4e7  # Pairs × columns that a tree gets through before a kernel could be started.
 _FEW_COLUMNS = 6  # Up to so many, a tree always wins.
 _MOST_TREE_COLUMNS = 16  # Up to so many, it wins if the dimension is below the next figure.
 _MOST_TREE_DIMENSION = 6.5

@@ -23,6 +23,7 @@ from lidjax.kernels.sparse import SparseMatrix
 
 MOST_DENSE_COLUMNS = 2**15  # With more, a dense tile would dwarf its stored values.
 _TILES_PER_PIECE = 16
+_MOST_PRODUCTS_IN_SCIPY = 2**28  # SciPy is done with these before JAX has compiled.
 
 Block = Float[np.ndarray, "queries rows"]
 PerRow = Float[np.ndarray, "rows"]
@@ -48,7 +49,7 @@ class SparsePairs:
         """Tiles of rows meet all queries, in rounds that start from ever shorter radii."""
         size = blocks().tile // 2
         tiles = workers.slices(len(request.rows), size)
-        pieces = _pieces(request.queries.values, size * _TILES_PER_PIECE)
+        pieces = _pieces(request, size * _TILES_PER_PIECE)
         sides = self._side(request.queries), self._side(request.rows)
         best, start = nothing_found(len(request.queries), request.k), 0
         while start < len(tiles):
@@ -78,7 +79,7 @@ class SparsePairs:
     ) -> Pairs:
         """Among themselves, a tile meets only the rows from its own on, on behalf of both."""
         mutual = request.among_themselves
-        multiply = _multiplier(request.rows.values[tile], size)
+        multiply = _multiplier(request, tile, size)
         queries, rows = sides
         tile_limits = np.square(best.radius[tile]) if mutual else None
         found = []
@@ -143,10 +144,15 @@ def _filled(
     return np.minimum(limits, np.partition(greatest, request.k - 1, axis=1)[:, request.k - 1])
 
 
-def _pieces(matrix: sparse.csr_array, length: int) -> list[tuple[slice, Any]]:
-    """The matrix in pieces of so many rows, in the form that `_multiplier` takes."""
+def _is_small(request: Request) -> bool:
+    return request.queries.values.nnz * len(request.rows) <= _MOST_PRODUCTS_IN_SCIPY
+
+
+def _pieces(request: Request, length: int) -> list[tuple[slice, Any]]:
+    """The queries in pieces of so many rows, in the form that `_multiplier` takes."""
+    matrix = request.queries.values
     spans = workers.slices(matrix.shape[0], length)
-    if matrix.shape[1] > MOST_DENSE_COLUMNS:
+    if matrix.shape[1] > MOST_DENSE_COLUMNS or _is_small(request):
         return [(span, matrix[span]) for span in spans]
     return [(span, _padded(matrix[span], length)) for span in spans]
 
@@ -167,11 +173,15 @@ def _padded(piece: sparse.csr_array, length: int) -> SparseMatrix:
     )
 
 
-def _multiplier(tile: sparse.csr_array, size: int) -> Callable[[Any], Block]:
-    """From a piece of queries to their products with the tile's rows."""
+def _multiplier(request: Request, rows: slice, size: int) -> Callable[[Any], Block]:
+    """From a piece of queries to their products with a tile of the rows."""
+    tile = request.rows.values[rows]
     if tile.shape[1] > MOST_DENSE_COLUMNS:
         transposed = sparse.csr_array(tile.T)
         return lambda piece: (piece @ transposed).toarray()
+    if _is_small(request):
+        columns = tile.T.toarray(order="C")
+        return lambda piece: piece @ columns
     dense = np.zeros((padded_size(tile.shape[1]), size), np.float32)
     dense[tile.indices, np.repeat(np.arange(tile.shape[0]), np.diff(tile.indptr))] = tile.data
     on_device = jax.device_put(dense)

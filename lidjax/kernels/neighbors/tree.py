@@ -3,8 +3,8 @@
 import dataclasses
 
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.spatial import cKDTree
 
 from lidjax.kernels.neighbors import workers
 from lidjax.kernels.neighbors.best import MISSING
@@ -19,7 +19,7 @@ _LEAST_THREADED = 512  # Queries. Threads take longer to start than fewer take t
 
 @dataclasses.dataclass(frozen=True)
 class Tree:
-    tree: cKDTree
+    tree: "scipy.spatial.cKDTree"  # SciPy imports `spatial`, which is slow, at its first use.
 
     def search(self, request: Request) -> Found:
         mutual, k = request.among_themselves, request.k
@@ -67,7 +67,7 @@ class Tree:
 
 
 def build(cloud: Cloud) -> Tree:
-    return Tree(cKDTree(_points(cloud), leafsize=24, balanced_tree=False))
+    return Tree(scipy.spatial.cKDTree(_points(cloud), leafsize=24, balanced_tree=False))
 
 
 def _points(cloud: Cloud) -> Float[np.ndarray, "rows columns"]:
