@@ -30,7 +30,8 @@ _SHORT_RUN, _LONG_RUN = 20, 120  # In epochs. Their times differ by that of the 
 _INSTRUCTION_SETS = {
     "native": {},
     "avx2": {
-        "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+        # XLA's library, YNNPACK, ignores the first flag. The second keeps XLA from calling it.
+        "XLA_FLAGS": "--xla_cpu_max_isa=AVX2 --xla_cpu_experimental_ynn_fusion_type=",
         "ATEN_CPU_CAPABILITY": "avx2",
         "MKL_ENABLE_INSTRUCTIONS": "AVX2",
         "ONEDNN_MAX_CPU_ISA": "AVX2",
