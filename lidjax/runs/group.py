@@ -4,19 +4,21 @@ import dataclasses
 import functools
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from lidjax.data.dataset import Split
 from lidjax.errors import InputError
 from lidjax.kernels.backend import blocks
+from lidjax.kernels.neighbors.workers import count_workers
 from lidjax.kernels.sharding import every_device, from_leader, is_leader, shared_out
 from lidjax.runs import checkpoints
 from lidjax.runs.optimizers import Optimizer
@@ -29,6 +31,8 @@ from lidjax.training.task import Task
 
 _EPOCHS_PER_CALL = 10  # Full-batch epochs between two looks at the clock and the progress bar.
 _CHECKPOINT_DIGITS = 9
+
+Tree = TypeVar("Tree")
 
 
 @jax.tree_util.register_dataclass
@@ -68,6 +72,20 @@ class Program:
     side_by_side: int = 1
 
 
+class Status(NamedTuple):
+    """How far the runs of a group have come.
+
+    Attributes:
+        epochs: The number of epochs that each run has done.
+        done: Whether each run has stopped.
+        curves: Each run's curves so far, by name.
+    """
+
+    epochs: Int[np.ndarray, "runs"]
+    done: Bool[np.ndarray, "runs"]
+    curves: dict[str, Float[np.ndarray, "runs epochs"]]
+
+
 def fit_group(
     program: Program,
     task: Task,
@@ -76,46 +94,57 @@ def fit_group(
     folder: Path,
     memory_gb: float,
     checkpoint_seconds: float,
-    on_progress: Callable[[loop.Progress], None],
+    on_progress: Callable[[Status], None],
     final_rlid: bool = True,
 ) -> Result:
     """Does `fit` for each run, and resumes from the newest checkpoint in `folder` if there is one.
 
-    Every device ends each call with the progress of all runs, so a checkpoint does not depend on
-    how many devices there are.
+    The runs are split into parts, and each call of a compiled program trains one part. On one CPU,
+    each run is a part, and threads train several at once. Otherwise all runs form one part. A
+    checkpoint holds the progress of all runs, so it does not depend on the devices.
 
     Args:
         program: What the runs share.
         task: Their data.
         runs: What differs between them.
         folder: For this group's checkpoints.
-        memory_gb: What the runs that an accelerator trains side by side may take together.
+        memory_gb: What the runs that are trained at once may take together.
         checkpoint_seconds: The time between two checkpoints.
-        on_progress: Gets the progress of all runs every few epochs.
+        on_progress: Is called every few epochs.
         final_rlid: Whether to measure the RLID of each run's best epoch.
     """
-    if blocks().side_by_side and len(runs.keys) > 1:
-        num_fitting = int(1e9 * memory_gb // bytes_per_run(program, task, runs))
-        side_by_side = min(max(num_fitting, 1), len(runs.keys))
+    num_parts, num_threads = 1, 1
+    if blocks().side_by_side:
+        side_by_side = _count_fitting(program, task, runs, memory_gb, most=len(runs.keys))
         program = dataclasses.replace(program, side_by_side=int(from_leader(side_by_side)))
-    with every_device():
-        progress = _start(program, task, runs)
-    progress = _resumed(progress, folder)
+    elif jax.device_count() == 1:
+        # Many steps of one run use a single core, so that runs in turn leave the others idle.
+        num_parts = len(runs.keys)
+        num_threads = _count_fitting(
+            program, task, runs, memory_gb, min(count_workers(), num_parts)
+        )
+    parts = _split(runs, num_parts)
 
-    settings = program.settings
-    epochs_per_call = 1 if settings.batch_size else _EPOCHS_PER_CALL
+    def for_each_part(compute: Callable[..., Any], *by_part: Sequence[Any]) -> list[Any]:
+        return _in_threads(compute, num_threads, parts, *by_part)
+
+    def advance(until: int, part: Runs, progress: loop.Progress) -> loop.Progress:
+        return _advance(program, task, part, progress, until)
+
+    progresses = _resumed(for_each_part(functools.partial(_start, program, task)), folder)
+    status = _status(progresses)
+    epochs_per_call = 1 if program.settings.batch_size else _EPOCHS_PER_CALL
     last_saved = time.monotonic()
-    while not np.asarray(progress.done).all():
-        with every_device():
-            until = _latest_epoch(progress) + epochs_per_call
-            progress = _advance(program, task, runs, progress, until)
-        is_unfinished = not np.asarray(progress.done).all()
-        if is_leader() and is_unfinished and time.monotonic() - last_saved >= checkpoint_seconds:
-            _save_checkpoint(progress, folder)
+    while not status.done.all():
+        until = int(status.epochs.max()) + epochs_per_call
+        progresses = for_each_part(functools.partial(advance, until), progresses)
+        status = _status(progresses)
+        is_due = time.monotonic() - last_saved >= checkpoint_seconds
+        if is_leader() and is_due and not status.done.all():
+            _save_checkpoint(_joined(progresses), folder)
             last_saved = time.monotonic()
-        on_progress(progress)
-    with every_device():
-        return jax.device_get(_finish(program, final_rlid, task, runs, progress))
+        on_progress(status)
+    return _joined(for_each_part(functools.partial(_finish, program, final_rlid, task), progresses))
 
 
 def bytes_per_run(program: Program, task: Task, runs: Runs) -> int:
@@ -133,8 +162,45 @@ def even_share(count: int, most: int) -> int:
     return max(size for size in range(1, min(most, count) + 1) if count % size == 0)
 
 
-def _latest_epoch(progress: loop.Progress) -> int:
-    return int(np.asarray(progress.state.epoch).max())
+def _count_fitting(program: Program, task: Task, runs: Runs, memory_gb: float, most: int) -> int:
+    """How many runs fit in memory at once: at least 1, and at most `most`."""
+    if most == 1:
+        return 1
+    num_fitting = int(1e9 * memory_gb // bytes_per_run(program, task, runs))
+    return min(max(num_fitting, 1), most)
+
+
+def _in_threads(
+    compute: Callable[..., Any], num_threads: int, *by_call: Sequence[Any]
+) -> list[Any]:
+    """`map(compute, *by_call)`, with so many calls running at once."""
+
+    def compute_to_the_end(*arguments: Any) -> Any:
+        with every_device():
+            return jax.block_until_ready(compute(*arguments))
+
+    if num_threads == 1:
+        return list(map(compute_to_the_end, *by_call))
+    with ThreadPoolExecutor(num_threads) as pool:
+        # After Ctrl-C or an error, `map` cancels the calls that have not begun.
+        return list(pool.map(compute_to_the_end, *by_call))
+
+
+def _split(by_run: Tree, num_parts: int) -> list[Tree]:
+    """Equal parts of host arrays that have a leading axis of runs."""
+    leaves, structure = jax.tree.flatten(by_run)
+    pieces = [np.split(leaf, num_parts) for leaf in leaves]
+    return [jax.tree.unflatten(structure, part) for part in zip(*pieces, strict=True)]
+
+
+def _joined(parts: Sequence[Tree]) -> Tree:
+    """The reverse of `_split`. The arrays are on the host."""
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+
+
+def _status(progresses: Sequence[loop.Progress]) -> Status:
+    statuses: Any = [(part.state.epoch, part.done, part.curves) for part in progresses]
+    return Status(*_joined(statuses))
 
 
 def _checkpoints_in(folder: Path) -> list[Path]:
@@ -142,10 +208,12 @@ def _checkpoints_in(folder: Path) -> list[Path]:
     return sorted(folder.glob("[0-9]" * _CHECKPOINT_DIGITS))
 
 
-def _resumed(progress: loop.Progress, folder: Path) -> loop.Progress:
+def _resumed(progresses: list[loop.Progress], folder: Path) -> list[loop.Progress]:
+    """The progress of each part at the newest checkpoint, or as given if there is none."""
     saved = _checkpoints_in(folder) if is_leader() else []
     if not from_leader(bool(saved)):
-        return progress
+        return progresses
+    progress = _joined(progresses)
     if is_leader():
         try:
             progress = checkpoints.restore(saved[-1], progress)
@@ -154,12 +222,13 @@ def _resumed(progress: loop.Progress, folder: Path) -> loop.Progress:
                 f"The checkpoint {saved[-1]} is damaged. Remove it and repeat the command, which "
                 "then trains these runs from their first epoch."
             ) from error
-    return from_leader(progress)
+    return _split(from_leader(progress), len(progresses))
 
 
 def _save_checkpoint(progress: loop.Progress, folder: Path) -> None:
     older = _checkpoints_in(folder)
-    checkpoints.save(folder / f"{_latest_epoch(progress):0{_CHECKPOINT_DIGITS}d}", progress)
+    latest_epoch = int(progress.state.epoch.max())
+    checkpoints.save(folder / f"{latest_epoch:0{_CHECKPOINT_DIGITS}d}", progress)
     for checkpoint in older:
         shutil.rmtree(checkpoint)
 

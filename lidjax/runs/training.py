@@ -22,11 +22,10 @@ from lidjax.report.training import training_sections
 from lidjax.runs import checkpoints, checks, recipe, sweep, tensorboard, training_data
 from lidjax.runs.configuration import Config, section, section_of
 from lidjax.runs.fingerprints import code_hash, dataset_hashes, file_hashes, job_id
-from lidjax.runs.group import Program, Runs, even_share, fit_group
+from lidjax.runs.group import Program, Runs, Status, even_share, fit_group
 from lidjax.runs.jobs import Context, Job, Row
 from lidjax.runs.optimizers import find_optimizer
 from lidjax.training.kinds import KINDS
-from lidjax.training.loop import Progress
 from lidjax.training.result import Result
 from lidjax.training.settings import Settings
 from lidjax.training.task import prepared_for
@@ -189,18 +188,17 @@ def _program(made: recipe.Recipe, fields: Config) -> Program:
 @contextlib.contextmanager
 def _progress_reporter(
     max_epochs: int, jobs: Sequence[Job], config: Config, context: Context
-) -> Iterator[Callable[[Progress], None]]:
+) -> Iterator[Callable[[Status], None]]:
     """A function that moves the progress bar, and adds the new epochs to any TensorBoard logs."""
     logged_jobs = jobs if config.get("run.tensorboard") and is_leader() else []
     with contextlib.ExitStack() as stack:
         logs = [stack.enter_context(tensorboard.open_log(context.folder, j)) for j in logged_jobs]
 
-        def on_progress(progress: Progress) -> None:
-            epochs = np.asarray(progress.state.epoch)
-            context.on_progress(epochs.max() / max_epochs)
+        def on_progress(status: Status) -> None:
+            context.on_progress(status.epochs.max() / max_epochs)
             for index, extend_log in enumerate(logs):
-                curves = jax.device_get(progress.curves)
-                extend_log({name: curves[name][index, : epochs[index]] for name in curves})
+                num_epochs = status.epochs[index]
+                extend_log({name: rows[index, :num_epochs] for name, rows in status.curves.items()})
 
         yield on_progress
 

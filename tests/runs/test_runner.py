@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from unittest import mock
 
 import filelock
 import jax
@@ -202,10 +203,10 @@ def test_a_killed_process_resumes_to_the_same_results(tmp_path, monkeypatch):
         process.kill()
     assert not (killed / "results.csv").exists()
 
-    reached, real = [], group._advance
-    monkeypatch.setattr(group, "_advance", lambda *a: reached.append(a[-1]) or real(*a))
+    advance = mock.Mock(wraps=group._advance)
+    monkeypatch.setattr(group, "_advance", advance)
     assert main(["run", *long, "--workdir", str(killed)]) == 0
-    assert reached[0] > 20
+    assert advance.call_args_list[0].args[-1] > 20
     assert results(killed) == results(whole)
     for record in whole.glob("jobs/*.json"):
         assert (killed / "jobs" / record.name).read_text() == record.read_text()

@@ -11,6 +11,7 @@ import dataclasses
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -111,10 +112,10 @@ def test_an_old_run_whose_labels_are_now_ambiguous_opens_once_their_column_is_na
 
 
 def test_an_old_checkpoint_resumes_to_the_old_results(old_project, monkeypatch):
-    targets, advance = [], group._advance
-    monkeypatch.setattr(group, "_advance", lambda *a: targets.append(a[-1]) or advance(*a))
+    advance = mock.Mock(wraps=group._advance)
+    monkeypatch.setattr(group, "_advance", advance)
     assert main([*OWN_FILES.split(), "--config=train", "--workdir=runs/stopped"]) == 0
-    assert targets == [20]
+    assert {call.args[-1] for call in advance.call_args_list} == {20}
     resumed, whole = table("runs/stopped/results.csv"), table("stopped-results.csv")
     for found, expected in zip(resumed, whole, strict=True):
         for column in ("best_epoch", "test_accuracy", "val_roc_auc", "rlid"):
