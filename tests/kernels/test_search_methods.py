@@ -188,20 +188,6 @@ def find_traced(built, queries):
     return lidjax.knn(built, 5, queries=queries).distances
 
 
-def test_the_reported_recall_is_near_the_true_one(tiny_tiles, monkeypatch):
-    monkeypatch.setattr(plan, "choose", lambda cloud, work: METHODS["tiles"](cloud))
-    x = manifold(np.random.default_rng(0), 4000, 6).astype("f")
-    exact, quick = lidjax.knn(x, 5), lidjax.knn(x, 5, recall=0.9)
-    true_recall = float(np.mean(quick.distances <= exact.distances[:, -1:]))
-    assert 0.9 <= true_recall < 0.99
-    assert quick.recall == pytest.approx(true_recall, abs=0.02)
-    assert exact.recall is None
-    assert np.isfinite(lidjax.knn(x, 40, recall=0.1).distances).all()
-    assert lidjax.lid(x, recall=0.9).recall == pytest.approx(true_recall, abs=0.02)
-    with pytest.raises(lidjax.InputError, match="at most 1"):
-        lidjax.knn(x, 5, recall=95)
-
-
 def test_progress_rises_to_one(forced):
     shares = []
     with reporting_progress(shares.append):

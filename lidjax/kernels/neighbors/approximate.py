@@ -1,51 +1,137 @@
-"""Trades a few of the true neighbours for speed, and measures how many."""
+"""Trades a few of the true neighbours for speed, and measures how many.
+
+A forest grows until its candidates hold enough of the true neighbours of a sample of the queries.
+Every query's candidates are then measured exactly.
+"""
 
 import dataclasses
 
 import numpy as np
+from jaxtyping import Float, Int
 
-from lidjax.kernels.neighbors import workers
+from lidjax.kernels.backend import blocks
+from lidjax.kernels.neighbors import all_pairs, forest, plan, tiling, workers
+from lidjax.kernels.neighbors.all_pairs import AllPairs
+from lidjax.kernels.neighbors.best import MISSING, nearest_of
 from lidjax.kernels.neighbors.duplicates import Found
-from lidjax.kernels.neighbors.exact import Request
-from lidjax.kernels.neighbors.plan import Method
-from lidjax.kernels.neighbors.pruned import TileIndex
+from lidjax.kernels.neighbors.exact import Request, measure
+from lidjax.kernels.neighbors.forest import Forest
 from lidjax.kernels.neighbors.rounding import TOLERANCE
 
 Answer = tuple[Found, float | None]  # With the measured recall, if one was asked for.
+Queries = Int[np.ndarray, "asked"]
 
-_LEAST_SHARE = 1e-3
-_SAMPLE = 400  # Queries that set the shortcut, and as many others that measure the recall.
-_LEAST_QUERIES = 8 * _SAMPLE  # With fewer, the exact samples would cost what the shortcut saves.
+_SAMPLE = 384  # Queries that say when to stop, and as many others that measure the recall.
+_LEAST_QUERIES = 8 * _SAMPLE  # With fewer, the exact samples would cost what the forest saves.
+_SHARE_OF_TREES = 0.75  # Of the time, for the progress bar.
 
 
-def search(method: Method, request: Request, recall: float | None) -> Answer:
-    """With a `recall` below 1, queries pass over the tiles that barely reach into their radius."""
-    shortcut = isinstance(method, TileIndex) and len(request.queries) >= _LEAST_QUERIES
-    if recall is None or recall == 1 or not shortcut:
-        return method.search(request), None if recall is None else 1.0
-    assert isinstance(method, TileIndex)
+def search(exact: plan.Method, request: Request, recall: float | None) -> Answer:
+    """The exact method answers wherever a forest would not be the faster way to this recall."""
+    if recall is not None and recall < 1 and len(request.queries) >= _LEAST_QUERIES:
+        with workers.one_blas_thread():
+            design = plan.design_forest(request, recall)
+            answer = None if design is None else _search_forest(request, design, recall)
+        if answer is not None:
+            return answer
+    return exact.search(request), None if recall is None else 1.0
 
+
+@dataclasses.dataclass(frozen=True)
+class _Candidates:
+    """A forest, with what it takes to measure its candidates."""
+
+    request: Request
+    forest: Forest
+    tiled_queries: tiling.Tiled
+    tiled_rows: tiling.Tiled
+
+    @property
+    def first_query(self) -> int:
+        """Among the forest's points."""
+        return 0 if self.request.among_themselves else len(self.request.rows)
+
+    def measured(self, asked: Queries, count: int) -> Found:
+        """So many candidates of each query, from the likeliest, and their distances."""
+        rows = self.forest.candidates(self.first_query + asked, count)
+        queries, found = np.repeat(asked, rows.shape[1]), np.maximum(rows.ravel(), 0)
+        pairs = measure(self.request, self.tiled_queries, self.tiled_rows, queries, found)
+        return rows, np.where(rows == MISSING, np.inf, pairs.distances.reshape(rows.shape))
+
+    def nearest(self, points: Int[np.ndarray, "points"], count: int) -> Found:
+        """Of all queries. In the order of a tree's leaves, candidates are often still cached."""
+        num_queries, k = len(self.request.queries), self.request.k
+        queries = points - self.first_query
+        queries = queries[(queries >= 0) & (queries < num_queries)]
+        rows, distances = np.empty((num_queries, k), np.int32), np.empty((num_queries, k), "f")
+
+        def measure_some(some: slice) -> None:
+            asked = queries[some]
+            rows[asked], distances[asked] = nearest_of(*self.measured(asked, count), k)
+
+        tasks = workers.slices(num_queries, forest.POINTS_PER_CALL)
+        done = workers.in_parallel(measure_some, tasks)
+        for _ in workers.with_progress(done, len(tasks), _SHARE_OF_TREES, 1):
+            pass
+        return rows, distances
+
+
+def _search_forest(request: Request, design: plan.ForestDesign, recall: float) -> Answer | None:
+    """None as soon as the first trees show that the recall would take too many."""
+    pairs, k = all_pairs.build(request.rows, design.projection), request.k
     sample = np.random.default_rng(0).choice(len(request.queries), 2 * _SAMPLE, replace=False)
-    rows, distances = _exact_answers(method, request, sample)
-    setting, checking = slice(_SAMPLE), slice(_SAMPLE, None)
-    shares = method.shares_needed(
-        request.queries.take(sample[setting]), rows[setting], distances[setting, -1]
-    )
-    # The margin of two standard errors makes it unlikely that the recall falls short.
-    margin = 2 * np.sqrt(recall * (1 - recall) / shares.size)
-    share = float(np.quantile(shares, min(recall + margin, 1), method="higher"))
-    found = method.search(
-        dataclasses.replace(request, radius_share=min(max(share, _LEAST_SHARE), 1))
-    )
+    true_radii = _exact_answers(pairs, request, sample)[1][:, -1]
+    stopping, checking = slice(_SAMPLE), slice(_SAMPLE, None)
 
-    # Among equal distances any row will do.
-    true_radius = distances[checking, -1:] * (1 + 2 * TOLERANCE)
-    return found, float((found[1][sample[checking]] <= true_radius).mean())
+    candidates, progress = _planted(request, pairs), 0.0
+    for trees, leaves in enumerate(candidates.forest.grow(), 1):  # noqa: B007
+        distances = candidates.measured(sample[stopping], design.most_candidates)[1]
+        recalls = _recalls(distances, true_radii[stopping], k)
+        # The margin of two standard errors makes it unlikely that the recall falls short.
+        reached = recalls.mean(axis=0) - 2 * recalls.std(axis=0) / np.sqrt(_SAMPLE)
+        if reached.max() >= recall:
+            break
+        # A new tree seldom finds a greater share of the missing neighbours than those before it.
+        least_trees = trees * np.log1p(-recall) / np.log1p(-max(reached.max(), 1e-9))
+        least_trees = max(least_trees, trees + 1)
+        if least_trees > design.most_trees:
+            return None
+        progress = max(progress, _SHARE_OF_TREES * trees / least_trees)
+        workers.report_progress(progress)
+
+    count = max(int(np.argmax(reached >= recall)) + 1, k)
+    rows, distances = candidates.nearest(leaves.ravel(), count)
+    short = np.flatnonzero(np.isinf(distances[:, -1]))  # Their candidates were mostly copies.
+    if len(short):
+        rows[short], distances[short] = _exact_answers(pairs, request, short)
+    recalls = _recalls(distances[sample[checking]], true_radii[checking], k)
+    return (rows, distances), float(recalls[:, -1].mean())
 
 
-def _exact_answers(method: Method, request: Request, sample: np.ndarray) -> Found:
+def _planted(request: Request, pairs: AllPairs) -> _Candidates:
+    rows, width = pairs.rows, pairs.projection.width
+    coordinates = np.asarray(rows.coordinates).reshape(-1, width)[: len(request.rows)]
+    queries, tiled_queries = None, rows.tiled
+    if not request.among_themselves:
+        queries = pairs.projection(request.queries.values)
+        tiled_queries = tiling.in_given_order(request.queries.values, blocks().tile)
+    planted = forest.plant(coordinates, queries, request.k)
+    return _Candidates(request, planted, tiled_queries, rows.tiled)
+
+
+def _recalls(
+    distances: Float[np.ndarray, "queries candidates"],
+    true_radii: Float[np.ndarray, "queries"],
+    k: int,
+) -> Float[np.ndarray, "queries candidates"]:
+    """With the first candidate, the first two, and so on. Among equal distances any row will do."""
+    is_neighbor = distances <= true_radii[:, None] * (1 + 2 * TOLERANCE)
+    return np.minimum(is_neighbor.cumsum(axis=1), k) / k
+
+
+def _exact_answers(pairs: AllPairs, request: Request, asked: Queries) -> Found:
     own = request.among_themselves and not request.skip_copies  # Each finds itself first.
-    asked = dataclasses.replace(request, queries=request.queries.take(sample), k=request.k + own)
+    some = dataclasses.replace(request, queries=request.queries.take(asked), k=request.k + own)
     with workers.reporting_progress(None):
-        rows, distances = method.search(asked)
+        rows, distances = pairs.search(some)
     return rows[:, int(own) :], distances[:, int(own) :]

@@ -67,8 +67,14 @@ def from_guesses(
     rows, distances = np.pad(rows, missing), np.pad(distances, missing, constant_values=np.inf)
     radius = np.sort(distances, axis=1)[:, k - 1] * np.float32(1 - TOLERANCE)
     distances = np.where(distances >= radius[:, None], distances, np.float32(np.inf))
+    return Best(*nearest_of(rows, distances, k), radius)
+
+
+def nearest_of(
+    rows: Int[np.ndarray, "queries found"], distances: Float[np.ndarray, "queries found"], k: int
+) -> tuple[Int[np.ndarray, "queries k"], Float[np.ndarray, "queries k"]]:
     rows, distances = _from_keys(np.sort(_keys(distances, rows), axis=1)[:, :k])
-    return Best(np.where(np.isinf(distances), MISSING, rows), distances, radius)
+    return np.where(np.isinf(distances), MISSING, rows), distances
 
 
 def of_interest(best: Best, pairs: Pairs) -> Pairs:

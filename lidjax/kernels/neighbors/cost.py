@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors import plan, planned, trial
 from lidjax.kernels.neighbors.cloud import as_cloud
 from lidjax.kernels.neighbors.duplicates import group_equal_rows
@@ -14,7 +13,6 @@ from lidjax.kernels.neighbors.projection import evenly_spaced, typical_row
 
 _SAMPLE = 4096
 _COST_OF_A_SPARSE_ENTRY = 7
-_COST_OF_A_QUERY = 5e5  # Besides its scores.
 
 
 def search_cost(x: Any, *, mask: Any = None, metric: str = "euclidean") -> float:
@@ -39,5 +37,5 @@ def search_cost(x: Any, *, mask: Any = None, metric: str = "euclidean") -> float
         scored = 0
     elif planned.suits([matrix], x.mask):
         dimension = trial.run_trial(cloud, typical_row(cloud.values), k=5).dimension
-        scored = min(scored, 2 * plan.likely_visits(dimension) * blocks().tile)
-    return count * (_COST_OF_A_QUERY + scored * (columns + trial.COST_OF_A_SCORE))
+        scored = min(scored, plan.likely_scores(dimension))
+    return count * plan.cost_of_a_query(scored, columns)

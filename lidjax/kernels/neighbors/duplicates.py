@@ -9,6 +9,7 @@ from scipy import sparse
 from lidjax.kernels.neighbors.best import MISSING
 from lidjax.kernels.neighbors.cloud import Cloud
 from lidjax.kernels.neighbors.source import Matrix, difference, row_lengths
+from lidjax.kernels.neighbors.workers import map_rows
 
 Found = tuple[Int[np.ndarray, "queries k"], Float[np.ndarray, "queries k"]]
 
@@ -96,4 +97,4 @@ def _hashes(values: Matrix) -> np.ndarray:
     if sparse.issparse(values):
         return values @ generator.random(values.shape[1])
     factors = generator.integers(2**63, size=values.shape[1], dtype=np.uint64)
-    return np.einsum("ij,j->i", values.view(np.uint32), factors)
+    return map_rows(lambda some: np.einsum("ij,j->i", some.view(np.uint32), factors), values)

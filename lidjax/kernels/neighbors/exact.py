@@ -22,18 +22,12 @@ Distances = Float[np.ndarray, "pairs"]
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """What a method is asked to find. If `queries` is `rows`, no row is its own neighbour.
-
-    Attributes:
-        radius_share: Below 1, a tile is passed over unless it comes within this share of the
-            query's radius, and the search is approximate.
-    """
+    """What a method is asked to find. If `queries` is `rows`, no row is its own neighbour."""
 
     rows: Cloud
     queries: Cloud
     k: int
     skip_copies: bool
-    radius_share: float = 1.0
 
     @property
     def among_themselves(self) -> bool:

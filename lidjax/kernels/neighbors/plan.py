@@ -1,11 +1,14 @@
-"""Picks a method for dense rows, from their shape and a trial. No choice changes an answer."""
+"""Picks a method for dense rows, from their shape and a trial."""
 
+import dataclasses
+import functools
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from lidjax.kernels.backend import blocks
-from lidjax.kernels.neighbors import all_pairs, pruned, tree, trial
+from lidjax.kernels.neighbors import all_pairs, forest, pruned, tree, trial, workers
 from lidjax.kernels.neighbors.cloud import Cloud
 from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.exact import Request
@@ -19,6 +22,9 @@ _WHOLE_IN_FLOAT64 = 2.0**53
 
 _COST_OF_TILING = 1.5e5  # For each row, in multiply-adds of a matrix product.
 _COST_OF_A_VISITED_PAIR = 1.2  # Relative to that of a pair in `all_pairs`.
+_COST_OF_A_TREE = 2.5e4  # For each point of a forest, besides its scores.
+_COST_OF_A_LISTED_ROW = 1.5e3  # For each tree.
+_COST_OF_A_QUERY = 5e5  # In an exact search, besides its scores.
 
 
 class Method(Protocol):
@@ -35,6 +41,35 @@ class Workload(NamedTuple):
     approximate: bool = False
 
 
+class ForestDesign(NamedTuple):
+    """How to search approximately.
+
+    Attributes:
+        most_candidates: To measure for each query. One more tree would be cheaper than more.
+        most_trees: With more, an exact search is faster.
+    """
+
+    projection: Projection
+    most_candidates: int
+    most_trees: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Deferred:
+    """The method that `choose` picks, built only if it is needed."""
+
+    cloud: Cloud
+    work: Workload
+
+    @functools.cached_property
+    def method(self) -> Method:
+        with workers.one_blas_thread():
+            return choose(self.cloud, self.work)
+
+    def search(self, request: Request) -> Found:
+        return self.method.search(request)
+
+
 def choose(cloud: Cloud, work: Workload) -> Method:
     """The method that should be the fastest, built for these rows."""
     rows, columns = cloud.values.shape
@@ -47,14 +82,14 @@ def choose(cloud: Cloud, work: Workload) -> Method:
         return all_pairs.build(cloud, Projection(origin))
 
     tried = trial.run_trial(cloud, origin, work.k)
-    if tree_is_exact and columns <= _MOST_TREE_COLUMNS and tried.dimension < _MOST_TREE_DIMENSION:
+    if tree_is_exact and _suits_a_tree(columns, tried.dimension):
         return tree.build(cloud)
 
     # These are shares of the cost of scoring all pairs in all columns.
     without_tiles = 0.5 if work.among_themselves else 1.0
     building = _COST_OF_TILING / (work.queries * (columns + trial.COST_OF_A_SCORE))
     num_tiles = rows / blocks().tile
-    needs_tiles = tried.products_cancel() or (work.approximate and building < without_tiles)
+    needs_tiles = tried.share_blurred() > 0
     tiles_may_pay = building < without_tiles / 2 and tried.dimension < 2.5 * np.log2(num_tiles)
     if needs_tiles or tiles_may_pay:
         visits = min(likely_visits(tried.dimension), 0.3 * num_tiles)
@@ -67,6 +102,45 @@ def choose(cloud: Cloud, work: Workload) -> Method:
         return all_pairs.build(cloud, Projection(origin))
     rounds = max(np.log2(num_tiles), 1)
     return all_pairs.build(cloud, tried.cheapest_projection(without_tiles * rows, rounds))
+
+
+def design_forest(request: Request, recall: float) -> ForestDesign | None:
+    """None for rows that an exact method suits better."""
+    cloud, k, length = request.rows, request.k, forest.list_length(request.k)
+    size = forest.leaf_size(length)
+    rows, columns = cloud.values.shape
+    if sparse.issparse(cloud.values) or columns <= _FEW_COLUMNS or rows < 8 * size:
+        return None
+    tried = trial.run_trial(cloud, typical_row(cloud.values), k)
+    if _suits_a_tree(columns, tried.dimension) or tried.share_blurred() > 1 - recall:
+        return None
+    # Among all rows a neighbour ranks lower than in the trial, but should still make the shortlist.
+    projection = tried.narrowest_projection(k, (k + length) // 2, most_lost=1 - recall)
+
+    # These are the costs for each query.
+    points = 1 if request.among_themselves else 1 + rows / len(request.queries)
+    scores = size * (projection.width + trial.COST_OF_A_SCORE)
+    tree_cost = points * (_COST_OF_A_TREE + scores + length * _COST_OF_A_LISTED_ROW)
+    all_scores = rows / 2 if request.among_themselves else rows
+    exact_cost = cost_of_a_query(min(all_scores, likely_scores(tried.dimension)), projection.width)
+    if exact_cost < 2 * tree_cost:
+        return None
+    most_candidates = 3 * length // 2 + int(tree_cost / trial.cost_of_measuring(columns))
+    return ForestDesign(projection, most_candidates, most_trees=exact_cost / tree_cost)
+
+
+def cost_of_a_query(scores: float, columns: float) -> float:
+    """In an exact search."""
+    return _COST_OF_A_QUERY + scores * (columns + trial.COST_OF_A_SCORE)
+
+
+def likely_scores(dimension: float) -> float:
+    """What a query's visits to tiles cost, in pairs of `all_pairs`."""
+    return 2 * likely_visits(dimension) * blocks().tile
+
+
+def _suits_a_tree(columns: int, dimension: float) -> bool:
+    return columns <= _MOST_TREE_COLUMNS and dimension < _MOST_TREE_DIMENSION
 
 
 def likely_visits(dimension: float) -> float:

@@ -18,11 +18,11 @@ from lidjax.kernels.neighbors.exact import Request
 from lidjax.kernels.neighbors.pruned import TileIndex
 from lidjax.kernels.neighbors.source import Source, as_source
 from lidjax.kernels.neighbors.sparse_pairs import MOST_DENSE_COLUMNS, SparsePairs
+from lidjax.kernels.rows import stays_sparse
 from lidjax.kernels.sharding import count_shards
 from lidjax.kernels.sparse import SparseMatrix
 
 _MOST_SCANNED = 2**26  # Pairs. Beyond, even half-empty visits to tiles are cheaper than a scan.
-_FULLEST_SPARSE = 0.15  # Above this share of non-zeros, dense products are the faster ones.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,6 +68,7 @@ class Searcher:
                     "x for float32. If it holds a code for a missing value, fill that in."
                 )
             searcher = Searcher(self.cloud, self.groups, tree.build(request.rows))
+            recall = None if recall is None else 1
         found, measured_recall = searcher._search(request, recall)
         return duplicates.spread_over_members(self.groups, found), measured_recall
 
@@ -99,6 +100,8 @@ def build_searcher(source: Source, ids: np.ndarray, metric: str, work: plan.Work
     groups = duplicates.group_equal_rows(cloud)
     if sparse.issparse(cloud.values):
         return Searcher(cloud, groups, SparsePairs(sets=metric == "jaccard"))
+    if work.approximate:
+        return Searcher(cloud, groups, plan.Deferred(groups.distinct, work))
     with workers.one_blas_thread():
         method = plan.choose(groups.distinct, work)
         if work.queries < math.inf or not isinstance(method, TileIndex | AllPairs):
@@ -116,15 +119,14 @@ def as_sources(
     if known is not None:
         matrices = [known.matrix, *matrices[1:]]
     matrices = [_from_layout(m) if isinstance(m, SparseMatrix) else m for m in matrices]
-    num_rows, num_columns = matrices[0].shape
-    mostly_zeros = getattr(matrices[0], "nnz", np.inf) <= _FULLEST_SPARSE * num_rows * num_columns
+    mostly_zeros = stays_sparse(getattr(matrices[0], "nnz", np.inf), matrices[0].shape)
     if metric == "jaccard":
         matrices = [(_as_csr(matrix) != 0).astype(np.float32) for matrix in matrices]
     elif mostly_zeros:
         matrices = [_as_csr(matrix) for matrix in matrices]
     else:
         matrices = [m.toarray() if sparse.issparse(m) else np.asarray(m) for m in matrices]
-    if sparse.issparse(matrices[0]) and num_columns > MOST_DENSE_COLUMNS:
+    if sparse.issparse(matrices[0]) and matrices[0].shape[1] > MOST_DENSE_COLUMNS:
         matrices = _without_empty_columns(matrices)
     unit = metric == "cosine"
     queries = [as_source(matrix, np.ones(matrix.shape[0], bool), unit) for matrix in matrices[1:]]

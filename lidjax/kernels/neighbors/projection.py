@@ -26,6 +26,11 @@ class Projection:
     def width(self) -> int:
         return len(self.origin) if self.basis is None else self.basis.shape[1]
 
+    def narrowed(self, width: int) -> "Projection":
+        """With only the first directions of the basis."""
+        assert self.basis is not None
+        return Projection(self.origin, self.basis[:, :width].copy())
+
     def __call__(
         self, values: Values, out: Values | None = None
     ) -> Float[np.ndarray, "rows width"]:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors import bounds, screen, tiling, workers
 from lidjax.kernels.neighbors.best import MISSING, Best, Pairs, merged
-from lidjax.kernels.neighbors.cloud import LEAST_DISTANCE, Cloud
+from lidjax.kernels.neighbors.cloud import Cloud
 from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.exact import Request, measure
 from lidjax.kernels.neighbors.guesses import first_guesses
@@ -92,19 +92,6 @@ class TileIndex:
         reach = reach_of(radius[queries.tiled.members[places]], queries.blur[places])
         num_tiles = len(self.apart.gaps)
         return len(self.tiles_in_reach(queries, places, reach).tiles) / (len(cloud) * num_tiles)
-
-    def shares_needed(
-        self, cloud: Cloud, rows: Int[np.ndarray, "queries k"], radius: Float[np.ndarray, "queries"]
-    ) -> Float[np.ndarray, "queries k"]:
-        """The least `radius_share` at which each query visits the tile of each of these rows."""
-        queries, places = self.placed(cloud), np.arange(len(cloud), dtype=np.int32)
-        asked, tiles, gaps = self.tiles_in_reach(queries, places, np.full(len(cloud), np.inf, "f"))
-        table = np.zeros((len(cloud), len(self.tiles)), np.float32)
-        table[queries.tiled.members[asked], tiles] = gaps
-        tile_of_row = np.zeros(self.rows.tiled.members.max() + 1, int)
-        tile_of_row[self.rows.tiled.members] = self.rows.homes
-        gaps = np.take_along_axis(table, tile_of_row[rows], axis=1).clip(0)
-        return gaps / np.maximum(radius, LEAST_DISTANCE)[:, None]
 
     def tiles_in_reach(
         self, queries: Queries, places: Indices, reach: np.ndarray
@@ -193,13 +180,12 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
     real = index.rows.tiled.real.reshape(-1, size)
     best = first_guesses(winners, measured, queries.homes[places], real, request.k)
     reach = reach_of(best.radius, blur)
-    share = np.float32(request.radius_share)
-    all_asked, all_tiles, all_bounds = index.tiles_in_reach(queries, places, reach * share)
+    all_asked, all_tiles, all_bounds = index.tiles_in_reach(queries, places, reach)
     for number, pairs in enumerate(_rounds(all_bounds, reach[all_asked], len(places))):
         asked, tiles = all_asked[pairs], all_tiles[pairs]
         if number > 0:
             reach = reach_of(best.radius, blur)
-            near = np.flatnonzero(all_bounds[pairs] < (reach * share)[asked])
+            near = np.flatnonzero(all_bounds[pairs] < reach[asked])
             asked, tiles = asked[near], tiles[near]
             # Few of these tiles hold a neighbour, and asking whether one does is cheaper.
             visits = as_visits(tiles, places[asked])
@@ -207,14 +193,6 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
             hits = np.flatnonzero(holds.ravel()[visits.slots])
             asked, tiles = asked[hits], tiles[hits]
         best = merged(best, found_in(asked, tiles, best.radius))
-
-    # The shortcut may have passed over a tile of guesses, and left a query short of neighbours.
-    short = np.flatnonzero(np.isinf(best.distances[:, -1]))
-    if share < 1 and len(short):
-        exactly = dataclasses.replace(request, radius_share=1.0)
-        best.rows[short], best.distances[short], _ = _search_batch(
-            index, exactly, queries, places[short]
-        )
     return best
 
 

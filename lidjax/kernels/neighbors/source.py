@@ -11,7 +11,7 @@ from scipy import sparse
 
 from lidjax.kernels.neighbors import rounding
 from lidjax.kernels.neighbors.rounding import EPSILON, ColumnSummary
-from lidjax.kernels.neighbors.workers import slices
+from lidjax.kernels.neighbors.workers import map_rows, slices
 
 Matrix = Any  # A NumPy array, or a SciPy CSR array.
 
@@ -115,7 +115,8 @@ def row_lengths(matrix: Matrix) -> Float[np.ndarray, "rows"]:
     """In float64, where the squares of float32 numbers neither overflow nor vanish."""
     if sparse.issparse(matrix):
         return np.sqrt(matrix.astype(np.float64).power(2).sum(axis=1))
-    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64, casting="unsafe"))
+    sum_of_products = functools.partial(np.einsum, "ij,ij->i", dtype=np.float64, casting="unsafe")
+    return np.sqrt(map_rows(lambda some: sum_of_products(some, some), matrix))
 
 
 def _unit_rows(matrix: Matrix) -> Matrix:

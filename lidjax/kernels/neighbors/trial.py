@@ -1,13 +1,15 @@
 """A few queries among a sample of the rows, which show what a search of all rows would cost."""
 
 import dataclasses
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from lidjax.kernels.neighbors.cloud import Cloud
 from lidjax.kernels.neighbors.projection import Projection, principal_directions
-from lidjax.kernels.neighbors.rounding import product_error
+from lidjax.kernels.neighbors.rounding import screening_error
 
 QUERIES = 64
 _MOST_ROWS = 2**13
@@ -29,6 +31,7 @@ class Trial:
         origin: A typical row.
         queries: Rows of the cloud, none of them in the sample.
         sample: The values of other rows.
+        squares: The squared distances from the queries to those.
         radius: For each query, a guess of the distance to its k-th nearest row of the whole cloud.
         within_radius: The pairs of a query and a row of the sample that are nearer than that.
         dimension: The maximum-likelihood estimate.
@@ -38,15 +41,16 @@ class Trial:
     origin: Float[np.ndarray, "columns"]
     queries: Int[np.ndarray, "queries"]
     sample: Float[np.ndarray, "sample columns"]
+    squares: Float[np.ndarray, "queries sample"]
     radius: Float[np.ndarray, "queries"]
     within_radius: int
     dimension: float
 
-    def products_cancel(self) -> bool:
-        """Whether rounding would hide the neighbours of many rows, if all had the one origin."""
+    def share_blurred(self) -> float:
+        """The share of the rows whose neighbours rounding would hide, if all had the one origin."""
         squares = _squared_lengths(self.cloud.values[self.queries] - self.origin)
-        errors = 2 * product_error(len(self.origin)) * squares
-        return bool((errors * self.dimension > np.square(self.radius)).any())
+        errors = 2 * screening_error(len(self.origin)) * squares
+        return float(np.mean(errors * self.dimension > np.square(self.radius)))
 
     def cheapest_projection(self, pairs: float, candidates: float) -> Projection:
         """Fewer coordinates make each score cheaper, but leave more candidates to measure.
@@ -55,24 +59,48 @@ class Trial:
             pairs: The scores of one query.
             candidates: The rows that it would measure, for each that is within its final radius.
         """
-        columns = len(self.origin)
-        widths = [width for width in _WIDTHS if self.dimension < width < 0.75 * columns]
+        columns, widths = len(self.origin), self._widths()
         if not widths:
             return Projection(self.origin)
-        basis = principal_directions(self.cloud.values, self.origin, widths[-1])
-        widest, asked = Projection(self.origin, basis), self.cloud.take(self.queries)
+        widest, asked = self._projection(widths[-1]), self.cloud.take(self.queries)
         queries, rows = widest(asked.values).astype(np.float64), widest(self.sample)
         limits = np.square(self.radius + widest.blur(asked, queries))[:, None]
 
         per_candidate = candidates * (_COST_OF_A_CANDIDATE + _COST_OF_A_MEASURED_VALUE * columns)
         per_candidate *= len(self.cloud) / len(rows) / len(queries)
         costs = {columns: pairs * columns + per_candidate * self.within_radius}
-        squares = np.zeros((len(queries), len(rows)))
-        for start, width in zip([0, *widths], widths, strict=False):
-            squares += _squared_distances(queries[:, start:width], rows[:, start:width])
+        for width, squares in zip(widths, _squares_within(widths, queries, rows), strict=True):
             costs[width] = pairs * width + per_candidate * np.count_nonzero(squares < limits)
         width = min(costs, key=costs.__getitem__)
-        return Projection(self.origin, None if width == columns else basis[:, :width].copy())
+        return Projection(self.origin) if width == columns else widest.narrowed(width)
+
+    def narrowest_projection(self, k: int, last_rank: int, most_lost: float) -> Projection:
+        """The fewest coordinates in which a query's k nearest rows still rank up to `last_rank`.
+
+        `most_lost` is the share of those rows that may rank lower.
+        """
+        widths = self._widths()
+        if not widths:
+            return Projection(self.origin)
+        widest = self._projection(widths[-1])
+        queries, rows = widest(self.cloud.values[self.queries]), widest(self.sample)
+        neighbors = np.argpartition(self.squares, k, axis=1)[:, :k]
+        for width, squares in zip(widths, _squares_within(widths, queries, rows), strict=True):
+            limits = np.partition(squares, last_rank - 1, axis=1)[:, last_rank - 1, None]
+            if (np.take_along_axis(squares, neighbors, axis=1) > limits).mean() <= most_lost:
+                return widest.narrowed(width)
+        return Projection(self.origin)
+
+    def _widths(self) -> list[int]:
+        return [width for width in _WIDTHS if self.dimension < width < 0.75 * len(self.origin)]
+
+    def _projection(self, width: int) -> Projection:
+        return Projection(self.origin, principal_directions(self.cloud.values, self.origin, width))
+
+
+def cost_of_measuring(columns: int) -> float:
+    """One pair of rows, apart from finding it and merging it with the best so far."""
+    return _COST_OF_A_MEASURED_VALUE * (columns + 16)
 
 
 def run_trial(cloud: Cloud, origin: np.ndarray, k: int) -> Trial:
@@ -87,9 +115,16 @@ def run_trial(cloud: Cloud, origin: np.ndarray, k: int) -> Trial:
     rank_in_sample = k * len(sample) / len(cloud)
     radius = np.exp(logs[:, -1]) * (rank_in_sample / _NEIGHBORS) ** min(inverse, 1)
     within = int(np.count_nonzero(squares < np.square(radius)[:, None]))
-    return Trial(
-        cloud, origin, queries, sample, radius.astype(np.float32), within, float(1 / inverse)
-    )
+    radius, dimension = radius.astype(np.float32), float(1 / inverse)
+    return Trial(cloud, origin, queries, sample, squares, radius, within, dimension)
+
+
+def _squares_within(widths: list[int], a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
+    """The squared distances in each of these ascending numbers of leading coordinates."""
+    squares = np.zeros((len(a), len(b)))
+    for start, stop in itertools.pairwise([0, *widths]):
+        squares += _squared_distances(a[:, start:stop], b[:, start:stop])
+        yield squares
 
 
 def _squared_distances(a: np.ndarray, b: np.ndarray) -> Float[np.ndarray, "a b"]:

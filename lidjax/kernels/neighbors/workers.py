@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
 import threadpoolctl
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_WORKERS = 8  # More would only wait for Python's global lock.
+_LEAST_SHARED_VALUES = 2**21
 _listener: contextvars.ContextVar[Callable[[float], None] | None] = contextvars.ContextVar(
     "listener", default=None
 )
@@ -47,6 +49,13 @@ def for_each(work: Callable[[Item], Any], items: Iterable[Item]) -> None:
     """`in_parallel`, for work that writes its own part of an array."""
     for _ in in_parallel(work, items):
         pass
+
+
+def map_rows(work: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray) -> np.ndarray:
+    """`work(matrix)`, for work that takes each row by itself. Threads share a large matrix."""
+    if matrix.size < _LEAST_SHARED_VALUES:
+        return work(matrix)
+    return np.concatenate(list(in_parallel(work, np.array_split(matrix, count_workers()))))
 
 
 def one_blas_thread() -> contextlib.AbstractContextManager[Any]:
