@@ -113,7 +113,7 @@ def _is_small(matrix: SparseMatrix, x: rows.Rows) -> bool:
     return len(matrix.values) * values_per_row <= _MOST_PRODUCTS_ON_HOST
 
 
-def _feature_smoothness_in_scipy(matrix: SparseMatrix, x: rows.Rows) -> np.floating:
+def _feature_smoothness_in_scipy(matrix: SparseMatrix, x: rows.Rows) -> Float[Array, ""]:
     """The equation without weights, in float64. Sparse features stay sparse."""
     dtype = rows.stored(x).dtype
     adjacency = _as_scipy(matrix)

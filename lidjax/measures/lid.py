@@ -302,9 +302,9 @@ def _estimate_with_few_programs(
     """`estimate_lid`, in NumPy if it can be. Other concrete rows are padded to a few sizes."""
     runs_in_numpy = ESTIMATORS[estimator].runs_in_numpy and convention == "equation"
     if runs_in_numpy and suits_host(distances, nodes, population):
-        options = {"aggregate": aggregate, "convention": convention, "estimator": estimator}
-        arrays = {"nodes": nodes, "population": population, "linked": linked}
-        return on_host(functools.partial(_estimate, **options), distances, **arrays)
+        options: Any = {"aggregate": aggregate, "convention": convention, "estimator": estimator}
+        formula = functools.partial(_estimate, **options)
+        return on_host(formula, distances, nodes=nodes, population=population, linked=linked)
     if not is_at_hand(distances, nodes, population, geometry):
         return estimate_lid(
             distances, aggregate, convention, nodes, population, estimator, linked, geometry

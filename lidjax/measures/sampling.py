@@ -60,8 +60,9 @@ def draw_nodes(key: PRNGKeyArray | None, mask: Any, sample: int) -> Int[Array, "
 
 def _extends(key: PRNGKeyArray | None) -> bool:
     """Whether a longer draw with this key starts with a shorter one, as it does by default."""
-    generator = jax.config.jax_default_prng_impl if key is None else jax.random.key_impl(key)
-    return generator == "threefry2x32" and jax.config.jax_threefry_partitionable
+    settings: Any = jax.config
+    generator = settings.jax_default_prng_impl if key is None else jax.random.key_impl(key)
+    return generator == "threefry2x32" and settings.jax_threefry_partitionable
 
 
 @functools.partial(jax.jit, static_argnums=1)

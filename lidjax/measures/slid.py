@@ -75,8 +75,8 @@ def slid(
         picked = (
             slice(None) if nodes is None else checked_nodes(nodes, count_nodes(as_graph(graph)))
         )
-        sizes = sketched_balls(graph, radii, registers=registers, key=key, **edge_options)
-        return slid_from_balls(sizes[picked], convention)
+        sketched = sketched_balls(graph, radii, registers=registers, key=key, **edge_options)
+        return slid_from_balls(sketched[picked], convention)
     if sample is None:
         return slid_from_balls(balls(graph, radii, nodes=nodes, **edge_options), convention)
     num_nodes = count_nodes(as_graph(graph))
