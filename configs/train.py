@@ -32,6 +32,7 @@ def get_config(variant: str = "gcn") -> ConfigDict:
     config.seeds = 10
     config.first_seed = 0
     config.run.tensorboard = False  # Also write the curves under WORKDIR/tensorboard.
+    config.run.quick_compile_nodes = 0  # Up to so many, a CPU compiles with less optimisation.
 
     config.data = data = ConfigDict()
     data.source = "synthetic"  # A name or a path, as for lidjax.load.

@@ -22,6 +22,7 @@ from lidjax.kernels.neighbors.workers import count_workers
 from lidjax.kernels.sharding import every_device, from_leader, is_leader, shared_out
 from lidjax.runs import checkpoints
 from lidjax.runs.optimizers import Optimizer
+from lidjax.runs.quick_compile import FOR_MANY_CALLS, FOR_ONE_CALL, compiled_quickly
 from lidjax.runs.workfolder import DamagedFileError
 from lidjax.training import loop
 from lidjax.training.losses import Loss
@@ -63,6 +64,7 @@ class Program:
         optimizer: None for the trainer's own.
         loss: None for that of the task.
         side_by_side: The most runs that one device trains at once.
+        quick_compile: Whether a CPU should spend less time on optimising it.
     """
 
     model: nn.Module
@@ -70,6 +72,7 @@ class Program:
     optimizer: Optimizer | None = None
     loss: Loss | None = None
     side_by_side: int = 1
+    quick_compile: bool = False
 
 
 class Status(NamedTuple):
@@ -120,18 +123,20 @@ def fit_group(
     elif jax.device_count() == 1:
         # Many steps of one run use a single core, so that runs in turn leave the others idle.
         num_parts = len(runs.keys)
+        _compile_in_threads(program, task, runs, final_rlid)
         num_threads = _count_fitting(
             program, task, runs, memory_gb, min(count_workers(), num_parts)
         )
     parts = _split(runs, num_parts)
+    start, advance_until, finish = _stages(program)
 
     def for_each_part(compute: Callable[..., Any], *by_part: Sequence[Any]) -> list[Any]:
         return _in_threads(compute, num_threads, parts, *by_part)
 
     def advance(until: int, part: Runs, progress: loop.Progress) -> loop.Progress:
-        return _advance(program, task, part, progress, until)
+        return advance_until(program, task, part, progress, until)
 
-    progresses = _resumed(for_each_part(functools.partial(_start, program, task)), folder)
+    progresses = _resumed(for_each_part(functools.partial(start, program, task)), folder)
     status = _status(progresses)
     epochs_per_call = 1 if program.settings.batch_size else _EPOCHS_PER_CALL
     last_saved = time.monotonic()
@@ -144,14 +149,14 @@ def fit_group(
             _save_checkpoint(_joined(progresses), folder)
             last_saved = time.monotonic()
         on_progress(status)
-    return _joined(for_each_part(functools.partial(_finish, program, final_rlid, task), progresses))
+    return _joined(for_each_part(functools.partial(finish, program, final_rlid, task), progresses))
 
 
 def bytes_per_run(program: Program, task: Task, runs: Runs) -> int:
     """The device memory that one more run takes, read from the compiled epochs of one run."""
-    one_run = jax.tree.map(lambda leaf: leaf[:1], runs)
-    progress = jax.eval_shape(functools.partial(_start, program), task, one_run)
-    memory = _advance.lower(program, task, one_run, progress, 0).compile().memory_analysis()
+    one_run, progress = _one_run(program, task, runs)
+    _, advance, _ = _stages(program)
+    memory = advance.lower(program, task, one_run, progress, 0).compile().memory_analysis()
     assert memory is not None
     # The task is shared by all runs. The progress is held twice: as argument and as result.
     return memory.temp_size_in_bytes + 2 * memory.output_size_in_bytes
@@ -160,6 +165,36 @@ def bytes_per_run(program: Program, task: Task, runs: Runs) -> int:
 def even_share(count: int, most: int) -> int:
     """The largest size up to `most` that divides `count`, so that one shape serves all."""
     return max(size for size in range(1, min(most, count) + 1) if count % size == 0)
+
+
+def _stages(program: Program) -> tuple[Any, Any, Any]:
+    """`_start`, `_advance` and `_finish`, compiled as the program asks."""
+    if not program.quick_compile or jax.default_backend() != "cpu":
+        return _start, _advance, _finish
+    return (
+        compiled_quickly(_start, num_static=1, level=FOR_ONE_CALL),
+        compiled_quickly(_advance, num_static=1, level=FOR_MANY_CALLS),
+        compiled_quickly(_finish, num_static=2, level=FOR_ONE_CALL),
+    )
+
+
+def _one_run(program: Program, task: Task, runs: Runs) -> tuple[Runs, loop.Progress]:
+    """The first run, and the shapes of its progress."""
+    one_run = jax.tree.map(lambda leaf: leaf[:1], runs)
+    return one_run, jax.eval_shape(functools.partial(_start, program), task, one_run)
+
+
+def _compile_in_threads(program: Program, task: Task, runs: Runs, final_rlid: bool) -> None:
+    """Compiles each stage of one run while the next is traced. JAX keeps the programs.
+
+    If compiling fails, it fails again, and is reported, when that stage is called.
+    """
+    one_run, progress = _one_run(program, task, runs)
+    start, advance, finish = _stages(program)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(advance.lower(program, task, one_run, progress, 0).compile)
+        pool.submit(finish.lower(program, final_rlid, task, one_run, progress).compile)
+        pool.submit(start.lower(program, task, one_run).compile)
 
 
 def _count_fitting(program: Program, task: Task, runs: Runs, memory_gb: float, most: int) -> int:

@@ -121,9 +121,10 @@ def fit_jobs(
         model_rates=section(rates, "model"),
         train_rates=section(rates, "train"),
     )
+    is_small = made.dataset.num_nodes <= config.get("run.quick_compile_nodes", 0)
     with _progress_reporter(fields["train.epochs"], jobs, config, context) as on_progress:
         return fit_group(
-            _program(made, fields),
+            dataclasses.replace(_program(made, fields), quick_compile=is_small),
             prepared_for(made.model, made.task),
             runs,
             folder=context.folder.checkpoints(context.group_id),

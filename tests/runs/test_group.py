@@ -39,3 +39,15 @@ def test_an_accelerator_holds_as_many_runs_as_fit_and_gets_the_same(monkeypatch,
     assert len(set(side_by_side.epochs)) > 1
     for name, curves in in_turn.curves.items():
         np.testing.assert_allclose(side_by_side.curves[name], curves, rtol=1e-3)
+
+
+@pytest.mark.slow
+def test_compiling_quickly_changes_only_the_rounding(tmp_path):
+    def fit(program):
+        options = {"memory_gb": 1, "checkpoint_seconds": 1e9, "on_progress": lambda _: None}
+        return group.fit_group(program, TASK, RUNS, folder=tmp_path, **options)
+
+    optimised, quick = fit(PROGRAM), fit(dataclasses.replace(PROGRAM, quick_compile=True))
+    np.testing.assert_allclose(quick.rlid, optimised.rlid, rtol=1e-3)
+    for name, curves in optimised.curves.items():
+        np.testing.assert_allclose(quick.curves[name], curves, rtol=1e-3)

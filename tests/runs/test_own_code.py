@@ -112,6 +112,7 @@ def test_an_own_module_resumes_from_a_checkpoint_to_the_same_results(project, mo
             raise KeyboardInterrupt
         return advance(*arguments)
 
+    stop_once_after_epoch_20.lower = advance.lower
     monkeypatch.setattr(group, "_advance", stop_once_after_epoch_20)
     assert project.run(*flags, workdir="stopped") == 130
     assert project.run(*flags, workdir="stopped") == 0
