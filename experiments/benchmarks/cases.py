@@ -159,6 +159,12 @@ FAMILIES = {
     "gcn": _epoch_family("gcn"),
     "gat": _epoch_family("gat"),
     "penalty": _epoch_family("gcn", rlid_weight=0.01),
+    "baseline": Family(
+        ("dataset",),
+        {OURS: partial(epochs.our_epochs, "gcn", 0.0), "the baseline": commands.baseline_epochs},
+        _within(0.005),
+        units=epochs.EPOCHS_A_CALL,
+    ),
     "added_epoch": Family(
         ("dataset", "instructions"),
         {OURS: commands.our_added_epoch, **_pyg_in_each_layout(commands.pyg_added_epoch)},

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 import lidjax
-from lidjax.errors import check_choice
+from lidjax.errors import InputError, check_choice
 from lidjax.experiments.benchmarks import epochs, scale
 from lidjax.experiments.benchmarks.device import TORCH_DEVICE
 from lidjax.experiments.benchmarks.timing import Call, Timed, timed
@@ -46,6 +46,29 @@ graph = igraph.Graph(len(task["x"]), task["pairs"].T).simplify()
 one, two, three = (np.array(graph.neighborhood_size(None, h, mindist=1)) for h in (1, 2, 3))
 print(np.nanmean(three / (one + two)))
 """
+
+# Python imports from the current directory first, so this runs the code of that checkout.
+_BASELINE_EPOCHS = """
+import json, statistics, sys, timeit
+from lidjax.experiments.benchmarks import epochs
+call = epochs.our_epochs("gcn", 0.0, sys.argv[1])
+score = float(call())
+seconds = statistics.median(timeit.repeat(lambda: float(call()), number=1, repeat=5))
+print(json.dumps([score, seconds]))
+"""
+
+
+def baseline_epochs(dataset: str) -> Call:
+    """Our own GCN epochs in another version, whose checkout `LIDJAX_BASELINE` names."""
+    checkout = Path(os.environ.get("LIDJAX_BASELINE", ""))
+    if not checkout.name or not (checkout / "lidjax").is_dir():
+        raise InputError("Set LIDJAX_BASELINE to a checkout of the version to compare with")
+
+    def call() -> Timed:
+        command = [sys.executable, "-c", _BASELINE_EPOCHS, dataset]
+        return Timed(*json.loads(subprocess.check_output(command, cwd=checkout, text=True)))
+
+    return call
 
 
 def our_seeds(dataset: str) -> Call:
