@@ -17,7 +17,7 @@ def get_config(experiment: str) -> ConfigDict:
     config.experiment = experiment
     # How the jobs run. These change a result by rounding at most, and may differ between launches.
     config.run = ConfigDict()
-    config.run.memory_gb = 4.0  # For the runs that an accelerator trains side by side.
+    config.run.memory_gb = 4.0  # For the runs that are trained at once.
     config.run.checkpoint_seconds = 60.0
     config.run.group_size = 0  # The most runs in a group. 0 suits the device.
     config.run.deterministic = False  # Whether a GPU must repeat a run bit for bit, as a CPU does.
