@@ -40,9 +40,14 @@ _CASES = {
         *("index:103200:64:10", "growth:1000000:64:5"),
     ),
     "recall": ("recall:fashion", "recall_manifold:1000000:64:10"),
-    "training": (
-        *(f"gcn:{name}" for name in _CITATIONS),
-        *("added_epoch:pubmed:avx2", "gat:pubmed", "seeds:cora", "batches:1000000"),
+    "training": (  # Each races only PyG's fastest layout.
+        "gcn:cora@PyG (CSR, sparse)",
+        "gcn:citeseer@PyG (edge_index, sparse)",
+        "gcn:pubmed@PyG (edge_index, sparse)",
+        "added_epoch:pubmed:avx2@PyG (edge_index, sparse)",
+        "gat:pubmed@PyG (edge_index, sparse)",
+        "seeds:cora",
+        "batches:1000000@PyG (CSR)",
     ),
     "slid": tuple(
         f"slid:{name}@igraph" for name in ("cora", "pubmed", "cs", "physics", "photo", "1000000")

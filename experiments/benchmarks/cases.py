@@ -101,7 +101,7 @@ def _pyg_in_each_layout(setup: Setup) -> dict[str, Setup]:
 
 def _epoch_family(model: str, rlid_weight: float = 0.0) -> Family:
     peers = _pyg_in_each_layout(partial(epochs.pyg_epochs, model, rlid_weight))
-    contenders = {OURS: partial(epochs.our_epochs, model, rlid_weight), **peers}
+    contenders: dict[str, Setup] = {OURS: partial(epochs.our_epochs, model, rlid_weight), **peers}
     # A few epochs from different random weights: this only catches a model that does not learn.
     return Family(("dataset",), contenders, _within(0.3), units=epochs.EPOCHS_A_CALL)
 

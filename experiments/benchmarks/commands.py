@@ -3,9 +3,7 @@
 The peers' scripts import nothing of ours.
 """
 
-import contextlib
 import csv
-import io
 import json
 import os
 import subprocess
@@ -73,12 +71,16 @@ def baseline_epochs(dataset: str) -> Call:
 
 def our_seeds(dataset: str) -> Call:
     """`lidjax run` with an empty compilation cache. Like the peer, it records no RLID curve."""
-    fields = {"seeds": _SEEDS, "train.epochs": _EPOCHS, "train.rlid_every": 0}
+    fields = {"data.source": dataset, "seeds": _SEEDS, "train.epochs": _EPOCHS}
+    fields |= {"train.patience": 0, "train.rlid_every": 0}
+    flags = [f"--config.{name}={value}" for name, value in fields.items()]
 
     def call() -> list[float]:
         with tempfile.TemporaryDirectory() as folder:
-            _python("-m", "lidjax", *_train_command(dataset, fields, folder), LIDJAX_CACHE=folder)
-            return _test_accuracies(folder)
+            command = ["run", "--config=train:gcn", *flags, "--workdir", folder]
+            _python("-m", "lidjax", *command, LIDJAX_CACHE=folder)
+            with Path(folder, "results.csv").open() as file:
+                return [float(row["test_accuracy"]) for row in csv.DictReader(file)]
 
     return call
 
@@ -122,25 +124,18 @@ def peer_measure(dataset: str) -> Call:
     return _on_saved_task(_seeds_task(dataset), "-c", _PEER_MEASURE)
 
 
-def _train_command(dataset: str, fields: dict[str, Any], folder: str) -> list[str]:
-    """The arguments of `lidjax` that train a GCN, without early stopping."""
-    fields = {"data.source": dataset, "train.patience": 0, **fields}
-    flags = [f"--config.{name}={value}" for name, value in fields.items()]
-    return ["run", "--config=train:gcn", *flags, "--workdir", folder]
-
-
-def _test_accuracies(folder: str) -> list[float]:
-    with Path(folder, "results.csv").open() as file:
-        return [float(row["test_accuracy"]) for row in csv.DictReader(file)]
-
-
 def _print_our_added_epoch(dataset: str) -> None:
-    from lidjax.cli import main
+    from lidjax.runs import configuration, runner
+
+    shipped = configuration.flatten(configuration.load_config("train:gcn"))
 
     def train(num_epochs: int) -> float:
-        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-            main(_train_command(dataset, {"seeds": 1, "train.epochs": num_epochs}, folder))
-            return _test_accuracies(folder)[0]
+        """One seed, as `lidjax run` trains it, but without early stopping."""
+        fields = {"data.source": dataset, "seeds": 1, "train.patience": 0}
+        config = {**shipped, **fields, "train.epochs": num_epochs}
+        with tempfile.TemporaryDirectory() as folder:
+            [row] = runner.run_experiment(config, Path(folder)).rows
+        return row["test_accuracy"]
 
     for num_epochs in (_SHORT_RUN, _LONG_RUN):  # Each length has its own compiled program.
         train(num_epochs)
