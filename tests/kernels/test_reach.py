@@ -74,7 +74,8 @@ def test_bad_input_is_explained(options, message):
 
 @pytest.mark.parametrize("nodes", [None, [5, 5, 0, NODES - 1]])
 @pytest.mark.parametrize("directed", [pytest.param(False, marks=pytest.mark.slow), True])
-def test_a_graph_that_is_not_prepared_gives_the_same_balls(directed, nodes):
+def test_a_graph_that_is_not_prepared_gives_the_same_balls(directed, nodes, monkeypatch):
+    monkeypatch.setattr("lidjax.kernels.reach.balls.on_cpu", lambda: False)  # It would use NumPy.
     senders, receivers, graph = messy()
     expected = slow.ball_sizes(senders, receivers, NODES, [2, 3, 9], directed)
     found = balls(graph, [2, 3, 9], nodes=nodes, edge_mask=None, directed=directed)
