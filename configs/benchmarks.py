@@ -67,7 +67,8 @@ def get_config(variant: str = "speed") -> ConfigDict:
     check_choice("benchmark", variant, VARIANTS)
     config = base.get_config("benchmarks")
     config.cases = _CASES[variant]
-    config.calls = 15 if variant == "gpu" else 5  # The most timed calls of a contender,
+    has_short_calls = variant in ("gpu", "training")
+    config.calls = 15 if has_short_calls else 5  # The most timed calls of a contender,
     config.seconds = 3.0  # and the time after which no other starts.
     config.give_up_factor = 1.5  # A peer this much slower than another, plus 10 s, is stopped.
     # So many cases compile at once, which saves a card's time. They are still timed in turn.

@@ -14,7 +14,18 @@ from torch_geometric import nn, utils
 
 
 class Trainer:
-    """`edges` is "CSR" or "edge_index", and `layout`, that of the features, "sparse" or "dense"."""
+    """Trains a model of two layers on the whole graph.
+
+    Args:
+        method: "gcn", "gat" or "sage_mean".
+        pairs: The senders and the receivers of the edges.
+        x: The features.
+        labels: The class of each node.
+        device: "cpu" or "cuda".
+        hidden: The width of the hidden layer.
+        edges: The layout of the graph: "CSR" or "edge_index".
+        layout: The layout of the features: "sparse" or "dense".
+    """
 
     def __init__(
         self,
@@ -28,7 +39,7 @@ class Trainer:
         edges: str = "CSR",
         layout: str = "sparse",
     ) -> None:
-        torch.backends.cuda.matmul.allow_tf32 = True  # As in JAX.
+        torch.backends.cuda.matmul.allow_tf32 = True  # Its fastest setting on a GPU.
         self.method, self.hidden, self.device = method, hidden, device
         self.labels = torch.tensor(labels, device=device).long()
         index = utils.remove_self_loops(torch.tensor(np.array(pairs), device=device).long())[0]
