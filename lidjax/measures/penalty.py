@@ -36,6 +36,7 @@ def rlid_penalty(
     num_queries: int | None = None,
     metric: str = "euclidean",
     estimator: str = "mle",
+    even_gradient: bool = False,
 ) -> Float[Array, ""]:
     """A differentiable local dimension of the rows of `h`, to add to a loss.
 
@@ -57,6 +58,9 @@ def rlid_penalty(
             still come from all rows.
         metric: "euclidean", "cosine" or "precomputed", as in `knn`.
         estimator: What gives m: any estimator of `lid` that has a value for each row.
+        even_gradient: Give the gradient of every row that has one the same length, their mean.
+            A row's gradient grows as 1 / distance, so otherwise a few near ties make up most of
+            it. The value stays the same. `h` must be dense, and only reverse mode works.
 
     Returns:
         A scalar. It and its gradient are finite for any finite `h`, and 0 if no row is valid.
@@ -78,6 +82,11 @@ def rlid_penalty(
         check_count("num_queries", num_queries)
         if key is None:
             raise InputError("num_queries draws rows at random, so it needs a `key`. Pass one.")
+
+    if even_gradient and isinstance(h, SparseMatrix):
+        raise InputError("even_gradient needs a dense h. Make it dense, or leave it out.")
+    if even_gradient and is_traced(h):
+        h = _with_even_gradient(h)
 
     queries, is_used = None, mask
     if key is not None and num_queries is not None and num_queries < h.shape[0]:
@@ -106,6 +115,28 @@ def _check_options(form: str, metric: str, estimator: str) -> None:
         )
     if form == "published" and estimator != "mle":
         raise InputError("The published form has its own estimator. Leave `estimator` out.")
+
+
+def unit_and_norm(x: Array, axis: int | None = None) -> tuple[Array, Array]:
+    """x / ‖x‖, which is 0 where x is, and ‖x‖. Near ties a gradient is too large to square."""
+    largest = abs(x).max(axis, keepdims=True, initial=0)
+    scaled = x / jnp.where(largest > 0, largest, 1)
+    norm = jnp.sqrt(jnp.square(scaled).sum(axis, keepdims=True))
+    return scaled / jnp.where(norm > 0, norm, 1), largest * norm
+
+
+@jax.custom_vjp
+def _with_even_gradient(h: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
+    return h
+
+
+def _evened(_: None, gradient: Float[Array, "rows columns"]) -> tuple[Array]:
+    directions, lengths = unit_and_norm(gradient, axis=1)
+    mean_length = masked_mean(lengths[:, 0], lengths[:, 0] > 0)
+    return ((mean_length * directions).astype(gradient.dtype),)
+
+
+_with_even_gradient.defvjp(lambda h: (h, None), _evened)
 
 
 @functools.partial(jax.jit, static_argnames="num_queries")

@@ -40,8 +40,8 @@ class Settings:
         rlid_every: Record RLID every so many epochs. 0 never does.
         batch_size: The training nodes in a mini-batch. 0 takes the whole graph at once.
         fanout: The most neighbours that a mini-batch draws for a node, at each hop.
-        rlid_relative: Rescale the penalty at each update, so that the norm of its gradient is
-            `rlid_weight` times that of the task's. See `balance_gradients`.
+        rlid_relative: Rescale the penalty at each update, so that in each weight matrix the norm
+            of its gradient is `rlid_weight` times that of the task's. See `balance_gradients`.
 
     >>> from lidjax import training
     >>> training.Settings(epochs=50, rlid_weight=0.5, rlid_relative=True).patience

@@ -17,7 +17,7 @@ from lidjax.training.batches import batch_around, shuffled_batches
 from lidjax.training.checks import check_model
 from lidjax.training.forward import Variables, have_same_structure, init_variables, run_model
 from lidjax.training.losses import Loss, task_loss
-from lidjax.training.penalty import has_penalty, norm_ratio, weighted_penalty
+from lidjax.training.penalty import weighted_penalty, with_relative_penalty
 from lidjax.training.scores import Scalar
 from lidjax.training.settings import Settings, check_settings
 from lidjax.training.task import Task
@@ -38,7 +38,8 @@ class State:
         optimizer: The optimiser's state.
         key: Each epoch's randomness is derived from this key and the epoch's number.
         epoch: The number of epochs done.
-        loss: The last epoch's training loss, with dropout, `extra_loss` and the penalty.
+        loss: The last epoch's training loss, with dropout, `extra_loss` and the penalty, unless
+            that is relative.
 
     >>> import jax, numpy as np
     >>> from lidjax import models, training
@@ -200,25 +201,28 @@ class _Trainer:
         params = state.variables["params"]
         linearized: Any = jax.vjp(forward, params, has_aux=True)
         (loss, h), backward, variables = linearized
-        penalty, h_gradient = weighted_penalty(h, batch_mask, penalty_key, self.settings)
+        # A relative penalty changes the gradient, and is no term of the loss.
+        in_loss = self.settings
+        if self.settings.rlid_relative:
+            in_loss = dataclasses.replace(self.settings, rlid_weight=0.0)
+        penalty, h_gradient = weighted_penalty(h, batch_mask, penalty_key, in_loss)
+        (gradient,) = backward((jnp.ones_like(loss), h_gradient))
+        total_loss = jnp.float32(loss + penalty)
 
-        penalty_factor: Any = 1
-        if self.settings.rlid_relative and has_penalty(self.settings):
-            (task_gradient,) = backward((jnp.ones_like(loss), jnp.zeros_like(h)))
-            (penalty_gradient,) = backward((jnp.zeros_like(loss), h_gradient))
-            ratio = norm_ratio(task_gradient, penalty_gradient)
-            penalty_factor = abs(self.settings.rlid_weight) * ratio  # The penalty has the sign.
-            scaled_gradient = optax.tree.scale(penalty_factor, penalty_gradient)
-            gradient = optax.tree.add(task_gradient, scaled_gradient)
-        else:
-            (gradient,) = backward((jnp.ones_like(loss), h_gradient))
-        total_loss = jnp.float32(loss + penalty_factor * penalty)
+        def without_dropout(params: Any) -> Hidden:
+            output, _ = run_model(self.model, {**state.variables, "params": params}, task, split)
+            return output.representation[: len(mask)]
+
+        if self.settings.rlid_relative:
+            gradient = with_relative_penalty(
+                gradient, without_dropout, params, batch_mask, penalty_key, self.settings
+            )
 
         def total_loss_at(params: Any) -> Scalar:
             """For an optimiser with a line search."""
             (loss, h), _ = forward(params)
-            penalty, _ = weighted_penalty(h, batch_mask, penalty_key, self.settings)
-            return jnp.float32(loss + penalty_factor * penalty)
+            penalty, _ = weighted_penalty(h, batch_mask, penalty_key, in_loss)
+            return jnp.float32(loss + penalty)
 
         if self.optimizer is None:
             updates, optimizer_state = self._adam(gradient, state.optimizer, params)

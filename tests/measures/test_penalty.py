@@ -116,3 +116,21 @@ def test_diverged_activations_give_nan():
 def test_options_without_a_gradient_or_a_meaning_are_refused(options, message):
     with pytest.raises(lidjax.InputError, match=message):
         lidjax.rlid_penalty(layer(), **options)
+
+
+def test_an_even_gradient_keeps_each_rows_direction_and_the_mean_length():
+    h = np.random.default_rng(0).normal(size=(12, 3)).astype(np.float32)
+    h[1] = h[0] + 1e-4  # A near tie.
+    mask = np.arange(12) < 11
+
+    def value_and_gradient(even):
+        return jax.value_and_grad(lidjax.rlid_penalty)(h, mask=mask, even_gradient=even)
+
+    (value, plain), (even_value, even) = jax.jit(
+        lambda: (value_and_gradient(False), value_and_gradient(True))
+    )()
+    lengths = np.linalg.norm(plain[:11], axis=1, keepdims=True)
+    assert lengths.max() > 100 * np.median(lengths)
+    assert even_value == value
+    np.testing.assert_allclose(even[:11], plain[:11] / lengths * lengths.mean(), rtol=1e-3)
+    assert not even[11].any()

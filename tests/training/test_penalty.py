@@ -11,36 +11,47 @@ from training.test_open_trainer import KEY, SPLIT, TASK, LinenGCN, gradient_of, 
 import lidjax
 from lidjax import models, training
 from lidjax.models.methods import METHODS
-from lidjax.training.scores import cross_entropy
 
 
 def test_a_relative_weight_is_the_ratio_of_the_gradients_norms():
-    model = models.MLP(num_classes=4, hidden=8, dropout=0.0)
+    model = models.MLP(num_classes=4, hidden=8, dropout=0.5)
 
     def run(weight):
         return one_step(model, settings=training.Settings(rlid_weight=weight, rlid_relative=True))
 
-    weights = np.float32([0.0, 0.5, -2.0])
-    before, after = jax.vmap(run)(weights)
-    found = jax.vmap(lambda tree: ravel_pytree(tree)[0])(gradient_of(before, after))
+    before, after = jax.vmap(run)(np.float32([0.0, 0.5, -2.0]))
+    found = gradient_of(before, after)
 
-    def both_terms(params):
+    def penalty_without_dropout(params):
         output = model.apply({"params": params}, None, TASK.features)
-        loss = cross_entropy(output.logits, TASK.labels, SPLIT.train)
-        return loss, lidjax.rlid_penalty(output.representation)
+        return lidjax.rlid_penalty(output.representation, even_gradient=True)
 
     params = jax.tree.map(lambda leaf: leaf[0], before.variables["params"])
-    task, penalty = (ravel_pytree(g)[0] for g in jax.jit(jax.jacrev(both_terms))(params))
-    direction = penalty * np.linalg.norm(task) / np.linalg.norm(penalty)
-    np.testing.assert_allclose(found, task + weights[:, None] * direction, atol=1e-4)
+    penalty_gradient = jax.jit(jax.grad(penalty_without_dropout))(params)
+
+    matrices_reached = 0
+    for (task, *penalized), penalty in zip(
+        jax.tree.leaves(found), jax.tree.leaves(penalty_gradient), strict=True
+    ):
+        added = 0
+        if task.ndim == 2 and penalty.any():
+            added = penalty * np.linalg.norm(task) / np.linalg.norm(penalty)
+            matrices_reached += 1
+        np.testing.assert_allclose(penalized, [task + 0.5 * added, task - 2 * added], atol=1e-4)
+    assert matrices_reached == 1
 
 
 @pytest.mark.parametrize(("size", "added"), [(1e30, 1), (1e-30, 1), (0.0, 0)])
-def test_balancing_does_not_depend_on_the_penaltys_size(size, added):
-    task = {"a": np.float32([3, 0]), "b": np.float32(4)}
-    penalty = {"a": np.float32([0, size]), "b": np.float32(0)}
+def test_each_matrix_is_balanced_alone_whatever_the_penaltys_size(size, added):
+    task = {"a": np.float32([[3, 4]]), "b": np.float32([[50, 0]]), "bias": np.float32([7])}
+    penalty = {"a": np.float32([[0, size]]), "b": np.float32([[0, 1]]), "bias": np.float32([1])}
     found = training.balance_gradients(task, penalty, weight=0.2)
-    np.testing.assert_allclose(ravel_pytree(found)[0], [3, added, 4], rtol=1e-5)
+    np.testing.assert_allclose(ravel_pytree(found)[0], [3, 4 + added, 50, 10, 7], rtol=1e-5)
+
+
+def test_balancing_refuses_parameters_that_it_could_not_act_on():
+    with pytest.raises(lidjax.InputError, match="two axes"):
+        training.balance_gradients(np.ones(4), np.ones(4))
 
 
 def precisions_of_products(model):
