@@ -19,5 +19,6 @@ def get_config() -> ConfigDict:
     config.train.epochs = 100
     config.train.rlid_queries = 128
     config.train.rlid_every = 10
-    config.grid.train.rlid_weight = (0.0, 0.01)
+    config.train.rlid_relative = True  # The weight is a ratio of gradients, so it suits other data.
+    config.grid.train.rlid_weight = (0.0, 0.5)
     return config

@@ -41,6 +41,7 @@ def execute(options: argparse.Namespace) -> int:
 
     fields = configuration.flatten(configuration.load_config(options.config))
     config = configuration.overridden(fields, overrides)
+    config = manifest.with_defaults_of_folder(config, overrides, options.workdir, tell)
     if options.deterministic:
         config = {**config, "run.deterministic": True}
     if config.get("run.deterministic"):

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,15 @@ import jax
 from lidjax.data.cache import content_hash
 from lidjax.errors import InputError
 from lidjax.report.outputs import refuse_overwriting_inputs
-from lidjax.runs.configuration import SWEEPS, Config, expand_home, section_of, training_defaults
+from lidjax.runs.configuration import (
+    SWEEPS,
+    Config,
+    expand_home,
+    flatten,
+    load_config,
+    section_of,
+    training_defaults,
+)
 from lidjax.runs.jobs import Job
 from lidjax.runs.workfolder import WorkFolder, read_record, write_manifest
 from lidjax.version import __version__
@@ -25,6 +33,10 @@ FILE_FIELDS = ("data.source", "data.features", "data.labels")  # Job ids hash th
 _FREE_SECTIONS = ("seeds", "first_seed", "trials", "run", "cases", "studies", "budget", *SWEEPS)
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "jraph", "numpy", "orbax-checkpoint")
 _DEFAULT_PARENT = Path("runs")
+# For each shipped config whose defaults have changed since a release, what they were.
+_FORMER_DEFAULTS: dict[str, Config] = {
+    "quickstart": {"train.rlid_relative": False, "grid.train.rlid_weight": [0.0, 0.01]},
+}
 
 
 def default_workdir(config: Config) -> Path:
@@ -40,6 +52,43 @@ def default_workdir(config: Config) -> Path:
             if _without_run_section(_with_new_fields(stored, config)) == fields:
                 return other
     return workdir
+
+
+def with_defaults_of_folder(
+    config: Config, typed: Collection[str], workdir: Path | None, tell: Callable[[str], None]
+) -> Config:
+    """`config`, or with an earlier release's defaults if its folder was started with those.
+
+    So the command that started a folder still resumes it after a default has changed.
+
+    Args:
+        config: The fields, with the command line's changes.
+        typed: The fields that the command line set. They are never replaced.
+        workdir: The folder that the command line gave, if any.
+        tell: Gets a note if any default is replaced.
+    """
+    experiment = config["experiment"]
+    if experiment not in _FORMER_DEFAULTS:
+        return config
+    defaults = flatten(load_config(experiment))
+    former = {
+        name: value
+        for name, value in _FORMER_DEFAULTS[experiment].items()
+        if name not in typed and config.get(name) == defaults[name]
+    }
+    if not former or (workdir is None and default_workdir(config).exists()):
+        return config
+
+    former_config = {**config, **former}
+    folder = WorkFolder(expand_home(workdir or default_workdir(former_config)))
+    if not is_file(str(folder.manifest)):
+        return config
+    stored = _with_new_fields(read_record(folder.manifest)["config"], config)
+    if any(stored.get(name) != value for name, value in former.items()):
+        return config
+    kept = ", ".join(f"{name}={value}" for name, value in former.items())
+    tell(f"note: {folder.path} keeps its earlier defaults ({kept}). A new --workdir gets today's.")
+    return former_config
 
 
 def claim(folder: WorkFolder, config: Config, jobs: Sequence[Job], confirmed: Config) -> None:
