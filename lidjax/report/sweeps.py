@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -17,11 +18,12 @@ if TYPE_CHECKING:
 
 _PARTS = {"val": "Validation", "test": "Test"}
 _MAX_TICKS = 7  # A numeric field with more values gets a continuous axis.
+_PENALTY_WEIGHT = "train.rlid_weight"
 _SIDE_STEP = 0.08  # Keeps validation and test apart, in units of the gap between two ticks.
 
 
 def sweep_figures(ranked: Sequence[Setting], score: Score) -> list[Figure]:
-    """One or two figures for each field that varies among these settings, which come best first."""
+    """The figures for each field that varies among these settings, which come best first."""
     settings = [setting for setting in ranked if setting.by_seed(f"val_{score.name}")]
     figures = []
     for field in ranked[0].values:
@@ -48,6 +50,15 @@ def sweep_figures(ranked: Sequence[Setting], score: Score) -> list[Figure]:
             )
             draw = functools.partial(_draw_effects, settings, field, values, score)
             figures.append(Figure(f"paired-{name}", caption, draw))
+
+        if field == _PENALTY_WEIGHT and any(setting.by_seed("rlid") for setting in settings):
+            caption = (
+                f"{score.axis_label} against RLID, as the penalty's weight grows. A point is the "
+                "mean over seeds, with its weight beside it, and its bars run from the lowest seed "
+                "to the highest."
+            )
+            draw = functools.partial(_draw_score_against_rlid, settings, values, score)
+            figures.append(Figure(f"rlid-{name}", caption, draw))
     return figures
 
 
@@ -81,8 +92,7 @@ def effects(
 def _draw_scores(
     settings: Sequence[Setting], field: str, values: Sequence[Any], score: Score, axes: "Axes"
 ) -> None:
-    # The settings come best first, so the best one at each value is the last to be written.
-    best_at = {setting.values[field]: setting for setting in reversed(settings)}
+    best_at = _best_at_each_value(settings, field)
     is_continuous = len(values) > _MAX_TICKS and _are_numbers(values)
     for (part, label), color, side in zip(_PARTS.items(), COLORS, (-1, 1), strict=False):
         scores = {value: best_at[value].by_seed(f"{part}_{score.name}") for value in values}
@@ -120,6 +130,36 @@ def _draw_effects(
     axes.set_xlabel(f"{field}, compared with {plot_label(str(baseline_value))}")
     axes.set_ylabel(f"Change in {score.title}{unit}")
     legend_below(axes)
+
+
+def _draw_score_against_rlid(
+    settings: Sequence[Setting], weights: Sequence[float], score: Score, axes: "Axes"
+) -> None:
+    best_at = _best_at_each_value(settings, _PENALTY_WEIGHT)
+
+    def spreads(column: str) -> np.ndarray:
+        return np.array([_spread(best_at[weight].by_seed(column)) for weight in weights]).T
+
+    rlid_low, rlid, rlid_high = spreads("rlid")
+    for (part, label), color in zip(_PARTS.items(), COLORS, strict=False):
+        low, mean, high = score.scale * spreads(f"{part}_{score.name}")
+        axes.vlines(rlid, low, high, color=color, linewidth=1, alpha=0.3)
+        axes.hlines(mean, rlid_low, rlid_high, color=color, linewidth=1, alpha=0.3)
+        axes.plot(rlid, mean, "o-", color=color, markersize=4, linewidth=1, label=label)
+
+    # Of many weights only some are named, each beside the higher of its two points.
+    heights = score.scale * np.fmax(*(spreads(f"{part}_{score.name}")[1] for part in _PARTS))
+    for index in range(0, len(weights), math.ceil(len(weights) / _MAX_TICKS)):
+        point = (rlid[index], heights[index])
+        axes.annotate(f"{weights[index]:g}", point, (3, 5), textcoords="offset points", fontsize=8)
+    axes.margins(0.1)
+    axes.set(xlabel="RLID", ylabel=score.axis_label)
+    legend_below(axes)
+
+
+def _best_at_each_value(settings: Sequence[Setting], field: str) -> dict[Any, Setting]:
+    # The settings come best first, so the best one at each value is the last to be written.
+    return {setting.values[field]: setting for setting in reversed(settings)}
 
 
 def _spread(by_seed: Mapping[int, float]) -> tuple[float, float, float]:

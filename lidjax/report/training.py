@@ -135,13 +135,14 @@ def _cell(value: object) -> str:
 
 
 def _run_count(setting: Setting) -> str:
-    """Such as "10", or "7 of 10 (2 diverged, 1 failed)"."""
+    """Such as "10", or "7 of 10 (2 diverged, 1 failed)", or "10 (3 collapsed)"."""
     outcomes = collections.Counter(run["status"].partition(":")[0] for run in setting.runs)
     finished = outcomes.pop("ok", 0)
-    if not outcomes:
-        return str(finished)
-    others = ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
-    return f"{finished} of {len(setting.runs)} ({others})"
+    count = f"{finished} of {len(setting.runs)}" if outcomes else str(finished)
+    # A collapsed run did finish, and so it counts in the means.
+    outcomes["collapsed"] = sum(map(bool, setting.column("collapsed")))
+    details = ", ".join(f"{runs} {outcome}" for outcome, runs in sorted(outcomes.items()) if runs)
+    return f"{count} ({details})" if details else count
 
 
 def _sweep_section(ranked: Sequence[Setting], score: Score) -> Section:

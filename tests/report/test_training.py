@@ -139,3 +139,24 @@ def test_a_figure_says_what_its_bands_are_and_whether_its_loss_has_the_penalty()
         axes = drawn(sections[-1].blocks[-1])
         assert axes.get_ylabel() == label
         assert "lowest to highest seed" in axes.figure.legends[0].get_title().get_text()
+
+
+def test_a_sweep_of_the_penalty_plots_the_score_against_rlid_and_names_what_collapsed():
+    field = "train.rlid_weight"
+    rows = [
+        run(0.1, val, seed=seed, rlid=rlid + seed, collapsed=weight == 2, **{field: weight})
+        for weight, val, rlid in ((2, 0.3, 1.0), (0, 0.8, 6.0), (0.5, 0.9, 4.0))
+        for seed in (0, 1)
+    ]
+    results, sweep = training_sections(rows, swept=[field], score="accuracy")
+    assert [row[-1] for row in results.blocks[0].rows] == ["2", "2", "2 (2 collapsed)"]
+
+    [figure] = [block for block in sweep.blocks if "against RLID" in block.caption]
+    axes = matplotlib.figure.Figure().add_subplot()
+    figure.draw(axes)
+    np.testing.assert_allclose(axes.lines[0].get_xydata(), [[6.5, 80], [4.5, 90], [1.5, 30]])
+    assert [(text.get_text(), text.xy[0]) for text in axes.texts] == [
+        ("0", 6.5),
+        ("0.5", 4.5),
+        ("2", 1.5),
+    ]
