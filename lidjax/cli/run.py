@@ -40,7 +40,7 @@ def execute(options: argparse.Namespace) -> int:
     cluster.join(options.coordinator, options.process, is_shard=is_shard)
 
     fields = configuration.flatten(configuration.load_config(options.config))
-    config = configuration.overridden(fields, overrides)
+    config: configuration.Config = configuration.overridden(fields, overrides)
     config = manifest.with_defaults_of_folder(config, overrides, options.workdir, tell)
     if options.deterministic:
         config = {**config, "run.deterministic": True}
