@@ -124,7 +124,7 @@ def test_an_own_module_resumes_from_a_checkpoint_to_the_same_results(project, mo
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--config=train:mine:Broken", "line 33 of mine.py with TypeError"),
+        ("--config=train:mine:Broken", "line 22 of mine.py with TypeError"),
         ("--config=train:mine:Nett", "Cannot import"),
         ("--config=train:mine:always_cat", "must be a class"),
         ("--config.optimizer=adamww", "Did you mean 'adamw'"),
