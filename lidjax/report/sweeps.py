@@ -53,9 +53,8 @@ def sweep_figures(ranked: Sequence[Setting], score: Score) -> list[Figure]:
 
         if field == _PENALTY_WEIGHT and any(setting.by_seed("rlid") for setting in settings):
             caption = (
-                f"{score.axis_label} against RLID, as the penalty's weight grows. A point is the "
-                "mean over seeds, with its weight beside it, and its bars run from the lowest seed "
-                "to the highest."
+                f"Validation {score.title} against RLID, as the penalty's weight grows. A point is "
+                "the mean over seeds, and its bars run from the lowest seed to the highest."
             )
             draw = functools.partial(_draw_score_against_rlid, settings, values, score)
             figures.append(Figure(f"rlid-{name}", caption, draw))
@@ -141,20 +140,17 @@ def _draw_score_against_rlid(
         return np.array([_spread(best_at[weight].by_seed(column)) for weight in weights]).T
 
     rlid_low, rlid, rlid_high = spreads("rlid")
-    for (part, label), color in zip(_PARTS.items(), COLORS, strict=False):
-        low, mean, high = score.scale * spreads(f"{part}_{score.name}")
-        axes.vlines(rlid, low, high, color=color, linewidth=1, alpha=0.3)
-        axes.hlines(mean, rlid_low, rlid_high, color=color, linewidth=1, alpha=0.3)
-        axes.plot(rlid, mean, "o-", color=color, markersize=4, linewidth=1, label=label)
+    low, mean, high = score.scale * spreads(f"val_{score.name}")
+    axes.vlines(rlid, low, high, color=GREY, linewidth=1, alpha=0.4)
+    axes.hlines(mean, rlid_low, rlid_high, color=GREY, linewidth=1, alpha=0.4)
+    axes.plot(rlid, mean, ".-", color=GREY, linewidth=1)
 
-    # Of many weights only some are named, each beside the higher of its two points.
-    heights = score.scale * np.fmax(*(spreads(f"{part}_{score.name}")[1] for part in _PARTS))
-    for index in range(0, len(weights), math.ceil(len(weights) / _MAX_TICKS)):
-        point = (rlid[index], heights[index])
-        axes.annotate(f"{weights[index]:g}", point, (3, 5), textcoords="offset points", fontsize=8)
-    axes.margins(0.1)
+    # Small weights give nearly the same point, so a legend names them. Of many, it names a few.
+    named = range(0, len(weights), math.ceil(len(weights) / len(COLORS)))
+    for index, color in zip(named, COLORS, strict=False):
+        axes.plot(rlid[index], mean[index], "o", color=color, label=f"weight {weights[index]:g}")
     axes.set(xlabel="RLID", ylabel=score.axis_label)
-    legend_below(axes)
+    legend_below(axes, columns=3)
 
 
 def _best_at_each_value(settings: Sequence[Setting], field: str) -> dict[Any, Setting]:

@@ -155,8 +155,5 @@ def test_a_sweep_of_the_penalty_plots_the_score_against_rlid_and_names_what_coll
     axes = matplotlib.figure.Figure().add_subplot()
     figure.draw(axes)
     np.testing.assert_allclose(axes.lines[0].get_xydata(), [[6.5, 80], [4.5, 90], [1.5, 30]])
-    assert [(text.get_text(), text.xy[0]) for text in axes.texts] == [
-        ("0", 6.5),
-        ("0.5", 4.5),
-        ("2", 1.5),
-    ]
+    named = {line.get_label(): line.get_xdata()[0] for line in axes.lines[1:]}
+    assert named == {"weight 0": 6.5, "weight 0.5": 4.5, "weight 2": 1.5}
