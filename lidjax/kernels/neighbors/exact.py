@@ -50,6 +50,17 @@ def measure(
     return Pairs(queries, rows, distances)
 
 
+def measure_few(request: Request, queries: Indices, rows: Indices) -> Pairs:
+    """`measure` for rows of the clouds, on the host. For so few pairs a kernel starts too slowly."""
+    gaps = request.rows.values.take(rows, axis=0)
+    gaps -= request.queries.values.take(queries, axis=0)
+    distances = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
+    close = np.flatnonzero(distances < request.queries.close.take(queries))
+    if len(close):
+        distances[close] = exact_distances(request, queries[close], rows[close])
+    return Pairs(queries, rows, distances)
+
+
 def exact_distances(request: Request, queries: Indices, rows: Indices) -> Distances:
     """From the numbers as the user stored them, in float64. A skipped copy has the distance inf."""
     asked, searched = request.queries, request.rows

@@ -37,9 +37,9 @@ def pieces(source: Source, memory_gb: float) -> list[Ids]:
     """The rows in use, in pieces of equal length whose search fits in this much memory."""
     if len(source.used) == 0:
         return []
-    if sparse.issparse(source.matrix):
-        return [source.used]
     needed = _BYTES_PER_VALUE * len(source.used) * source.matrix.shape[1]
+    if needed <= 1e9 * memory_gb or sparse.issparse(source.matrix):
+        return [source.used]
     count = int(np.clip(np.ceil(needed / (1e9 * memory_gb)), 1, len(source.used)))
     return np.array_split(source.used, count)
 
