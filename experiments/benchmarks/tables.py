@@ -27,6 +27,9 @@ def benchmark_page(rows: Sequence[Row]) -> Page:
             (r["case"], r["contender"], with_interval(r["accuracies"], scale=100)) for r in scored
         ]
         tables.append(Table(("Case", "Contender", "Test accuracy, %"), lines))
+    if starts := [race for race in races if _is_timed_start(race)]:
+        ratios = [(ours["case"], number(ours["seconds"] / jax["seconds"])) for ours, jax in starts]
+        tables.append(Table(("Case", "Times as long as JAX alone"), ratios))
     columns = ("seconds", "least", "most", "compile_seconds", "peak_mb")
     details = Table(
         ("Case", "Contender", "Median", "Least", "Most", "Compiling", "Peak MB", "Calls", "Status"),
@@ -47,6 +50,10 @@ def benchmark_page(rows: Sequence[Row]) -> Page:
 
 def _is_product(row: Row) -> bool:
     return row["case"].startswith("matmul") and "flops" in row
+
+
+def _is_timed_start(race: Sequence[Row]) -> bool:
+    return race[0]["case"].startswith("start:") and all(row["status"] == "ok" for row in race)
 
 
 def _summary(race: Sequence[Row]) -> Sequence[str]:
