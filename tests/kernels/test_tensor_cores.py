@@ -10,7 +10,7 @@ import slow_references as slow
 
 import lidjax
 from lidjax.kernels import backend
-from lidjax.kernels.neighbors import all_pairs, plan, pruned, rounding, screen
+from lidjax.kernels.neighbors import all_pairs, plan, pruned, reporting_progress, rounding, screen
 from lidjax.kernels.neighbors.projection import Projection, typical_row
 
 K = 5
@@ -125,6 +125,17 @@ def test_answers_stay_exact(method, mode, imitate):
         assert share_wrong(x) == 0
         assert share_wrong(x * 1e15) == 0
         assert share_wrong(np.round(3 * x)) == 0
+
+
+def test_a_scan_of_an_index_stays_exact(imitate):
+    imitate("truncated", all_pairs)
+    for seed, spread in enumerate([1, 0.1, 1e-2]):
+        x = clusters(seed, COLUMNS["truncated"], spread)
+        queries, shares = x[:20] + np.float32(spread / 4), []
+        with reporting_progress(shares.append):
+            found = lidjax.knn(lidjax.index(x), K, queries=queries)
+        assert not shares  # Only a scan reports no progress.
+        np.testing.assert_allclose(found.distances, slow.nearest(x, K, queries=queries), rtol=1e-4)
 
 
 @pytest.mark.parametrize("mode", MODES)

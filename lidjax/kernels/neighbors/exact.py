@@ -51,7 +51,7 @@ def measure(
 
 
 def measure_few(request: Request, queries: Indices, rows: Indices) -> Pairs:
-    """`measure` for rows of the clouds, on the host. For so few pairs a kernel starts too slowly."""
+    """`measure` on the host, by rows of the clouds. For a few pairs a kernel starts too slowly."""
     gaps = request.rows.values.take(rows, axis=0)
     gaps -= request.queries.values.take(queries, axis=0)
     distances = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
