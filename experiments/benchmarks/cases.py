@@ -178,7 +178,7 @@ FAMILIES = {
             "PyG (CSR)": partial(commands.pyg_batches, "CSR"),
             "PyG (edge_index)": partial(commands.pyg_batches, "edge_index"),
         },
-        _within(0.05),
+        _within(0.1),  # Mean losses, from different first weights. Guessing gives 1.4.
         stops_slow_peers=False,  # They spend time on the graph that does not count.
     ),
     "csgnn": Family(

@@ -1,11 +1,14 @@
 import csv
+import json
 
 import numpy as np
 import pytest
 
 from lidjax.cli import main
-from lidjax.experiments.benchmarks import cases, tables
+from lidjax.configs import benchmarks
+from lidjax.experiments.benchmarks import cases, commands, tables
 from lidjax.experiments.benchmarks.contender import Contender
+from lidjax.experiments.benchmarks.timing import Timed
 from lidjax.report.document import MISSING
 
 
@@ -47,3 +50,15 @@ def test_the_ratio_is_to_the_fastest_peer_unless_one_disagrees(status, shown):
     times = [("lidjax", 1, "ok"), ("slow", 9, "ok"), ("other", 2, status), ("fast", 3, "ok")]
     rows = [{"case": "c", "contender": n, "seconds": s, "status": ok} for n, s, ok in times]
     assert tables.benchmark_page(rows).sections[0].blocks[0].rows[0][2:5] == shown
+
+
+def test_each_training_case_races_one_peer():
+    for case in benchmarks.get_config("training").cases:
+        family, _ = cases.family_of(case)
+        assert len(family.contenders) == 2
+
+
+def test_an_added_epoch_leaves_out_what_both_runs_spend(monkeypatch, capsys):
+    monkeypatch.setattr(commands, "timed", lambda call: Timed(call(), seconds=7 + 0.25 * call()))
+    commands._print_added_epoch(train=lambda num_epochs: num_epochs)
+    assert json.loads(capsys.readouterr().out)[1] == 0.25
