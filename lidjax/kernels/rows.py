@@ -40,7 +40,7 @@ def checked_rows(x: Any, name: str = "x", mask: Any = None) -> Any:
                 "Pass the rows themselves."
             )
         return x.matrix
-    if not (isinstance(x, jax.Array | SparseMatrix) or is_traced(x)):
+    if not (type(x) is np.ndarray or isinstance(x, jax.Array | SparseMatrix) or is_traced(x)):
         with jax.ensure_compile_time_eval():
             x = as_host_array(x)
     if len(x.shape) != 2 or 0 in x.shape:
@@ -179,9 +179,10 @@ def _keeps_all(mask: Any) -> bool:
 
 def _all_within(x: Any, limit: np.floating) -> bool:
     """Makes no copy: a mapped file is only read through, and an array on a GPU stays there."""
-    with jax.ensure_compile_time_eval(), np.errstate(invalid="ignore"):
-        if isinstance(x, jax.Array) and jax.default_backend() != "cpu":
+    if isinstance(x, jax.Array) and jax.default_backend() != "cpu":
+        with jax.ensure_compile_time_eval():
             return bool(_largest_magnitude(x) <= limit)
+    with np.errstate(invalid="ignore"):
         return bool(np.asarray(x).max() <= limit and np.asarray(x).min() >= -limit)
 
 

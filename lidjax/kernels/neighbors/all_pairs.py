@@ -49,20 +49,23 @@ class AllPairs:
     projection: Projection
     rows: Side
 
-    def search(self, request: Request) -> Found:
-        """Each tile of queries meets ever more tiles of rows, in rounds that shorten the radii."""
+    def search(self, request: Request, guessed: Best | None = None) -> Found:
+        """Each tile of queries meets ever more tiles of rows, in rounds that shorten the radii.
+
+        `guessed` is a start from `from_guesses`, for a caller who knows some near rows already.
+        """
         rows, mutual = self.rows, request.among_themselves
         size = rows.halves.shape[1]
         queries = rows if mutual else _side(request.queries, self.projection, size)
         num_tiles = len(rows.tiled.members) // size
         query_tiles = np.arange(len(queries.tiled.members) // size, dtype=np.int32)
-        best = _guess(request, queries, rows)
+        best = _guess(request, queries, rows) if guessed is None else guessed
 
         # In a ring of tiles, each meets those in the half of the ring that follows it.
         shifts = num_tiles // 2 + 1 if mutual else num_tiles
-        start = 0
+        start, first_round = 0, 2 if guessed is None else max(shifts // 8, 2)
         while start < shifts:
-            stop = min(max(2 * start, 2), shifts)
+            stop = min(max(2 * start, first_round), shifts)
             asked, shift = np.meshgrid(query_tiles, np.arange(start, stop), indexing="ij")
             met = (asked + shift).astype(np.int32) % num_tiles
             once = (2 * shift != num_tiles) | (asked < met) | (not mutual)

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors import all_pairs, forest, plan, tiling, workers
 from lidjax.kernels.neighbors.all_pairs import AllPairs
-from lidjax.kernels.neighbors.best import MISSING, nearest_of
+from lidjax.kernels.neighbors.best import MISSING, from_guesses, nearest_of
 from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.exact import Request, measure
 from lidjax.kernels.neighbors.forest import Forest
@@ -21,9 +21,9 @@ from lidjax.kernels.neighbors.rounding import TOLERANCE
 Answer = tuple[Found, float | None]  # With the measured recall, if one was asked for.
 Queries = Int[np.ndarray, "asked"]
 
-_SAMPLE = 384  # Queries that say when to stop, and as many others that measure the recall.
-_LEAST_QUERIES = 8 * _SAMPLE  # With fewer, the exact samples would cost what the forest saves.
-_SHARE_OF_TREES = 0.75  # Of the time, for the progress bar.
+_SAMPLE = 256  # Queries that say when to stop, and as many others that measure the recall.
+_LEAST_QUERIES = 12 * _SAMPLE  # With fewer, the exact samples would cost what the forest saves.
+_SHARE_OF_TREES = 0.8  # The progress bar nears this, as their number is not known in advance.
 
 
 def search(exact: plan.Method, request: Request, recall: float | None) -> Answer:
@@ -79,25 +79,25 @@ class _Candidates:
 def _search_forest(request: Request, design: plan.ForestDesign, recall: float) -> Answer | None:
     """None as soon as the first trees show that the recall would take too many."""
     pairs, k = all_pairs.build(request.rows, design.projection), request.k
+    candidates = _planted(request, pairs)
+    growth = candidates.forest.grow()
+    leaves, trees = next(growth), 1
+
     sample = np.random.default_rng(0).choice(len(request.queries), 2 * _SAMPLE, replace=False)
-    true_radii = _exact_answers(pairs, request, sample)[1][:, -1]
+    guesses = candidates.measured(sample, 2 * k + 2)
+    true_radii = _exact_answers(pairs, request, sample, guesses)[1][:, -1]
     stopping, checking = slice(_SAMPLE), slice(_SAMPLE, None)
 
-    candidates, progress = _planted(request, pairs), 0.0
-    for trees, leaves in enumerate(candidates.forest.grow(), 1):  # noqa: B007
-        distances = candidates.measured(sample[stopping], design.most_candidates)[1]
-        recalls = _recalls(distances, true_radii[stopping], k)
-        # The margin of two standard errors makes it unlikely that the recall falls short.
-        reached = recalls.mean(axis=0) - 2 * recalls.std(axis=0) / np.sqrt(_SAMPLE)
-        if reached.max() >= recall:
-            break
+    distances = guesses[1][stopping]
+    while (reached := _assured_recalls(distances, true_radii[stopping], k)).max() < recall:
         # A new tree seldom finds a greater share of the missing neighbours than those before it.
         least_trees = trees * np.log1p(-recall) / np.log1p(-max(reached.max(), 1e-9))
-        least_trees = max(least_trees, trees + 1)
-        if least_trees > design.most_trees:
+        if max(least_trees, trees + 1) > design.most_trees:
             return None
-        progress = max(progress, _SHARE_OF_TREES * trees / least_trees)
-        workers.report_progress(progress)
+        for _ in range(max(int(least_trees - trees) // 2, 1)):
+            leaves, trees = next(growth), trees + 1
+            workers.report_progress(_SHARE_OF_TREES * trees / (trees + 3))
+        distances = candidates.measured(sample[stopping], design.most_candidates)[1]
 
     count = max(int(np.argmax(reached >= recall)) + 1, k)
     rows, distances = candidates.nearest(leaves.ravel(), count)
@@ -129,9 +129,19 @@ def _recalls(
     return np.minimum(is_neighbor.cumsum(axis=1), k) / k
 
 
-def _exact_answers(pairs: AllPairs, request: Request, asked: Queries) -> Found:
+def _assured_recalls(
+    distances: np.ndarray, true_radii: np.ndarray, k: int
+) -> Float[np.ndarray, "candidates"]:
+    """The sample's `_recalls` less two standard errors, so that all queries seldom fall short."""
+    recalls = _recalls(distances, true_radii, k)
+    return recalls.mean(axis=0) - 2 * recalls.std(axis=0) / np.sqrt(len(recalls))
+
+
+def _exact_answers(
+    pairs: AllPairs, request: Request, asked: Queries, guesses: Found | None = None
+) -> Found:
     own = request.among_themselves and not request.skip_copies  # Each finds itself first.
     some = dataclasses.replace(request, queries=request.queries.take(asked), k=request.k + own)
     with workers.reporting_progress(None):
-        rows, distances = pairs.search(some)
+        rows, distances = pairs.search(some, guesses and from_guesses(*guesses, some.k))
     return rows[:, int(own) :], distances[:, int(own) :]

@@ -52,7 +52,8 @@ class Forest:
         for first_seed in itertools.count(step=at_once):
             for leaves in list(workers.in_parallel(tree, range(first_seed, first_seed + at_once))):
                 # No point is in two leaves of a tree, so the tasks write to different places.
-                tasks = [leaves[some] for some in workers.slices(len(leaves), _LEAVES_PER_CALL)]
+                rounds = -(-len(leaves) // (_LEAVES_PER_CALL * at_once))
+                tasks = np.array_split(leaves, min(rounds * at_once, len(leaves)))
                 workers.for_each(self._search_leaves, tasks)
                 yield leaves
 

@@ -132,7 +132,7 @@ def _on_host(
     found, reached = streaming.search_in_pieces(
         build, row_pieces, queries, query_pieces, k, skip_copies, recall
     )
-    if jax_has_float64() and any(source.matrix.dtype == np.float64 for source in sources):
+    if any(source.matrix.dtype == np.float64 for source in sources) and jax_has_float64():
         found = _in_float64(rows, queries, found)
     return found, reached
 

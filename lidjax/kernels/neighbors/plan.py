@@ -125,7 +125,7 @@ def design_forest(request: Request, recall: float) -> ForestDesign | None:
     exact_cost = cost_of_a_query(min(all_scores, likely_scores(tried.dimension)), projection.width)
     if exact_cost < 2 * tree_cost:
         return None
-    most_candidates = 3 * length // 2 + int(tree_cost / trial.cost_of_measuring(columns))
+    most_candidates = 2 * length + int(tree_cost / trial.cost_of_measuring(columns))
     return ForestDesign(projection, most_candidates, most_trees=exact_cost / tree_cost)
 
 

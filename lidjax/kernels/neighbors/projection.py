@@ -1,13 +1,14 @@
 """Fewer coordinates for screening. An orthogonal projection can only shorten a distance."""
 
 import dataclasses
+import functools
 
 import numpy as np
 from jaxtyping import Float
 
 from lidjax.kernels.neighbors.cloud import LEAST_DISTANCE, Cloud
 from lidjax.kernels.neighbors.rounding import EPSILON, TOLERANCE, likely_product_error
-from lidjax.kernels.neighbors.workers import for_each, slices
+from lidjax.kernels.neighbors.workers import for_each, map_rows, slices
 
 _SAMPLE = 2048  # Rows that show the principal directions.
 _VALUES_AT_ONCE = 2**19
@@ -25,6 +26,10 @@ class Projection:
     @property
     def width(self) -> int:
         return len(self.origin) if self.basis is None else self.basis.shape[1]
+
+    @functools.cached_property
+    def _length_of_origin(self) -> np.floating:
+        return np.linalg.norm(self.origin)
 
     def narrowed(self, width: int) -> "Projection":
         """With only the first directions of the basis."""
@@ -52,7 +57,7 @@ class Projection:
             return cloud.blur + np.float32(EPSILON) * lengths + np.float32(LEAST_DISTANCE)
         # Each coordinate is a product with a unit vector.
         error = likely_product_error(len(self.origin) + self.width)
-        lengths = cloud.lengths + np.linalg.norm(self.origin)
+        lengths = cloud.lengths + self._length_of_origin
         return cloud.blur + np.float32(2 * error) * lengths + np.float32(LEAST_DISTANCE)
 
 
@@ -83,7 +88,14 @@ def principal_directions(values: Values, origin: np.ndarray, count: int) -> np.n
     else:  # The whole covariance would be too costly, so power iteration finds its leading part.
         subspace = np.random.default_rng(0).standard_normal((columns, count + 16), np.float32)
         for _ in range(2):
-            subspace = np.linalg.qr(np.float64(sample.T @ (sample @ np.float32(subspace))))[0]
-    inside = sample @ subspace.astype(np.float32)
+            turned = _product(sample.T, _product(sample, subspace))
+            subspace = np.linalg.qr(turned.astype(np.float64))[0]
+    inside = _product(sample, subspace)
     rotation = np.linalg.eigh((inside.T @ inside).astype(np.float64))[1]
     return (subspace @ rotation[:, : -count - 1 : -1]).astype(np.float32)
+
+
+def _product(rows: Values, matrix: np.ndarray) -> np.ndarray:
+    """In float32, on the workers' threads."""
+    factor = matrix.astype(np.float32, copy=False)
+    return map_rows(lambda some: some @ factor, rows)

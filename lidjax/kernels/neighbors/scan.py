@@ -57,7 +57,7 @@ class Scan:
         most_groups = _MOST_GROUPS_PER_GUESS * guesses * len(cloud)
         queries = np.ones((blocks().visitors, self.groups.shape[2]), np.float32)
         coordinates = self.projection(cloud.values, out=queries[: len(cloud), :-1])
-        on_its_way = _group_maxima(queries, self.on_device)
+        on_its_way = _group_maxima(queries.T.copy(), self.on_device)
         top_scores, blur = -_biases(coordinates), self.projection.blur(cloud, coordinates)
         maxima = np.asarray(on_its_way)
 
@@ -143,7 +143,9 @@ def _biases(coordinates: Float[np.ndarray, "rows width"]) -> Float[np.ndarray, "
 
 
 @jax.jit
-def _group_maxima(queries: Array, groups: Array) -> Float[Array, "groups queries"]:
+def _group_maxima(
+    queries: Float[Array, "width queries"], groups: Array
+) -> Float[Array, "groups queries"]:
     # As a batch of small products, XLA reduces each while it is still in the cache.
-    for_each_group = jnp.broadcast_to(queries.T, (len(groups), *queries.T.shape))
+    for_each_group = jnp.broadcast_to(queries, (len(groups), *queries.shape))
     return screening_product("gtw,gwq->gtq", groups, for_each_group).max(axis=1)

@@ -16,6 +16,7 @@ _MOST_ROWS = 2**13
 _MOST_VALUES = 2**22
 _NEIGHBORS = 6
 _WIDTHS = (7, 11, 15, 23, 31, 47, 63, 95, 127, 191, 255)  # A tile adds one coordinate.
+_USUAL_WIDTH = 127
 
 # Costs, in multiply-adds of a matrix product, as measured on a CPU.
 COST_OF_A_SCORE = 12  # Besides its product.
@@ -79,16 +80,17 @@ class Trial:
 
         `most_lost` is the share of those rows that may rank lower.
         """
-        widths = self._widths()
-        if not widths:
-            return Projection(self.origin)
-        widest = self._projection(widths[-1])
-        queries, rows = widest(self.cloud.values[self.queries]), widest(self.sample)
         neighbors = np.argpartition(self.squares, k, axis=1)[:, :k]
-        for width, squares in zip(widths, _squares_within(widths, queries, rows), strict=True):
-            limits = np.partition(squares, last_rank - 1, axis=1)[:, last_rank - 1, None]
-            if (np.take_along_axis(squares, neighbors, axis=1) > limits).mean() <= most_lost:
-                return widest.narrowed(width)
+        # Many directions are costly to find, and mostly the first ones are enough.
+        for _, similar in itertools.groupby(self._widths(), lambda width: width > _USUAL_WIDTH):
+            widths = list(similar)
+            widest = self._projection(widths[-1])
+            queries, rows = widest(self.cloud.values[self.queries]), widest(self.sample)
+            for width, squares in zip(widths, _squares_within(widths, queries, rows), strict=True):
+                of_neighbors = np.take_along_axis(squares, neighbors, axis=1)
+                nearer = [np.sum(squares < own[:, None], axis=1) for own in of_neighbors.T]
+                if np.mean(np.greater_equal(nearer, last_rank)) <= most_lost:
+                    return widest.narrowed(width)
         return Projection(self.origin)
 
     def _widths(self) -> list[int]:

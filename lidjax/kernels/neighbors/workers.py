@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_WORKERS = 8  # More would only wait for Python's global lock.
-_LEAST_SHARED_VALUES = 2**21
+_LEAST_SHARED_VALUES = 2**20
 _listener: contextvars.ContextVar[Callable[[float], None] | None] = contextvars.ContextVar(
     "listener", default=None
 )
