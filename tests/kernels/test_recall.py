@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 import lidjax
 from lidjax.kernels import backend
-from lidjax.kernels.neighbors import reporting_progress
+from lidjax.kernels.neighbors import reporting_progress, trial
 from lidjax.kernels.neighbors.leaves import padded_count, random_leaves
 
 ROWS, K = 3500, 5
@@ -53,6 +53,12 @@ def test_the_recall_is_reached_and_reported(recall, most):
     assert shares == sorted(shares)
     assert shares[-1] == 1
     assert lidjax.lid(x, recall=recall).recall == found.recall
+
+
+def test_trees_find_the_spread_behind_blank_leading_columns(monkeypatch):
+    monkeypatch.setattr(trial, "_WIDTHS", ())
+    x = np.pad(manifold(ROWS), ((0, 0), (40, 0)))
+    assert 0.9 <= true_recall(lidjax.knn(x, K, recall=0.9), among_themselves(x)) < 0.97
 
 
 def test_other_queries_find_only_rows():

@@ -88,10 +88,10 @@ def _search_forest(request: Request, design: plan.ForestDesign, recall: float) -
     true_radii = _exact_answers(pairs, request, sample, guesses)[1][:, -1]
     stopping, checking = slice(_SAMPLE), slice(_SAMPLE, None)
 
-    distances = guesses[1][stopping]
+    distances, missing = guesses[1][stopping], {0: 1.0}
     while (reached := _assured_recalls(distances, true_radii[stopping], k)).max() < recall:
-        # A new tree seldom finds a greater share of the missing neighbours than those before it.
-        least_trees = trees * np.log1p(-recall) / np.log1p(-max(reached.max(), 1e-9))
+        missing[trees] = 1 - reached.max()
+        least_trees = _least_trees(missing, recall)
         if max(least_trees, trees + 1) > design.most_trees:
             return None
         for _ in range(max(int(least_trees - trees) // 2, 1)):
@@ -106,6 +106,17 @@ def _search_forest(request: Request, design: plan.ForestDesign, recall: float) -
         rows[short], distances[short] = _exact_answers(pairs, request, short)
     recalls = _recalls(distances[sample[checking]], true_radii[checking], k)
     return (rows, distances), float(recalls[:, -1].mean())
+
+
+def _least_trees(missing: dict[int, float], recall: float) -> float:
+    """From the share of the neighbours that was missing after some numbers of trees.
+
+    A new tree seldom finds more of what is missing than each of the later half of the trees did.
+    """
+    now = max(missing)
+    before = max(trees for trees in missing if 2 * trees <= now)
+    gain_per_tree = np.log(missing[before] / missing[now]) / (now - before)
+    return now + np.log(missing[now] / (1 - recall)) / max(gain_per_tree, 1e-9)
 
 
 def _planted(request: Request, pairs: AllPairs) -> _Candidates:

@@ -18,10 +18,11 @@ from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors import screen, tiling, workers
 from lidjax.kernels.neighbors.best import MISSING
 from lidjax.kernels.neighbors.leaves import Parts, padded_count, random_leaves
+from lidjax.kernels.neighbors.projection import Projection, principal_directions
 
 POINTS_PER_CALL = 2048
 _LEAVES_PER_CALL = 32
-_CUT_COLUMNS = 32  # The trees read only so many leading coordinates.
+_CUT_COLUMNS = 32  # The trees read only so many principal components.
 _LEAST_LENGTH = 12
 _LEAST_GROUPS = 32
 _LEADS = 8  # Listed rows whose own lists are candidates too.
@@ -45,9 +46,8 @@ class Forest:
 
     def grow(self) -> Iterator[Parts]:
         """Adds one tree after another, and yields its leaves once they are in the shortlists."""
-        leading = self.points[:, :_CUT_COLUMNS].copy()
-        leading[:, self.points.shape[1] - 1 :] = 0
-        tree = functools.partial(random_leaves, leading, leaf_size(self.shortlists.shape[1]))
+        size = leaf_size(self.shortlists.shape[1])
+        tree = functools.partial(random_leaves, _for_cutting(self.points[:, :-1]), size)
         at_once = workers.count_workers()
         for first_seed in itertools.count(step=at_once):
             for leaves in list(workers.in_parallel(tree, range(first_seed, first_seed + at_once))):
@@ -121,6 +121,16 @@ def list_length(k: int) -> int:
 def leaf_size(length: int) -> int:
     """For shortlists of this length."""
     return max(2 * blocks().tile, 2 * _count_groups(length))
+
+
+def _for_cutting(points: Float[np.ndarray, "points width"]) -> Float[np.ndarray, "points fewer"]:
+    """A CPU reads rows fastest if they fill whole lines of its cache, so zeros may follow."""
+    if points.shape[1] > _CUT_COLUMNS:
+        origin = np.zeros(points.shape[1], np.float32)
+        points = Projection(origin, principal_directions(points, origin, _CUT_COLUMNS))(points)
+    padded = tiling.empty_places(len(points), 1, points.shape[1] + points.shape[1] % 2)
+    padded[: len(points), : points.shape[1]] = points
+    return padded[: len(points)]
 
 
 def _count_groups(length: int) -> int:

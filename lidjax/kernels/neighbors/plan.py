@@ -20,6 +20,8 @@ _MOST_TREE_COLUMNS = 16  # Up to so many, it wins if the dimension is below the 
 _MOST_TREE_DIMENSION = 6.5
 _WHOLE_IN_FLOAT64 = 2.0**53
 
+_LEAST_MEASURABLE_LOSS = 0.02  # Of the few neighbours in a trial.
+
 _COST_OF_TILING = 1.5e5  # For each row, in multiply-adds of a matrix product.
 _COST_OF_A_VISITED_PAIR = 1.2  # Relative to that of a pair in `all_pairs`.
 _COST_OF_A_TREE = 2.5e4  # For each point of a forest, besides its scores.
@@ -115,7 +117,8 @@ def design_forest(request: Request, recall: float) -> ForestDesign | None:
     if _suits_a_tree(columns, tried.dimension) or tried.share_blurred() > 1 - recall:
         return None
     # Among all rows a neighbour ranks lower than in the trial, but should still make the shortlist.
-    projection = tried.narrowest_projection(k, (k + length) // 2, most_lost=1 - recall)
+    most_lost = max(1 - recall, _LEAST_MEASURABLE_LOSS)
+    projection = tried.narrowest_projection(k, (k + length) // 2, most_lost)
 
     # These are the costs for each query.
     points = 1 if request.among_themselves else 1 + rows / len(request.queries)
