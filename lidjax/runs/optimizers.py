@@ -3,7 +3,9 @@
 import dataclasses
 import inspect
 from collections.abc import Callable
+from typing import Any
 
+import jax
 import optax
 
 from lidjax.errors import InputError, check_choice
@@ -30,7 +32,7 @@ class Optimizer:
         arguments = {
             name: getattr(settings, name) for name in _SETTINGS_PASSED_ON if name in parameters
         }
-        optimizer = self.factory(**arguments)
+        optimizer = _with_storable_keys(self.factory(**arguments))
         if "weight_decay" in parameters:
             return optimizer
         # As with the default, the decay is then an L2 term that is added to the gradient.
@@ -51,6 +53,33 @@ def find_optimizer(name: str) -> Optimizer | None:
             "optax optimiser, as optax.sgd does."
         )
     return Optimizer(factory)
+
+
+def _with_storable_keys(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
+    """The same optimiser, with any random key in its state as integers, as a checkpoint needs."""
+
+    def as_stored(leaf: Any) -> Any:
+        return jax.random.key_data(leaf) if _is_key(leaf) else leaf
+
+    def as_used(stored: Any, like: Any) -> Any:
+        if not _is_key(like):
+            return stored
+        return jax.random.wrap_key_data(stored, impl=jax.random.key_impl(like))
+
+    def init(params: Any) -> Any:
+        return jax.tree.map(as_stored, optimizer.init(params))
+
+    def update(gradient: Any, state: Any, params: Any, **extra: Any) -> tuple[Any, Any]:
+        state = jax.tree.map(as_used, state, optimizer.init(params))
+        full_update = optax.with_extra_args_support(optimizer).update
+        updates, state = full_update(gradient, state, params, **extra)
+        return updates, jax.tree.map(as_stored, state)
+
+    return optax.GradientTransformationExtraArgs(init, update)
+
+
+def _is_key(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def _optax_optimizers() -> list[str]:

@@ -147,6 +147,22 @@ def test_an_optimizer_without_its_own_decay_gets_an_l2_term():
     assert optax.apply_updates(weight, update) == pytest.approx(2 - 0.1 * (3 + 0.5 * 2))
 
 
+def test_an_optimizer_with_a_random_key_has_a_state_that_numpy_can_hold():
+    def noisy(learning_rate, weight_decay):
+        def update(gradient, key, params):
+            key, noise_key = jax.random.split(key)
+            return gradient + jax.random.normal(noise_key), key
+
+        return optax.GradientTransformation(lambda params: jax.random.key(7), update)
+
+    plain, stored = noisy(0, 0), optimizers.Optimizer(noisy)(training.Settings())
+    plain_state, stored_state = plain.init(0.0), stored.init(0.0)
+    for _ in range(2):
+        expected, plain_state = plain.update(1.0, plain_state, 0.0)
+        found, stored_state = stored.update(1.0, np.asarray(stored_state), 0.0)
+        assert found == expected
+
+
 @pytest.mark.slow
 def test_weights_and_direction_reach_the_model(project):
     rows = [(f"n{node}", f"n{(node + 3) % 60}", 1 + node % 5) for node in range(60)]
