@@ -29,7 +29,7 @@ class Blocks:
         columns: Feature columns that are made dense at once.
         gathered: Numbers that are gathered along edges at once.
         runs: The most training runs in one group.
-        side_by_side: Whether a group's runs are vectorised, or take turns.
+        side_by_side: Whether a group's runs are vectorised, or trained each by itself.
         search_gb: A host array whose search would need more memory is read in pieces.
         sources: Nodes whose heat wavelets are computed together.
         tensor_cores: Whether the search screens pairs by TF32 products before it measures them.
