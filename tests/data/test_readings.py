@@ -266,6 +266,7 @@ GENES = [f"g{number}" for number in range(6)]
     ("header", "ids", "num_nodes", "note"),
     [
         ("gene,0", GENES, 6, "read as the header"),
+        ("My genes\ngene,0", GENES, 6, "Line 2 ('gene,0') was read as the header"),
         ("gene,0", NAMES, 7, "give --header labels"),
         ("", NAMES, 6, ""),
         ("", ["root", *GENES[1:]], 6, ""),
@@ -275,14 +276,12 @@ def test_a_saved_series_of_numbered_labels_is_told_from_a_row(header, ids, num_n
     edges = table("source,target", ids[:-1], ids[1:])
     data = read(edges, labels=table(header, ids, [0, 1] * 3))
     assert data.num_nodes == num_nodes
-    assert note in data.notes[0] if note else not data.notes
+    assert note in " ".join(data.notes) if note else not data.notes
 
 
-def test_numbered_columns_above_fractions_are_a_header(read):
-    values = np.arange(6) + 0.5
-    data = read(features=table("gene,0,1", NAMES, values, -values))
-    assert data.node_ids.tolist() == NAMES and "read as the header" in data.notes[0]
-    data = read(features=table("", NAMES, [0, *values[1:]]))
+def test_a_first_row_of_features_that_counts_up_stays_a_node_with_a_note(read):
+    values = np.arange(5) + 0.5
+    data = read(features=table("", NAMES, [0, *values], [1, *-values]))
     assert data.node_ids.tolist() == NAMES and "give --header features" in data.notes[0]
 
 

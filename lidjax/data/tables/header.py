@@ -37,8 +37,11 @@ def find_header(rows: Rows, request: Request) -> tuple[int | None, bool]:
     if request.has_header:
         return (0 if first is None or _is_data(rows, 0, request) else first), True
     if first is None or first == len(rows) - 1 or _is_data(rows, first, request):
-        if _may_number_columns(head, request):
-            return (0 if _is_unlike_the_rest(head, request) else None), False
+        below_title = head[first or 0 :]
+        if _may_number_columns(below_title, request):
+            # Features are read first, so no other file can say whether "gene" is a node.
+            is_header = request.role == "labels" and _other_ids_have_digits(below_title)
+            return (first if is_header else None), False
         return None, not _has_names(head[0], rows, request)
     ids = head[first][: 2 if request.role == "edges" else 1]
     stands_out = not any(map(_has_digit, ids)) and all(_has_digit(r[0]) for r in head[first + 1 :])
@@ -94,15 +97,10 @@ def _may_number_columns(head: list[list[str]], request: Request) -> bool:
     return request.role == "features" or (request.role == "labels" and is_unknown_id)
 
 
-def _is_unlike_the_rest(head: list[list[str]], request: Request) -> bool:
-    """Whether only the first row's id has no digit, or only its features are whole numbers."""
-    first, *rest = head
-    if len(rest) < _FEWEST_ROWS_TO_COMPARE:
-        return False
-    if request.role == "labels":
-        return all(_has_digit(row[0]) for row in rest)
-    # A lone 0 above fractions may well be a value, but 0 and 1 above them are names.
-    return len(first) > 2 and all(FRACTION.fullmatch(cell) for row in rest for cell in row[1:])
+def _other_ids_have_digits(head: list[list[str]]) -> bool:
+    """Whether enough rows follow the first, and each has a digit in its id."""
+    ids = [row[0] for row in head[1:]]
+    return len(ids) >= _FEWEST_ROWS_TO_COMPARE and all(map(_has_digit, ids))
 
 
 def _counts_up(row: list[str]) -> bool:
