@@ -104,7 +104,7 @@ _TUNED: dict[str, tuple[str, Changes]] = {
         {
             "data": {"source": "squirrel_filtered", "split": "own"},
             "model": {**_DEEP_GCN, "layers": 4, "hidden": 256, "dropout": 0.7, "norm": "batch"},
-            "train": {"epochs": 160, "patience": 0},
+            "train": {"epochs": 50, "patience": 0},
         },
     ),
     "csgnn_cora": _csgnn({"hidden": 32}, {"weight_decay": 0.01}),
