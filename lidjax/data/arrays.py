@@ -23,10 +23,15 @@ def from_torch(array: Any) -> Any:
     )
 
 
+def is_jax_sparse(array: Any) -> bool:
+    """Whether it is a BCOO or BCSR matrix, found out without importing those, which is slow."""
+    return hasattr(type(array), "nse")  # A DataFrame has its columns as attributes.
+
+
 def as_host_array(array: Any) -> np.ndarray | sparse.sparray:
     """A list, or a NumPy, JAX or torch array, as NumPy's. A sparse matrix stays sparse."""
     array = from_torch(array)
-    if hasattr(array, "nse"):  # One of JAX's sparse matrices, whose padding lies out of bounds.
+    if is_jax_sparse(array):  # Its padding lies out of bounds.
         entries = array.to_bcoo() if hasattr(array, "to_bcoo") else array
         indices, values = np.asarray(entries.indices), np.asarray(entries.data)
         real = (indices < entries.shape).all(axis=1)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
 
-from lidjax.data.arrays import as_host_array
+from lidjax.data.arrays import as_host_array, is_jax_sparse
 from lidjax.errors import InputError
 from lidjax.kernels.backend import blocks, is_traced
 from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
@@ -73,11 +73,6 @@ def checked_mask(mask: Any, length: int, name: str = "mask") -> Bool[Array, "len
 def stays_sparse(num_entries: float, shape: tuple[int, ...]) -> bool:
     """Whether a matrix with so many non-zeros is best multiplied as a sparse one on this device."""
     return num_entries <= blocks().max_sparse_density * shape[0] * shape[1]
-
-
-def is_jax_sparse(x: Any) -> bool:
-    """Whether it is a BCOO or BCSR matrix, found out without importing those, which is slow."""
-    return hasattr(x, "nse")
 
 
 def as_rows(x: Any, *, transpose: bool = False) -> Rows:

@@ -224,3 +224,8 @@ def test_rows_on_an_accelerator_are_checked_there(bad, monkeypatch):
 def test_bad_input_is_explained(x, options, message):
     with pytest.raises(lidjax.InputError, match=message):
         lidjax.knn(x, **{"k": 1, **options})
+
+
+def test_a_column_named_nse_does_not_make_a_table_one_of_jaxs_sparse_matrices():
+    table = pytest.importorskip("pandas").DataFrame({"nse": [0.0, 1.0, 3.0]})
+    assert lidjax.knn(table, 1).distances.tolist() == [[1.0], [1.0], [2.0]]

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from scipy import sparse
 
+from lidjax.data.arrays import is_jax_sparse
 from lidjax.errors import InputError, check_choice
 from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
@@ -112,7 +113,7 @@ def checked_queries(queries: Any, x: Index) -> Any:
 
 def _checked_table(table: Any, name: str, row_mask: Any, column_mask: Any) -> Any:
     """Checks a matrix of precomputed distances."""
-    if sparse.issparse(table) or rows.is_jax_sparse(table):
+    if sparse.issparse(table) or is_jax_sparse(table):
         raise InputError(
             f"Precomputed {name} must be dense, as an absent entry would read as distance 0. "
             "For the distances to a few neighbours, use lid_from_distances."
