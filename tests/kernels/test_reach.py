@@ -1,4 +1,5 @@
 import re
+import tracemalloc
 
 import jax
 import numpy as np
@@ -55,6 +56,17 @@ def test_a_hub_takes_memory_in_proportion_to_its_edges():
     assert sum(leaf.nbytes for leaf in jax.tree.leaves(star)) < 200 * len(leaves)
     found = lidjax.ball_sizes(star, 2, nodes=[0, 7])
     np.testing.assert_array_equal(found, [[100_001, 100_001], [2, 100_001]])
+
+
+def test_a_hub_with_many_leaves_and_many_other_neighbours_takes_little_memory():
+    ring, leaves = np.arange(1, 2001), np.arange(2001, 4001)
+    wheel_with_leaves = np.r_[0 * ring, 0 * leaves, ring], np.r_[ring, leaves, np.roll(ring, 1)]
+    tracemalloc.start()
+    found = lidjax.ball_sizes(wheel_with_leaves, 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(ring) * len(leaves)
+    np.testing.assert_array_equal(found, [[4001, 4001]] + [[4, 4001]] * 2000 + [[2, 4001]] * 2000)
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def _balls_without_leaves(
 
     hops = np.union1d(radii, radii - 1)
     sizes = _sources_within(layout, np.arange(len(inner)), inner_lists, hops)
-    sizes[hops > 0] += _sources_within(layout, parents, inner_lists[parents], hops[hops > 0] - 1)
+    sizes[hops > 0] += _sources_within(layout, parents, inner_lists, hops[hops > 0] - 1)
 
     balls = np.empty((len(radii), len(is_leaf)), np.int32)
     balls[:, inner] = sizes[hops.searchsorted(radii)]
@@ -116,10 +116,9 @@ def _layout(lists: sparse.csr_array) -> _Layout:
 def _sources_within(
     layout: _Layout, sources: Int[np.ndarray, "sources"], incoming: sparse.csr_array, radii: Radii
 ) -> Int[np.ndarray, "radii nodes"]:
-    """How many of the sources each node reaches. Row i of `incoming` leads to source i."""
-    source_rows = layout.row_of_node.take(sources)
+    """How many of the sources each node reaches. Row v of `incoming` leads to node v."""
     growth = np.zeros((len(radii), len(layout.row_of_node)), np.int32)
-    of_block = functools.partial(_growth_from_block, layout, source_rows, incoming, radii)
+    of_block = functools.partial(_growth_from_block, layout, sources, incoming, radii)
     for found in workers.in_parallel(of_block, workers.slices(len(sources), 64 * layout.words)):
         for radius_index, new_sources in found.items():
             growth[radius_index] += new_sources
@@ -129,26 +128,30 @@ def _sources_within(
 
 
 def _growth_from_block(
-    layout: _Layout, source_rows: np.ndarray, incoming: sparse.csr_array, radii: Radii, block: slice
+    layout: _Layout, sources: np.ndarray, incoming: sparse.csr_array, radii: Radii, block: slice
 ) -> dict[int, Int[np.ndarray, "nodes"]]:
     """By the index of a radius, how many more sources of the block each row reaches within it."""
-    num_nodes, own_rows = len(layout.row_of_node), source_rows[block]
+    num_nodes, own_rows = len(layout.row_of_node), layout.row_of_node.take(sources[block])
     places = np.arange(len(own_rows))
     own_words, own_bits = places >> 6, np.uint64(1) << (places & 63).astype(np.uint64)
     table, next_table, scratch = _workspace(layout)
 
-    # The first hop reads only the sources' own lists. No bit is added twice, so adding is an OR.
-    offsets = incoming.indptr[block.start : block.stop + 1]
-    lengths = np.diff(offsets)
-    rows = layout.row_of_node.take(incoming.indices[offsets[0] : offsets[-1]])
-    own_cells, cells = own_rows * layout.words + own_words, rows * layout.words
-    np.add.at(table.ravel(), cells + own_words.repeat(lengths), own_bits.repeat(lengths))
-    np.add.at(table.ravel(), own_cells, own_bits)
+    own_cells = own_rows * layout.words + own_words
+    np.add.at(table.ravel(), own_cells, own_bits)  # No bit is added twice, so adding is an OR.
+
+    # The first hop needs only the sources' own lists. But a hub is a source once for each of its
+    # leaves, and then those lists can be far longer than all that a whole hop reads.
+    starts = incoming.indptr.take(sources[block])
+    lengths = incoming.indptr.take(sources[block] + 1) - starts
+    own_lists_are_short = lengths.sum() <= incoming.nnz
 
     growth = {0: np.bincount(own_rows, minlength=num_nodes)}
     reached = growth[0]
     for hop in range(1, radii[-1] + 1):
-        if hop == 1:
+        if hop == 1 and own_lists_are_short:
+            rows = layout.row_of_node.take(incoming.indices.take(_ranges(starts, lengths)))
+            cells = rows * layout.words + own_words.repeat(lengths)
+            np.add.at(table.ravel(), cells, own_bits.repeat(lengths))
             new_sources = np.bincount(rows, minlength=num_nodes)
         else:
             _hop(layout, table, next_table, scratch)
@@ -161,6 +164,12 @@ def _growth_from_block(
         radius_index = int(radii.searchsorted(hop))
         growth[radius_index] = growth.get(radius_index, 0) + new_sources
     return growth
+
+
+def _ranges(starts: Int[np.ndarray, "ranges"], lengths: Int[np.ndarray, "ranges"]) -> np.ndarray:
+    """The numbers of these ranges, one range after another."""
+    places_in_result = lengths.cumsum() - lengths
+    return np.arange(lengths.sum()) + (starts - places_in_result).repeat(lengths)
 
 
 def _workspace(layout: _Layout) -> tuple[Table, Table, UInt64[np.ndarray, "gathered words"]]:
