@@ -240,9 +240,10 @@ _compiled_label_smoothness = jax.jit(_label_smoothness, static_argnames="convent
 
 
 def _share(part: Array, total: Array) -> Array:
-    """NumPy would divide integers in float64, where JAX stays in float32."""
+    """NumPy would divide counts in float64, which JAX does only if the user has turned it on."""
     if jnp.issubdtype(total.dtype, jnp.integer):
-        return part.astype(np.float32) / total.astype(np.float32)
+        dtype = jax.dtypes.canonicalize_dtype(np.float64)
+        return part.astype(dtype) / total.astype(dtype)
     return part / total
 
 

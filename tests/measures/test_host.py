@@ -78,3 +78,14 @@ def test_a_sample_of_another_number_of_rows_compiles_nothing(caplog):
     with jax.log_compiles():
         lidjax.lid(x, sample=30)
     assert "Compiling" not in caplog.text
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, jax.jit])
+def test_the_label_measures_have_64_bits_if_jax_has(transform, float64):
+    path = lidjax.prepare(([0, 1, 2], [1, 2, 3]))
+
+    def measures(labels):
+        homophily = lidjax.adjusted_homophily(path, labels, num_classes=2)
+        return lidjax.label_smoothness(path, labels), homophily
+
+    np.testing.assert_allclose(transform(measures)(np.array([0, 0, 1, 1])), 1 / 3, rtol=1e-14)
