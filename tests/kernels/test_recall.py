@@ -78,6 +78,22 @@ def test_a_query_whose_candidates_are_all_copies_is_answered_exactly():
     np.testing.assert_allclose(found.distances[:60], np.sort(table[:60])[:, :K], rtol=1e-4)
 
 
+def test_a_row_with_very_many_copies_is_answered_exactly():
+    distinct = manifold(ROWS)
+    x = np.vstack([distinct, distinct[:10].repeat(ROWS // 10, axis=0)])
+    found = lidjax.knn(x, K, skip_copies=True, recall=0.5)
+    table = cdist(x[:10], x)
+    table[table == 0] = np.inf
+    assert found.recall < 0.9
+    np.testing.assert_allclose(found.distances[:10], np.sort(table)[:, :K], rtol=1e-4)
+
+
+def test_k_may_exceed_the_sample_of_the_trial(monkeypatch):
+    monkeypatch.setattr(trial, "_MOST_ROWS", trial.QUERIES + 7)
+    x = manifold(ROWS)
+    assert true_recall(lidjax.knn(x, 8, recall=0.8), among_themselves(x)) >= 0.8
+
+
 def test_a_recall_that_would_take_too_many_trees_gets_the_exact_search():
     x = np.random.default_rng(0).standard_normal((ROWS, 20), np.float32)
     found = lidjax.knn(x, K, recall=0.999)

@@ -20,18 +20,24 @@ from lidjax.kernels.neighbors.rounding import TOLERANCE
 
 Answer = tuple[Found, float | None]  # With the measured recall, if one was asked for.
 Queries = Int[np.ndarray, "asked"]
+Repeats = Int[np.ndarray, "queries"]
 
 _SAMPLE = 256  # Queries that say when to stop, and as many others that measure the recall.
 _LEAST_QUERIES = 12 * _SAMPLE  # With fewer, the exact samples would cost what the forest saves.
 _SHARE_OF_TREES = 0.8  # The progress bar nears this, as their number is not known in advance.
 
 
-def search(exact: plan.Method, request: Request, recall: float | None) -> Answer:
-    """The exact method answers wherever a forest would not be the faster way to this recall."""
+def search(
+    exact: plan.Method, request: Request, recall: float | None, repeats: Repeats | None = None
+) -> Answer:
+    """The exact method answers wherever a forest would not be the faster way to this recall.
+
+    `repeats` is the number of equal rows that each query stands for, by default one.
+    """
     if recall is not None and recall < 1 and len(request.queries) >= _LEAST_QUERIES:
         with workers.one_blas_thread():
             design = plan.design_forest(request, recall)
-            answer = None if design is None else _search_forest(request, design, recall)
+            answer = None if design is None else _search_forest(request, design, recall, repeats)
         if answer is not None:
             return answer
     return exact.search(request), None if recall is None else 1.0
@@ -76,7 +82,9 @@ class _Candidates:
         return rows, distances
 
 
-def _search_forest(request: Request, design: plan.ForestDesign, recall: float) -> Answer | None:
+def _search_forest(
+    request: Request, design: plan.ForestDesign, recall: float, repeats: Repeats | None
+) -> Answer | None:
     """None as soon as the first trees show that the recall would take too many."""
     pairs, k = all_pairs.build(request.rows, design.projection), request.k
     candidates = _planted(request, pairs)
@@ -101,9 +109,11 @@ def _search_forest(request: Request, design: plan.ForestDesign, recall: float) -
 
     count = max(int(np.argmax(reached >= recall)) + 1, k)
     rows, distances = candidates.nearest(leaves.ravel(), count)
-    short = np.flatnonzero(np.isinf(distances[:, -1]))  # Their candidates were mostly copies.
-    if len(short):
-        rows[short], distances[short] = _exact_answers(pairs, request, short)
+    needs_exact = np.isinf(distances[:, -1])  # Their candidates were mostly copies.
+    if repeats is not None:  # One unlucky query must not lower the recall of many rows.
+        needs_exact |= repeats > repeats.sum() / _SAMPLE
+    if len(redone := np.flatnonzero(needs_exact)):
+        rows[redone], distances[redone] = _exact_answers(pairs, request, redone)
     recalls = _recalls(distances[sample[checking]], true_radii[checking], k)
     return (rows, distances), float(recalls[:, -1].mean())
 

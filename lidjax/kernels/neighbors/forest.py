@@ -21,7 +21,7 @@ from lidjax.kernels.neighbors.leaves import Parts, padded_count, random_leaves
 from lidjax.kernels.neighbors.projection import Projection, principal_directions
 
 POINTS_PER_CALL = 2048
-_LEAVES_PER_CALL = 32
+_MOST_LEAVES_PER_CALL = 32
 _CUT_COLUMNS = 32  # The trees read only so many principal components.
 _LEAST_LENGTH = 12
 _LEAST_GROUPS = 32
@@ -48,11 +48,11 @@ class Forest:
         """Adds one tree after another, and yields its leaves once they are in the shortlists."""
         size = leaf_size(self.shortlists.shape[1])
         tree = functools.partial(random_leaves, _for_cutting(self.points[:, :-1]), size)
-        at_once = workers.count_workers()
+        at_once, per_call = workers.count_workers(), _leaves_per_call(self.shortlists.shape[1])
         for first_seed in itertools.count(step=at_once):
             for leaves in list(workers.in_parallel(tree, range(first_seed, first_seed + at_once))):
                 # No point is in two leaves of a tree, so the tasks write to different places.
-                rounds = -(-len(leaves) // (_LEAVES_PER_CALL * at_once))
+                rounds = -(-len(leaves) // (per_call * at_once))
                 tasks = np.array_split(leaves, min(rounds * at_once, len(leaves)))
                 workers.for_each(self._search_leaves, tasks)
                 yield leaves
@@ -77,8 +77,8 @@ class Forest:
 
     def _search_leaves(self, leaves: Parts) -> None:
         size, points, length = leaves.shape[1], leaves.ravel(), self.shortlists.shape[1]
-        groups = _count_groups(length)
-        keys = screen.run(_winners, self.on_device, (leaves,), 1, _LEAVES_PER_CALL, groups=groups)
+        groups, per_call = _count_groups(length), _leaves_per_call(length)
+        keys = screen.run(_winners, self.on_device, (leaves,), 1, per_call, groups=groups)
         keys.sort(axis=2)
         keys = keys[:, :, :length].reshape(len(leaves), -1)
         rows = points.take((keys & size - 1) + np.arange(0, len(points), size)[:, None])
@@ -136,6 +136,12 @@ def _for_cutting(points: Float[np.ndarray, "points width"]) -> Float[np.ndarray,
 def _count_groups(length: int) -> int:
     """Enough that two of a point's neighbours seldom compete in one group of a leaf."""
     return max(_LEAST_GROUPS, 1 << (2 * length - 1).bit_length())
+
+
+def _leaves_per_call(length: int) -> int:
+    """A leaf's keys grow as the square of a shortlist's length."""
+    keys_per_leaf = leaf_size(length) * _count_groups(length)
+    return min(max(blocks().scores // keys_per_leaf, 1), _MOST_LEAVES_PER_CALL)
 
 
 def _place_bits(places: int) -> int:

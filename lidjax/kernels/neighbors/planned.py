@@ -79,7 +79,8 @@ class Searcher:
         if self.for_few_queries and few and not request.among_themselves:
             found = self.for_few_queries.search(request)
         if found is None:
-            found, measured_recall = approximate.search(self.method, request, recall)
+            repeats = self.groups.sizes if request.among_themselves else None
+            found, measured_recall = approximate.search(self.method, request, recall, repeats)
         rows, distances = found
         if request.rows.scale != 1:
             with np.errstate(over="ignore"):

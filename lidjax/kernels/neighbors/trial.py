@@ -80,6 +80,8 @@ class Trial:
 
         `most_lost` is the share of those rows that may rank lower.
         """
+        if last_rank >= len(self.sample):  # The sample is too small to tell.
+            return Projection(self.origin)
         neighbors = np.argpartition(self.squares, k, axis=1)[:, :k]
         # Many directions are costly to find, and mostly the first ones are enough.
         for _, similar in itertools.groupby(self._widths(), lambda width: width > _USUAL_WIDTH):
