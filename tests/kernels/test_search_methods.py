@@ -123,17 +123,36 @@ def test_every_method_keeps_the_digits_of_close_directions(forced):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "jaccard"])
-@pytest.mark.parametrize("most_dense_columns", [2**15, 8])
-def test_sparse_rows_match_float64(metric, most_dense_columns, tiny_tiles, monkeypatch):
-    monkeypatch.setattr(sparse_pairs, "MOST_DENSE_COLUMNS", most_dense_columns)
+@pytest.mark.parametrize(
+    "column_shares",
+    [np.full(60, 0.05), np.r_[np.full(6, 0.5), np.full(54, 0.04)], np.full(400, 0.003)],
+    ids=["all rare", "some common", "mostly empty"],
+)
+def test_sparse_rows_match_float64(metric, column_shares, tiny_tiles, monkeypatch):
+    monkeypatch.setattr(sparse_pairs, "_MEASURED_AT_ONCE", 500)
+    shape = 300, len(column_shares)
     for seed in range(6):
-        monkeypatch.setattr(sparse_pairs, "_MOST_PRODUCTS_IN_SCIPY", 0 if seed < 3 else 2**28)
         rng = np.random.default_rng(seed)
-        x = (rng.random((300, 60)) < 0.06) * rng.integers(1, 4, (300, 60))
+        x = (rng.random(shape) < column_shares) * rng.integers(1, 4, shape)
         x[200:240], x[240:260] = x[0], 0
-        x = x * rng.random(60).astype("f") if seed % 2 else x
+        x = x * rng.random(shape[1]).astype("f") if seed % 2 else x
         options = random_options(rng, x) | ({} if metric == "euclidean" else {"metric": metric})
         assert_exact(x, int(rng.choice([1, 5, 40])), sparse.csr_array, **options)
+
+
+def test_sparse_rows_sorted_by_cluster_have_few_pairs_measured(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = sparse.block_diag([rng.random((1500, 8)) + 1 for _ in range(6)], format="csr")
+    measured, measure = [], sparse_pairs.SparsePairs._measured
+
+    def counting(self, request, sides, pairs):
+        measured.append(len(pairs.rows))
+        return measure(self, request, sides, pairs)
+
+    monkeypatch.setattr(sparse_pairs.SparsePairs, "_measured", counting)
+    found = lidjax.knn(x, 5)
+    assert 0 < sum(measured) < 100 * x.shape[0]  # A row's cluster holds 1,500.
+    np.testing.assert_allclose(found.distances[:1500], slow.nearest(x[:1500].toarray(), 5), 1e-4)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The k nearest rows found so far for each query, kept on the host."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,20 @@ class Pairs(NamedTuple):
 
 def join(parts: Iterable[Pairs]) -> Pairs:
     return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def in_batches(stream: Iterable[Pairs], least: int) -> Iterator[Pairs]:
+    """The pairs, joined into batches of at least so many. The last may have fewer, but not none."""
+    pending: list[Pairs] = []
+    count = 0
+    for pairs in stream:
+        pending.append(pairs)
+        count += len(pairs.rows)
+        if count >= least:
+            yield join(pending)
+            pending, count = [], 0
+    if count:
+        yield join(pending)
 
 
 class Best(NamedTuple):
@@ -96,14 +111,7 @@ def merged(best: Best, stream: Iterable[Pairs], threads: int = 1) -> Best:
         shares = workers.slices(len(best.rows), -(-len(best.rows) // threads))
         return stacked(workers.in_parallel(of_some, shares))
 
-    pending: list[Pairs] = []
-    count = 0
-    for pairs in stream:
-        pending.append(pairs)
-        count += len(pairs.rows)
-        if count > _MOST_PENDING:
-            best, pending, count = merge(best, join(pending)), [], 0
-    return merge(best, join(pending)) if count else best
+    return functools.reduce(merge, in_batches(stream, _MOST_PENDING), best)
 
 
 def _merge(best: Best, pairs: Pairs) -> Best:

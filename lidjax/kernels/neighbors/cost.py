@@ -12,7 +12,7 @@ from lidjax.kernels.neighbors.indexes import as_index
 from lidjax.kernels.neighbors.projection import evenly_spaced, typical_row
 
 _SAMPLE = 4096
-_COST_OF_A_SPARSE_ENTRY = 7
+_COST_OF_A_SPARSE_ENTRY = 4
 
 
 def search_cost(x: Any, *, mask: Any = None, metric: str = "euclidean") -> float:

@@ -17,7 +17,7 @@ from lidjax.kernels.neighbors.duplicates import Groups
 from lidjax.kernels.neighbors.exact import Request
 from lidjax.kernels.neighbors.pruned import TileIndex
 from lidjax.kernels.neighbors.source import Source, as_source
-from lidjax.kernels.neighbors.sparse_pairs import MOST_DENSE_COLUMNS, SparsePairs
+from lidjax.kernels.neighbors.sparse_pairs import SparsePairs
 from lidjax.kernels.rows import stays_sparse
 from lidjax.kernels.sharding import count_shards
 from lidjax.kernels.sparse import SparseMatrix
@@ -127,7 +127,7 @@ def as_sources(
         matrices = [_as_csr(matrix) for matrix in matrices]
     else:
         matrices = [m.toarray() if sparse.issparse(m) else np.asarray(m) for m in matrices]
-    if sparse.issparse(matrices[0]) and matrices[0].shape[1] > MOST_DENSE_COLUMNS:
+    if sparse.issparse(matrices[0]) and matrices[0].shape[1] > matrices[0].nnz:
         matrices = _without_empty_columns(matrices)
     unit = metric == "cosine"
     queries = [as_source(matrix, np.ones(matrix.shape[0], bool), unit) for matrix in matrices[1:]]
