@@ -143,13 +143,13 @@ def test_sparse_rows_match_float64(metric, column_shares, tiny_tiles, monkeypatc
 def test_sparse_rows_sorted_by_cluster_have_few_pairs_measured(monkeypatch):
     rng = np.random.default_rng(0)
     x = sparse.block_diag([rng.random((1500, 8)) + 1 for _ in range(6)], format="csr")
-    measured, measure = [], sparse_pairs.SparsePairs._measured
+    measured, measure = [], sparse_pairs._Search._measured
 
-    def counting(self, request, sides, pairs):
+    def counting(self, pairs):
         measured.append(len(pairs.rows))
-        return measure(self, request, sides, pairs)
+        return measure(self, pairs)
 
-    monkeypatch.setattr(sparse_pairs.SparsePairs, "_measured", counting)
+    monkeypatch.setattr(sparse_pairs._Search, "_measured", counting)
     found = lidjax.knn(x, 5)
     assert 0 < sum(measured) < 100 * x.shape[0]  # A row's cluster holds 1,500.
     np.testing.assert_allclose(found.distances[:1500], slow.nearest(x[:1500].toarray(), 5), 1e-4)

@@ -17,7 +17,7 @@ from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors import workers
 from lidjax.kernels.neighbors.rounding import product_error
 from lidjax.kernels.neighbors.screen import in_steps, product, run, squared_lengths, take
-from lidjax.kernels.neighbors.visits import as_visits
+from lidjax.kernels.neighbors.visits import as_visits, pack_into_lists
 
 _TILES_AT_ONCE = 64
 
@@ -92,17 +92,14 @@ def tiles_in_reach(
 
     # Those go to the kernel in lists of one length, each with the queries of its visit.
     length = blocks().tile // 4
-    counts = np.bincount(visit, minlength=len(visits.tiles))
-    lists = -(-counts // length)
-    first_slots = (np.cumsum(lists) - lists) * length
-    slots = np.arange(len(visit)) + np.repeat(first_slots - (np.cumsum(counts) - counts), counts)
+    owner, slots = pack_into_lists(np.bincount(visit), length)
 
     def listed(per_tile: np.ndarray, padding: float) -> np.ndarray:
-        table = np.full(lists.sum() * length, padding, per_tile.dtype)
+        table = np.full(len(owner) * length, padding, per_tile.dtype)
         table[slots] = per_tile
         return table.reshape(-1, length)
 
-    pairs, owner = (visits.tiles[visit], tiles), np.repeat(np.arange(len(lists)), lists)
+    pairs = visits.tiles[visit], tiles
     listed_tiles = listed(tiles.astype(np.int32), 0)
     arguments = (
         visits.tiles[owner],

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors import sparse_products, workers
@@ -24,7 +24,7 @@ from lidjax.kernels.neighbors.cloud import Cloud
 from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.exact import Request, exact_distances
 from lidjax.kernels.neighbors.rounding import TOLERANCE, product_error
-from lidjax.kernels.neighbors.sparse_products import Block, Split
+from lidjax.kernels.neighbors.sparse_products import Block
 
 _MEASURED_AT_ONCE = 2**18
 
@@ -38,6 +38,9 @@ class Side(NamedTuple):
     errors: PerRow
     entries: PerRow
 
+    def take(self, rows: Int[np.ndarray, "picked"]) -> "Side":
+        return Side(*(part.take(rows) for part in self))
+
 
 @dataclasses.dataclass(frozen=True)
 class SparsePairs:
@@ -50,19 +53,27 @@ class SparsePairs:
         order = np.random.default_rng(0).permutation(len(request.rows)).astype(np.int32)
         rows = request.rows.take(order)
         queries = rows if request.among_themselves else request.queries
-        best = self._in_rounds(dataclasses.replace(request, rows=rows, queries=queries))
+        best = _Search(dataclasses.replace(request, rows=rows, queries=queries), self.sets).run()
         found = np.where(best.rows == MISSING, MISSING, order.take(best.rows))
         unshuffled = order.argsort() if request.among_themselves else slice(None)
         return found[unshuffled], best.distances[unshuffled]
 
-    def _in_rounds(self, request: Request) -> Best:
+
+class _Search:
+    """One request, with what all its rounds share."""
+
+    def __init__(self, request: Request, sets: bool) -> None:
+        self.request, self.sets = request, sets
+        self.sides = self._side(request.queries), self._side(request.rows)
+        self.matrices = sparse_products.split(request.queries.values, request.rows.values)
+
+    def run(self) -> Best:
         """Tiles of rows meet all queries, in rounds that start from ever shorter radii."""
-        sides = self._side(request.queries), self._side(request.rows)
-        matrices = sparse_products.split(request.queries.values, request.rows.values)
+        request = self.request
         best = nothing_found(len(request.queries), request.k)
         with workers.one_blas_thread():
             for tiles in _rounds(len(request.rows), request.k):
-                meet = functools.partial(self._meet, request, sides, matrices, best)
+                meet = functools.partial(self._meet, best)
                 found = itertools.chain.from_iterable(workers.in_parallel(meet, tiles))
                 best = merged(best, found, workers.count_workers())
                 left = 1 - tiles[-1].stop / len(request.rows)
@@ -76,39 +87,24 @@ class SparsePairs:
         squares = np.square(cloud.lengths)
         return Side(squares, (product_error(entries) * squares).astype(np.float32), entries)
 
-    def _meet(
-        self,
-        request: Request,
-        sides: tuple[Side, Side],
-        matrices: tuple[Split, Split],
-        best: Best,
-        tile: slice,
-    ) -> list[Pairs]:
+    def _meet(self, best: Best, tile: slice) -> list[Pairs]:
         """Among themselves, a tile meets only the rows from its own on, on behalf of both."""
-        mutual, found = request.among_themselves, []
-        candidates = self._candidates(request, sides, matrices, best, tile)
-        for pairs in in_batches(candidates, _MEASURED_AT_ONCE):
+        mutual, found = self.request.among_themselves, []
+        for pairs in in_batches(self._candidates(best, tile), _MEASURED_AT_ONCE):
             if mutual:
                 pairs = pairs.where(pairs.queries > pairs.rows)
-            pairs = self._measured(request, sides, pairs)
+            pairs = self._measured(pairs)
             found.append(of_interest(best, pairs.both_ways() if mutual else pairs))
         return found
 
-    def _candidates(
-        self,
-        request: Request,
-        sides: tuple[Side, Side],
-        matrices: tuple[Split, Split],
-        best: Best,
-        tile: slice,
-    ) -> Iterator[Pairs]:
+    def _candidates(self, best: Best, tile: slice) -> Iterator[Pairs]:
         """The pairs that may be within a radius, each with its least squared distance."""
-        mutual = request.among_themselves
+        request, mutual = self.request, self.request.among_themselves
         first_query = tile.start if mutual else 0
-        queries, rows = sides
+        queries, rows = self.sides
         tile_limits = np.square(best.radius[tile]) if mutual else None
-        for asked, products in sparse_products.in_blocks(*matrices, first_query, tile):
-            least = self._least_squares(products, queries, asked, rows, tile)
+        for asked, products in sparse_products.in_blocks(*self.matrices, first_query, tile):
+            least = self._least_squares(products, asked, tile)
             errors = queries.errors[asked], rows.errors[tile]
             limits = _filled(np.square(best.radius[asked]), least, errors, request, asked)
             near = least <= limits[:, None]
@@ -119,10 +115,9 @@ class SparsePairs:
             query, row = np.divmod(places, least.shape[1])
             yield Pairs(query + asked.start, row + tile.start, least.ravel()[places])
 
-    def _least_squares(
-        self, products: Block, queries: Side, asked: slice, rows: Side, tile: slice
-    ) -> Block:
+    def _least_squares(self, products: Block, asked: slice, tile: slice) -> Block:
         """The least that each squared distance can be. It may overwrite `products`."""
+        queries, rows = self.sides
         if self.sets:
             sizes = queries.squares[asked, None] + rows.squares[tile]
             return np.square((sizes - 2 * products) / np.maximum(sizes - products, 1))
@@ -131,12 +126,10 @@ class SparsePairs:
         products += rows.squares[tile] - rows.errors[tile]
         return products
 
-    def _measured(self, request: Request, sides: tuple[Side, Side], pairs: Pairs) -> Pairs:
+    def _measured(self, pairs: Pairs) -> Pairs:
         """A pair's product gives its distance, unless too many of its digits cancelled."""
-        queries, rows, least = pairs
-        asked, found = (
-            Side(*(part[at] for part in side)) for side, at in zip(sides, pairs[:2], strict=True)
-        )
+        request, (queries, rows, least) = self.request, pairs
+        asked, found = self.sides[0].take(queries), self.sides[1].take(rows)
         distances = np.sqrt(np.maximum(least + asked.errors + found.errors, 0))
         if self.sets:
             distances[(distances == 0) & request.skip_copies] = np.inf

@@ -51,7 +51,19 @@ def as_visits(tiles: Indices, places: Indices) -> Visits:
         visitors //= 4
     elif per_tile > 8 * visitors or (counts % (4 * visitors) == 0).sum() > len(counts) / 2:
         visitors *= 4
-    visits = -(-counts // visitors)
-    first_slots = (np.cumsum(visits) - visits) * visitors
-    slots = np.arange(len(tiles)) + np.repeat(first_slots - starts, counts)
-    return Visits(np.repeat(tiles[starts], visits).astype(np.int32), visitors, slots, places)
+    owners, slots = pack_into_lists(counts, visitors)
+    return Visits(tiles[starts[owners]].astype(np.int32), visitors, slots, places)
+
+
+def pack_into_lists(
+    counts: Int[np.ndarray, "owners"], length: int
+) -> tuple[Int[np.ndarray, "lists"], Int[np.ndarray, "items"]]:
+    """Gives each owner as many lists of this length as its items need. Those are sorted by owner.
+
+    Returns:
+        The owner of each list, and each item's place in the flattened table of lists.
+    """
+    lists = -(-counts // length)
+    first_slots, first_items = (np.cumsum(lists) - lists) * length, np.cumsum(counts) - counts
+    slots = np.arange(counts.sum()) + np.repeat(first_slots - first_items, counts)
+    return np.repeat(np.arange(len(counts)), lists), slots
