@@ -37,8 +37,8 @@ def predict(
         variables: From a `Result` or a `State`.
         task: The training task, or another one with the same feature columns.
         split: Some models read the labels of its training nodes.
-        settings: With a `batch_size`, it goes one batch at a time, and always draws the same
-            neighbours.
+        settings: With a `batch_size` and a `fanout`, it goes one batch at a time, and always
+            draws the same neighbours.
 
     >>> import jax, numpy as np
     >>> from lidjax import models, training
@@ -64,7 +64,7 @@ def evaluate(
     keep_sown: bool = False,
 ) -> Output:
     """`predict` without its checks. It can also keep what the module sows, for a custom loss."""
-    if not settings.batch_size:
+    if not settings.batch_size or not settings.fanout:
         return run_model(model, variables, task, split, keep_sown=keep_sown)[0]
 
     def one_batch(roots: Int[Array, "batch"]) -> tuple[Output, Output]:

@@ -39,7 +39,8 @@ class Settings:
         rlid_queries: How many nodes the penalty and the RLID curve sample. 0 takes all.
         rlid_every: Record RLID every so many epochs. 0 never does.
         batch_size: The training nodes in a mini-batch. 0 takes the whole graph at once.
-        fanout: The most neighbours that a mini-batch draws for a node, at each hop.
+        fanout: The most neighbours that a mini-batch draws for a node, at each hop. With 0, each
+            batch runs on the whole graph, and only its loss and penalty keep to its own nodes.
         rlid_relative: Rescale the penalty at each update, so that in each weight matrix the norm
             of its gradient is `rlid_weight` times that of the task's. See `balance_gradients`.
 
@@ -67,9 +68,8 @@ class Settings:
 def check_settings(settings: Settings) -> None:
     """Refuses settings that cannot work. Traced values are not known yet, and pass."""
     check_count("epochs", settings.epochs, most=_MAX_EPOCHS)
-    for name in ("patience", "rlid_queries", "rlid_every", "batch_size"):
+    for name in ("patience", "rlid_queries", "rlid_every", "batch_size", "fanout"):
         check_count(name, getattr(settings, name), least=0)
-    check_count("fanout", settings.fanout)
     check_count("rlid_k", settings.rlid_k)
     check_choice("score", settings.score, ALL_SCORES)
     check_choice("stop_on", settings.stop_on, ("score", "loss"))

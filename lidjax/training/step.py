@@ -158,17 +158,17 @@ class _Trainer:
         def one_batch(index: Array, carry: tuple[State, Scalar]) -> tuple[State, Scalar]:
             state, total_loss = carry
             sample_key, update_key = jax.random.split(jax.random.fold_in(batches_key, index))
-            batch = batch_around(
-                batches[index],
-                self.model,
-                task,
-                split,
-                self.settings,
-                sample_key,
-                only_roots=self.loss is None,  # A user's loss may read any node of the batch.
-            )
-            state = self.update(state, *batch, update_key, batch_mask=masks[index])
-            return state, total_loss + state.loss * masks[index].sum()
+            roots, is_real = batches[index], masks[index]
+            if self.settings.fanout:
+                only_roots = self.loss is None  # A user's loss may read any node of the batch.
+                batch = batch_around(
+                    roots, self.model, task, split, self.settings, sample_key, only_roots=only_roots
+                )
+                state = self.update(state, *batch, update_key, batch_mask=is_real)
+            else:
+                is_root = jnp.zeros(task.num_nodes, bool).at[roots].max(is_real)
+                state = self.update(state, task, split, update_key, batch_mask=is_root)
+            return state, total_loss + state.loss * is_real.sum()
 
         num_batches = masks[:, 0].sum()  # The rest are all padding.
         state, total_loss = jax.lax.fori_loop(0, num_batches, one_batch, (state, jnp.float32(0)))
@@ -182,7 +182,7 @@ class _Trainer:
         key: PRNGKeyArray,
         batch_mask: Bool[Array, "batch"] | None = None,
     ) -> State:
-        """One update. A mini-batch's own nodes come first, and `batch_mask` is False at padding."""
+        """One update. `batch_mask` marks a mini-batch's own nodes, among the task's first ones."""
         dropout_key, penalty_key = jax.random.split(key)
         mask = split.train if batch_mask is None else batch_mask
 

@@ -3,6 +3,7 @@ import functools
 
 import jax
 import numpy as np
+import optax
 import pytest
 from scipy import sparse
 
@@ -46,6 +47,22 @@ def test_with_room_for_every_neighbour_it_equals_the_whole_graph(model, x):
 
     found, expected = (jax.jit(one_step)(s) for s in (batched, training.Settings()))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-4), found, expected)
+
+
+def test_without_a_fanout_an_epoch_is_one_whole_step_on_each_batch_of_the_training_nodes():
+    model, sgd = models.GCN(**SMALL), optax.sgd(1e-3)
+    task = training.make_task(DATA.graph, DATA.features, DATA.labels)
+    start = training.init(model, task, SPLIT, KEY, optimizer=sgd)
+    assert SPLIT.train.sum() == 90
+
+    def change(settings):
+        state = training.step(model, start, task, SPLIT, settings, optimizer=sgd)
+        return optax.tree.sub(state.variables, start.variables)
+
+    # The steps are so small that three batches' mean gradients add up to three times the whole's.
+    batched = jax.jit(change)(training.Settings(batch_size=30, fanout=0))
+    expected = optax.tree.scale(3, jax.jit(change)(training.Settings()))
+    assert optax.tree.norm(optax.tree.sub(batched, expected)) < 0.01 * optax.tree.norm(expected)
 
 
 def test_neighbours_are_drawn_evenly_and_never_twice():
