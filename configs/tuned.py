@@ -59,8 +59,8 @@ _TUNED: dict[str, tuple[str, Changes]] = {
         {
             "seeds": 3,
             "data": {"source": "photo", "split": "luo", "scaling": "rows"},
-            "model": {**_DEEP_GCN, "layers": 4, "norm": "layer"},
-            "train": {"learning_rate": 0.005, "weight_decay": 5e-5, "epochs": 300, "patience": 0},
+            "model": {"head": True, "residual": True, "layers": 4, "norm": "layer"},
+            "train": {"learning_rate": 0.005, "weight_decay": 5e-5, "epochs": 600, "patience": 0},
         },
     ),
     "luo_computers": (
