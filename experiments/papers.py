@@ -4,6 +4,7 @@ from lidjax.configs.papers import BUDGET
 from lidjax.experiments.lid import (
     accuracy,
     convergence,
+    depth,
     dropedge,
     geometric,
     graphs,
@@ -17,6 +18,7 @@ from lidjax.experiments.lid import (
 from lidjax.experiments.smoothness import (
     ablation,
     baselines,
+    batches,
     changes,
     methods,
     statistics,
@@ -32,6 +34,7 @@ PROGRAMME = Programme(
         "lid.geometric": geometric.study,
         "lid.graphs": graphs.study,
         "lid.accuracy": accuracy.study,
+        "lid.depth": depth.study,
         "lid.representations": representations.study,
         "lid.convergence": convergence.study,
         "lid.dropedge": dropedge.study,
@@ -42,6 +45,7 @@ PROGRAMME = Programme(
         "smoothness.statistics": statistics.study,
         "smoothness.methods": methods.study,
         "smoothness.baselines": baselines.study,
+        "smoothness.batches": batches.study,
         "smoothness.changes": changes.study,
         "smoothness.theorems": theorems.study,
         "smoothness.ablation": ablation.study,

@@ -63,10 +63,14 @@ def _effect_on_slid(lab: Lab, convention: str) -> tuple[Figure, Claim]:
 
 
 def _effect_on_accuracy(lab: Lab) -> tuple[Figure, Claim]:
+    seeds = lab.close_seeds()
     curves = {}
     for graph in CITATION_GRAPHS:
         fields = config_fields(lab, "gcn", graph)
-        runs = [lab.train("gcn", graph, fields | {"model.drop_edge": r}) for r in _DROP_RATES]
+        runs = [
+            lab.train("gcn", graph, fields | {"model.drop_edge": rate}, seeds)
+            for rate in _DROP_RATES
+        ]
         curves[display_name(graph)] = np.array([at_rate.test for at_rate in runs])
 
     caption = "Figure 7. A GCN, trained with other edges dropped at each epoch, and tested on all."
@@ -76,7 +80,7 @@ def _effect_on_accuracy(lab: Lab) -> tuple[Figure, Claim]:
     gains = [curve[_MODERATE_RATES].mean(axis=0) - curve[0] for curve in curves.values()]
     claim = Claim(
         "DropEdge raises accuracy",
-        "Points gained at rates of 0.1 to 0.5, over the seeds",
+        f"Points gained at rates of 0.1 to 0.5, as the mean of 3 graphs, over {len(seeds)} seeds",
         interval_of_mean(np.mean(gains, axis=0)),
         above=0,
     )

@@ -33,6 +33,7 @@ _GCNII_SETTINGS = {
     "texas": (32, 0.5, 1.5, 1e-4),
     "wisconsin": (16, 0.5, 1.0, 5e-4),
 }
+_GCNII_EPOCHS = {"train.epochs": 1500, "train.patience": 100}
 _GRAPHS_WITH_PUBLISHED_SETTINGS = {
     "gcn": CITATION_GRAPHS,
     "gat": CITATION_GRAPHS,
@@ -105,6 +106,12 @@ def config_fields(
     return fields
 
 
+def published_gcnii_size(graph: str) -> dict[str, Any]:
+    """The fields of GCNII that a budget reduces, at their authors' values for this graph."""
+    hidden, layers = _CORA_SETTINGS["gcnii"][0], _GCNII_SETTINGS[graph][0]
+    return {"model.hidden": hidden, "model.layers": layers, **_GCNII_EPOCHS}
+
+
 def _gcnii_fields(lab: Lab, graph: str) -> dict[str, Any]:
     layers, alpha, theta, weight_decay = _GCNII_SETTINGS.get(graph, _GCNII_SETTINGS["cora"])
     fields = {
@@ -114,5 +121,5 @@ def _gcnii_fields(lab: Lab, graph: str) -> dict[str, Any]:
         "train.weight_decay": weight_decay,
     }
     if lab.budget["epochs"] > _USUAL_EPOCHS:  # Its authors train for longer, with early stopping.
-        fields |= {"train.epochs": 1500, "train.patience": 100}
+        fields |= _GCNII_EPOCHS
     return fields

@@ -32,17 +32,19 @@ def study(lab: Lab) -> Findings:
 
 def _residual_links(lab: Lab, graphs: tuple[str, ...]) -> tuple[Table, Claim]:
     baselines = ("gcn",) if lab.budget["tiny"] else ("gcn", "gat")
+    seeds = lab.close_seeds()
     rows = []
     residual = {}
     for method in baselines:
-        plain = {graph: settings.train(lab, method, graph) for graph in graphs}
+        plain = {graph: settings.train(lab, method, graph, seeds=seeds) for graph in graphs}
         residual[method] = {
-            graph: settings.train(lab, method, graph, {"model.residual": True}) for graph in graphs
+            graph: settings.train(lab, method, graph, {"model.residual": True}, seeds)
+            for graph in graphs
         }
         rows.append(_score_row(display_name(method), method, plain))
         rows.append(_score_row(f"{display_name(method)}, residual", method, residual[method]))
 
-    csgnn = {graph: settings.train(lab, "csgnn", graph) for graph in graphs}
+    csgnn = {graph: settings.train(lab, "csgnn", graph, seeds=seeds) for graph in graphs}
     leads = []
     for graph in graphs:
         others = {method: runs[graph] for method, runs in residual.items()}
@@ -50,10 +52,10 @@ def _residual_links(lab: Lab, graphs: tuple[str, ...]) -> tuple[Table, Claim]:
     rows.append(_score_row("CS-GNN", "csgnn", csgnn))
     rows.append(["CS-GNN minus the best residual baseline", *map(cell, leads)])
 
-    caption = f"Micro-F1 in %. {OVER_SEEDS} {PUBLISHED_IN_BRACKETS}"
+    caption = f"Micro-F1 in %, over {len(seeds)} seeds. {OVER_SEEDS} {PUBLISHED_IN_BRACKETS}"
     claim = Claim(
         "CS-GNN beats GCN and GAT with residual links",
-        f"Points over the better one, as the mean of {len(graphs)} graphs, over the seeds",
+        f"Points over the better one, as the mean of {len(graphs)} graphs, over {len(seeds)} seeds",
         interval_of_mean(np.mean(leads, axis=0)),
         above=0,
     )

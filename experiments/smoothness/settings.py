@@ -1,5 +1,6 @@
 """The CS-GNN paper's graphs, and how its methods are trained."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from lidjax.experiments.studies.lab import Lab, Runs
@@ -22,22 +23,31 @@ BGP_FOOTNOTE = (
     "comparable with the paper's for any method that reads features."
 )
 SPLIT = {"data.train": 0.7, "data.val": 0.1}
+PAPER_BATCH_SIZE = 512
 
+_PAPER_FANOUT = 25
 _PAPER_MAX_EPOCHS = 1000
 _PAPER_GRAPHSAGE_EPOCHS = 10
 _COLUMNS_PER_GAT_HEAD = 8
 
 
-def train(lab: Lab, method: str, source: str, changes: Config | None = None) -> Runs:
+def train(
+    lab: Lab,
+    method: str,
+    source: str,
+    changes: Config | None = None,
+    seeds: Iterable[int] | None = None,
+) -> Runs:
     """Trains a method with the paper's settings. `changes` replaces some of a network's fields."""
     if method == "label_propagation":
-        return lab.train(method, source, SPLIT)
+        return lab.train(method, source, SPLIT, seeds)
     if method in ("graphwave", "struc2vec"):
-        return _train_on_embedding(lab, method, source)
-    return lab.train(method, source, {**_network_fields(lab, method, source), **(changes or {})})
+        return _train_on_embedding(lab, method, source, seeds)
+    fields = network_fields(lab, method, source, lab.budget["batch_size"])
+    return lab.train(method, source, {**fields, **(changes or {})}, seeds)
 
 
-def _train_on_embedding(lab: Lab, method: str, source: str) -> Runs:
+def _train_on_embedding(lab: Lab, method: str, source: str, seeds: Iterable[int] | None) -> Runs:
     embedded = f"{source}|{method}"
     if method == "struc2vec":
         embedded += f"={lab.budget['struc2vec']}"
@@ -47,14 +57,14 @@ def _train_on_embedding(lab: Lab, method: str, source: str) -> Runs:
         "train.stop_on": "loss",
         "train.epochs": min(500, lab.budget["epochs"]),
     }
-    return lab.train("logistic", embedded, fields)
+    return lab.train("logistic", embedded, fields, seeds)
 
 
-def _network_fields(lab: Lab, method: str, source: str) -> dict[str, Any]:
+def network_fields(lab: Lab, method: str, source: str, batch_size: int) -> dict[str, Any]:
+    """The train config's fields for a network. A `batch_size` of 0 takes the whole graph."""
     graph, _, change = source.partition("|")
     hidden, dropout, weight_decay = _GRAPH_SETTINGS[graph]
     hidden = min(hidden, lab.budget["hidden"])
-    batch_size = lab.budget["batch_size"]
 
     fields: dict[str, Any] = {
         **SPLIT,
@@ -64,7 +74,7 @@ def _network_fields(lab: Lab, method: str, source: str) -> dict[str, Any]:
         "train.patience": 100,
     }
     if batch_size:
-        fields |= {"train.batch_size": batch_size, "train.fanout": 25}
+        fields |= {"train.batch_size": batch_size, "train.fanout": _PAPER_FANOUT}
         if method.startswith("sage"):
             fields["train.epochs"] = _PAPER_GRAPHSAGE_EPOCHS
 

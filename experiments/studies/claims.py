@@ -118,6 +118,20 @@ def interval_of_mean(values: Any) -> Interval:
     return mean, mean - half_width, mean + half_width
 
 
+def interval_of_mean_of_groups(groups: Sequence[np.ndarray]) -> Interval:
+    """Welch's interval for the mean of the means of independent groups, of any sizes."""
+    if not all(len(group) > 1 and np.isfinite(group).all() for group in groups):
+        return _UNKNOWN
+    sizes = np.array([len(group) for group in groups])
+    mean = float(np.mean([group.mean() for group in groups]))
+    variances = np.array([group.var(ddof=1) for group in groups]) / sizes / len(groups) ** 2
+    if not variances.any():
+        return mean, mean, mean
+    degrees_of_freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
+    half_width = stats.t.ppf(0.975, degrees_of_freedom) * np.sqrt(variances.sum())
+    return mean, mean - half_width, mean + half_width
+
+
 def interval_of_ratio(ratios: Any) -> Interval:
     """The interval of the geometric mean of positive ratios."""
     mean, low, high = np.exp(interval_of_mean(np.log(ratios)))

@@ -84,7 +84,8 @@ def _train(config: Config, jobs: Sequence[Job], context: Context) -> list[Row]:
     dataset = load_source(fields["source"])
     built = build(dataset, section(fields, "data"), section(fields, "model"))
     traced = _traced_fields(jobs[0])
-    results = fit_jobs(built, fields, traced, jobs, config, context, final_rlid=False)
+    wants_rlid = fields.get("best_rlid", False)
+    results = fit_jobs(built, fields, traced, jobs, config, context, final_rlid=wants_rlid)
 
     score = fields["train.score"]
     columns: dict[str, Any] = {
@@ -93,6 +94,8 @@ def _train(config: Config, jobs: Sequence[Job], context: Context) -> list[Row]:
         "best_epoch": results.best_epoch,
         "at_epoch_limit": results.at_cap,
     }
+    if wants_rlid:
+        columns["best_rlid"] = results.rlid
     if every := fields["train.rlid_every"]:
         for name in ("rlid", "rlid_published"):
             columns[name] = results.curves[name][:, every - 1 :: every]

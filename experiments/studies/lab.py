@@ -116,6 +116,10 @@ class Lab:
             return [items[0], items[-1]]
         return items
 
+    def close_seeds(self) -> range:
+        """The seeds for a comparison that the usual number leaves too close to tell."""
+        return range(max(self.budget["seeds"], self.budget["close_seeds"]))
+
     def measure(self, function: Callable[..., Row], source: str = "", **arguments: Any) -> Values:
         """Requests `function(dataset, **arguments)`, or `function(**arguments)` without a source.
 
@@ -142,7 +146,8 @@ class Lab:
         Args:
             method: A variant of the train config, such as "gcn".
             source: A dataset, as `sources.load_source` reads it.
-            fields: The fields of the train config to change, such as {"model.hidden": 16}.
+            fields: The fields of the train config to change, such as {"model.hidden": 16}. With
+                {"best_rlid": True}, the result also has the best epoch's RLID under that key.
             seeds: By default, as many as the budget has.
             build: Replaces `recipe.build`. It must be decorated with `registry.job`.
         """

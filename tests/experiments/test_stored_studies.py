@@ -28,7 +28,12 @@ def test_every_released_job_keeps_its_id(config_name):
     config = flatten(load_config(config_name))
     experiment = importlib.import_module(f"lidjax.experiments.{config['experiment']}")
     for study, released in RELEASED_IDS[config_name].items():
-        jobs = list(itertools.chain(*experiment.groups(config | {"studies": [study]})))
+        of_study = config | {"studies": [study]}
+        jobs = list(itertools.chain(*experiment.groups(of_study)))
+        if study == "lid.dropedge":  # It has gained seeds, which only adds jobs.
+            all_ids = {job.id for job in jobs}
+            jobs = list(itertools.chain(*experiment.groups(of_study | {"budget.close_seeds": 1})))
+            assert {job.id for job in jobs} <= all_ids
         measurements = {job.id for job in jobs if "function" in job.spec}
         assert set(released["measurements"].split()) <= measurements, study
 

@@ -19,9 +19,11 @@ from lidjax.experiments.studies.cells import cell_with_published
 from lidjax.experiments.studies.lab import Runs, best_on_validation
 from lidjax.runs.configuration import flatten
 
-QUICK_SMOOTHNESS_STUDIES = [
-    study for study in programme.PROGRAMME.select(["smoothness"]) if study != "smoothness.baselines"
-]
+SLOW_STUDIES = ["smoothness.baselines", "smoothness.batches", "lid.depth"]
+
+
+def quick_studies(paper):
+    return ",".join(s for s in programme.PROGRAMME.select([paper]) if s not in SLOW_STUDIES)
 
 
 def statuses(workdir):
@@ -32,9 +34,9 @@ def statuses(workdir):
 @pytest.mark.parametrize(
     ("config", "studies"),
     [
-        ("papers", "lid"),
-        pytest.param("papers", ",".join(QUICK_SMOOTHNESS_STUDIES), id="papers-smoothness"),
-        pytest.param("papers", "smoothness.baselines", marks=pytest.mark.slow),
+        pytest.param("papers", quick_studies("lid"), id="papers-lid"),
+        pytest.param("papers", quick_studies("smoothness"), id="papers-smoothness"),
+        pytest.param("papers", ",".join(SLOW_STUDIES), marks=pytest.mark.slow),
         pytest.param("beyond", "", marks=pytest.mark.slow),
     ],
 )
@@ -78,7 +80,8 @@ def test_a_rule_finds_the_threshold_that_separates_the_graphs():
 
 
 def test_the_full_budget_has_the_papers_settings():
-    groups = programme.groups(flatten(papers.get_config("full")))
+    studies = ["lid", "smoothness.methods", "smoothness.changes", "smoothness.ablation"]
+    groups = programme.groups(flatten(papers.get_config("full")) | {"studies": studies})
     specs = [job.spec for job in itertools.chain(*groups)]
     assert {s["model.layers"] for s in specs if s.get("model.name") == "gcnii"} == {8, 16, 32, 64}
     assert {s["train.batch_size"] for s in specs if s.get("model.name") == "csgnn"} == {512}
@@ -105,6 +108,14 @@ def test_an_unknown_study_is_refused(tmp_path, capsys):
 )
 def test_a_verdict_rests_on_the_whole_interval(low, high, verdict):
     assert claims.Claim("", "", ((low + high) / 2, low, high), above=0, below=1).verdict == verdict
+
+
+def test_the_mean_of_groups_has_welchs_interval():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=10), 3 * rng.normal(size=3)
+    low, high = stats.ttest_ind(a, -b, equal_var=False).confidence_interval()
+    expected = np.array([a.mean() + b.mean(), low, high]) / 2
+    np.testing.assert_allclose(claims.interval_of_mean_of_groups([a, b]), expected)
 
 
 def test_the_intervals_of_claims():
