@@ -58,6 +58,15 @@ def test_a_hub_takes_memory_in_proportion_to_its_edges():
     np.testing.assert_array_equal(found, [[100_001, 100_001], [2, 100_001]])
 
 
+def test_the_balls_of_a_sample_take_less_than_a_byte_for_each_node_and_source():
+    ring = np.arange(20_000)
+    graph, sources = lidjax.prepare((ring, np.roll(ring, 1))), np.arange(1024)
+    program = jax.jit(lambda graph, nodes: lidjax.ball_sizes(graph, 3, nodes=nodes))
+    compiled = program.lower(graph, sources).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < len(ring) * len(sources)
+    assert (np.asarray(compiled(graph, sources)) == [3, 5, 7]).all()
+
+
 def test_a_hub_with_many_leaves_and_many_other_neighbours_takes_little_memory():
     ring, leaves = np.arange(1, 2001), np.arange(2001, 4001)
     wheel_with_leaves = np.r_[0 * ring, 0 * leaves, ring], np.r_[ring, leaves, np.roll(ring, 1)]

@@ -16,6 +16,9 @@ from lidjax.kernels.reach.fanin import Table
 from lidjax.kernels.reach.flow import Flow, Schedule, add_growth, words_per_node
 from lidjax.kernels.sharding import count_shards, on_shards, shared_out
 
+# A CPU stores all that it is about to sum, here a word for each bit. So slabs are added up first.
+_SLABS = 16
+
 Block = Int[Array, "lanes bits"]  # The source behind each bit of a row, or -1 for padding.
 
 
@@ -73,8 +76,9 @@ def _balls_of_some(
     def growth_by_block(blocks: Array, flow: Flow, schedule: Schedule) -> Array:
         def count(table: Table) -> Int[Array, "lanes*bits"]:
             shifts = jnp.arange(bits, dtype=table.dtype)[None, None]
-            is_set = (table[: flow.num_nodes, :, None] >> shifts) & 1
-            return is_set.sum(axis=0, dtype=jnp.int32).ravel()
+            rows = jnp.pad(table[: flow.num_nodes], ((0, -flow.num_nodes % _SLABS), (0, 0)))
+            is_set = ((slab[:, :, None] >> shifts) & 1 for slab in jnp.split(rows, _SLABS))
+            return functools.reduce(jnp.add, is_set).sum(axis=0, dtype=jnp.int32).ravel()
 
         def of_block(block: Block) -> Int[Array, "radii lanes*bits"]:
             zeros = jnp.zeros((num_radii, lanes * bits), jnp.int32)
