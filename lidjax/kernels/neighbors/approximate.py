@@ -28,11 +28,11 @@ _SHARE_OF_TREES = 0.8  # The progress bar nears this, as their number is not kno
 
 
 def search(
-    exact: plan.Method, request: Request, recall: float | None, repeats: Repeats | None = None
+    exact: plan.Method, request: Request, recall: float | None, repeats: Repeats | None
 ) -> Answer:
     """The exact method answers wherever a forest would not be the faster way to this recall.
 
-    `repeats` is the number of equal rows that each query stands for, by default one.
+    `repeats` is the number of equal rows that each query stands for, or None for one each.
     """
     if recall is not None and recall < 1 and len(request.queries) >= _LEAST_QUERIES:
         with workers.one_blas_thread():

@@ -8,6 +8,7 @@ from jaxtyping import Array, Int
 
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors import screen
+from lidjax.kernels.ranges import joined_ranges
 
 Indices = Int[np.ndarray, "pairs"]
 
@@ -64,6 +65,5 @@ def pack_into_lists(
         The owner of each list, and each item's place in the flattened table of lists.
     """
     lists = -(-counts // length)
-    first_slots, first_items = (np.cumsum(lists) - lists) * length, np.cumsum(counts) - counts
-    slots = np.arange(counts.sum()) + np.repeat(first_slots - first_items, counts)
-    return np.repeat(np.arange(len(counts)), lists), slots
+    first_slots = (np.cumsum(lists) - lists) * length
+    return np.repeat(np.arange(len(counts)), lists), joined_ranges(first_slots, counts)

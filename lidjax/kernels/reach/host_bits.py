@@ -13,6 +13,7 @@ from jaxtyping import Bool, Int, UInt64
 from scipy import sparse
 
 from lidjax.kernels.neighbors import workers
+from lidjax.kernels.ranges import joined_ranges
 
 _WORDS_PER_NODE = 16
 _SMALL_TABLE_WORDS = 2**17  # If the bits of all sources fit in so few, they form a single block.
@@ -149,7 +150,7 @@ def _growth_from_block(
     reached = growth[0]
     for hop in range(1, radii[-1] + 1):
         if hop == 1 and own_lists_are_short:
-            rows = layout.row_of_node.take(incoming.indices.take(_ranges(starts, lengths)))
+            rows = layout.row_of_node.take(incoming.indices.take(joined_ranges(starts, lengths)))
             cells = rows * layout.words + own_words.repeat(lengths)
             np.add.at(table.ravel(), cells, own_bits.repeat(lengths))
             new_sources = np.bincount(rows, minlength=num_nodes)
@@ -164,12 +165,6 @@ def _growth_from_block(
         radius_index = int(radii.searchsorted(hop))
         growth[radius_index] = growth.get(radius_index, 0) + new_sources
     return growth
-
-
-def _ranges(starts: Int[np.ndarray, "ranges"], lengths: Int[np.ndarray, "ranges"]) -> np.ndarray:
-    """The numbers of these ranges, one range after another."""
-    places_in_result = lengths.cumsum() - lengths
-    return np.arange(lengths.sum()) + (starts - places_in_result).repeat(lengths)
 
 
 def _workspace(layout: _Layout) -> tuple[Table, Table, UInt64[np.ndarray, "gathered words"]]:
