@@ -12,9 +12,11 @@ import lidjax
 from lidjax.kernels import backend
 from lidjax.kernels.neighbors import (
     all_pairs,
+    group_costs,
     plan,
     pruned,
     reporting_progress,
+    scan,
     search_cost,
     sparse_pairs,
     tree,
@@ -85,10 +87,10 @@ def random_options(rng, x):
     return options
 
 
-def assert_exact(x, k, layout=np.asarray, **options):
+def assert_exact(x, k, layout=np.asarray, search=lidjax.knn, **options):
     """The distances are the true ones, and they are those of the rows that are named."""
     given = options | {"queries": layout(options["queries"])} if "queries" in options else options
-    found = lidjax.knn(layout(x), k, **given)
+    found = search(layout(x), k, **given)
     indices, distances = np.asarray(found.indices), np.asarray(found.distances)
     np.testing.assert_allclose(distances, slow.nearest(x, k, **options), rtol=1e-4, atol=1e-37)
     assert ((indices == len(x)) == np.isinf(distances)).all()
@@ -186,20 +188,46 @@ def test_an_index_brings_its_mask_and_metric_also_under_jit(forced):
         lidjax.knn(built, 5, metric="jaccard")
 
 
-def test_a_few_queries_scan_an_index(monkeypatch, tiny_tiles):
-    monkeypatch.setattr(backend, "_CPU", dataclasses.replace(TINY, group=4))
+@pytest.fixture(params=[False, True], ids=["products", "unrolled"])
+def scans(request, monkeypatch):
+    """Gives an index several small layers, and lists whether each scan gave an answer."""
+    monkeypatch.setattr(backend, "_CPU", dataclasses.replace(TINY, group=4, avx512=request.param))
+    monkeypatch.setattr(group_costs, "_ROWS_IN_A_LAYER", 96)
+    monkeypatch.setattr(group_costs, "_LEAST_BANDS", 1)
     monkeypatch.setattr(plan, "choose", lambda cloud, work: METHODS["projected pairs"](cloud))
-    scanned = 0
-    for seed, spoil in enumerate(SPOILERS):
+    answered, search = [], scan.Scan.search
+
+    def listing(self, request):
+        found = search(self, request)
+        answered.append(found is not None)
+        return found
+
+    monkeypatch.setattr(scan.Scan, "search", listing)
+    return answered
+
+
+def test_a_few_queries_scan_an_index(scans):
+    for seed in range(3 * len(SPOILERS)):
         rng = np.random.default_rng(seed)
-        x = spoil(manifold(rng, 400), rng)
-        built, options = lidjax.index(x), {"queries": x[:20], "skip_copies": seed % 2 == 0}
-        shares = []  # Only a scan reports no progress.
-        with reporting_progress(shares.append):
-            found = lidjax.knn(built, 3, **options)
-        np.testing.assert_allclose(found.distances, slow.nearest(x, 3, **options), rtol=1e-4)
-        scanned += not shares
-    assert 5 <= scanned < len(SPOILERS)  # Far clusters are left to the other method.
+        x = SPOILERS[seed % len(SPOILERS)](manifold(rng, rng.integers(860, 950)), rng)
+        queries = np.vstack([x[5:15], x[rng.choice(len(x), rng.integers(1, 12))] * 21 // 20])
+        options = {"skip_copies": bool(rng.integers(2)), "mask": rng.random(len(x)) < 0.9}
+        k = int(rng.choice([1, 3, 9]))
+        assert_exact(x, k, search=knn_of_index, queries=queries, **options)
+    assert len(scans) / 2 < sum(scans) < len(scans)  # Far clusters are left to the other method.
+
+
+def test_a_scan_breaks_ties_by_the_order_of_the_rows(scans):
+    lattice = np.indices((10, 10, 9)).reshape(3, -1).T
+    x = np.pad(np.random.default_rng(0).permutation(lattice), ((0, 0), (0, COLUMNS - 3)))
+    found = lidjax.knn(lidjax.index(x), 4, queries=x[:20])
+    squares = np.square(x[:20, None] - x).sum(axis=2)
+    assert scans == [True]
+    np.testing.assert_array_equal(found.indices, np.argsort(squares, kind="stable")[:, :4])
+
+
+def knn_of_index(x, k, mask, **options):
+    return lidjax.knn(lidjax.index(x, mask=mask), k, **options)
 
 
 @jax.jit

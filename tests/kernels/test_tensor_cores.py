@@ -15,7 +15,15 @@ from lidjax.kernels.neighbors.projection import Projection, typical_row
 
 K = 5
 SMALL_GPU = dataclasses.replace(
-    backend._CPU, group=4, page=1, tile=32, visitors=8, visited=2**11, met=2**12, tensor_cores=True
+    backend._CPU,
+    group=4,
+    page=1,
+    tile=32,
+    visitors=8,
+    visited=2**11,
+    met=2**12,
+    tensor_cores=True,
+    avx512=False,
 )
 CARRIES = {"truncated": 0, "nearest": 1 << 12}
 # Kernels are compiled once for each shape, so each kind of rounding has a width of its own.
