@@ -188,13 +188,14 @@ def test_an_index_brings_its_mask_and_metric_also_under_jit(forced):
         lidjax.knn(built, 5, metric="jaccard")
 
 
-@pytest.fixture(params=[False, True], ids=["products", "unrolled"])
+@pytest.fixture(params=[0, 8], ids=["products", "unrolled"])
 def scans(request, monkeypatch):
     """Gives an index several small layers, and lists whether each scan gave an answer."""
-    monkeypatch.setattr(backend, "_CPU", dataclasses.replace(TINY, group=4, avx512=request.param))
+    monkeypatch.setattr(backend, "_CPU", dataclasses.replace(TINY, group=4, lanes=request.param))
     monkeypatch.setattr(group_costs, "_ROWS_IN_A_LAYER", 96)
     monkeypatch.setattr(group_costs, "_LEAST_BANDS", 1)
     monkeypatch.setattr(plan, "choose", lambda cloud, work: METHODS["projected pairs"](cloud))
+    monkeypatch.setattr(plan, "projection_for_scan", lambda cloud, k: projected(cloud, 3))
     answered, search = [], scan.Scan.search
 
     def listing(self, request):
@@ -224,6 +225,17 @@ def test_a_scan_breaks_ties_by_the_order_of_the_rows(scans):
     squares = np.square(x[:20, None] - x).sum(axis=2)
     assert scans == [True]
     np.testing.assert_array_equal(found.indices, np.argsort(squares, kind="stable")[:, :4])
+
+
+def test_a_scan_with_the_devices_own_settings_is_exact_in_fewer_coordinates():
+    rng = np.random.default_rng(0)
+    x = manifold(rng, 10_100, dimension=5, columns=40).astype("f")
+    built, shares = lidjax.index(x[100:]), []
+    with reporting_progress(shares.append):
+        found = lidjax.knn(built, 5, queries=x[:100])
+    assert not shares  # Only a scan reports no progress.
+    assert built.searcher.for_few_queries.projection.width < 20
+    np.testing.assert_allclose(found.distances, slow.nearest(x[100:], 5, queries=x[:100]), 1e-4)
 
 
 def knn_of_index(x, k, mask, **options):

@@ -23,7 +23,7 @@ SMALL_GPU = dataclasses.replace(
     visited=2**11,
     met=2**12,
     tensor_cores=True,
-    avx512=False,
+    lanes=0,
 )
 CARRIES = {"truncated": 0, "nearest": 1 << 12}
 # Kernels are compiled once for each shape, so each kind of rounding has a width of its own.

@@ -19,9 +19,9 @@ from lidjax.kernels.neighbors.screen import screening_product
 _ROWS_IN_A_LAYER = 3072  # More bands are quicker to read, but pad the last layer with more rows.
 _LEAST_BANDS = 96
 
-_LANES = 16  # The float32 numbers in one register of AVX-512.
-_WIDEST_UNROLLED = 24  # Each coordinate takes one of its 32 registers.
-_MOST_UNROLLED_VALUES = 192  # With over 200 loads in a loop, LLVM's code is 40% slower.
+_WIDEST_UNROLLED = 24  # The coordinates of wider queries would spill out of the registers.
+_UNROLLED_VALUES_PER_LANE = 12  # With more loads in one loop, LLVM's code is up to 40% slower.
+_LEAST_UNROLLED_GROUP = 8  # Smaller groups leave the host too long a table.
 
 Layers = Float[Array, "layers bands size width"]
 Table = Int[Array, "layers chunks bands lanes"]  # Each chunk has a query in each lane.
@@ -73,7 +73,8 @@ def layer_shape(width: int) -> tuple[int, int]:
     """The bands, and the rows in a group."""
     size = blocks().group
     if _unrolls(width):
-        size = min(size, _MOST_UNROLLED_VALUES // width)
+        in_one_loop = _UNROLLED_VALUES_PER_LANE * blocks().lanes // width
+        size = min(size, max(in_one_loop, _LEAST_UNROLLED_GROUP))
     return max(_ROWS_IN_A_LAYER // size, _LEAST_BANDS), size
 
 
@@ -103,8 +104,7 @@ def _columns(chunks: int, bands: int, lanes: int) -> Int[np.ndarray, "queries ba
 
 
 def _unrolls(width: int) -> bool:
-    """AVX2 has too few registers for `_unrolled` to be the faster kernel."""
-    return blocks().avx512 and width <= _WIDEST_UNROLLED
+    return blocks().lanes > 0 and width <= _WIDEST_UNROLLED
 
 
 @jax.jit
@@ -127,7 +127,7 @@ def _unrolled(
 ) -> Table:
     """One loop over the groups, which keeps a chunk of queries and their scores in registers."""
     _, _, size, width = layers.shape
-    chunks = queries.reshape(width, -1, 1, min(len(top_scores), _LANES))
+    chunks = queries.reshape(width, -1, 1, min(len(top_scores), blocks().lanes))
 
     def scores(slot: int) -> Float[Array, "layers chunks bands lanes"]:
         *coordinates, bias = (layers[:, None, :, slot, axis, None] for axis in range(width))

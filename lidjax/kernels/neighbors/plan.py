@@ -20,6 +20,7 @@ _MOST_TREE_COLUMNS = 16  # Up to so many, it wins if the dimension is below the 
 _MOST_TREE_DIMENSION = 6.5
 _WHOLE_IN_FLOAT64 = 2.0**53
 
+_TOO_FEW_FOR_A_TRIAL = 4 * trial.QUERIES
 _LEAST_MEASURABLE_LOSS = 0.02  # Of the few neighbours in a trial.
 
 _COST_OF_TILING = 1.5e5  # For each row, in multiply-adds of a matrix product.
@@ -80,7 +81,7 @@ def choose(cloud: Cloud, work: Workload) -> Method:
     if tree_is_exact and (small or columns <= _FEW_COLUMNS):
         return tree.build(cloud)
     origin = typical_row(cloud.values)
-    if rows <= 4 * trial.QUERIES:
+    if rows <= _TOO_FEW_FOR_A_TRIAL:
         return all_pairs.build(cloud, Projection(origin))
 
     tried = trial.run_trial(cloud, origin, work.k)
@@ -104,6 +105,14 @@ def choose(cloud: Cloud, work: Workload) -> Method:
         return all_pairs.build(cloud, Projection(origin))
     rounds = max(np.log2(num_tiles), 1)
     return all_pairs.build(cloud, tried.cheapest_projection(without_tiles * rows, rounds))
+
+
+def projection_for_scan(cloud: Cloud, k: int) -> Projection:
+    """A scan scores every row, so it gains more from fewer coordinates than the methods do."""
+    origin = typical_row(cloud.values)
+    if len(cloud) <= _TOO_FEW_FOR_A_TRIAL:
+        return Projection(origin)
+    return trial.run_trial(cloud, origin, k).cheapest_projection(len(cloud), candidates=3)
 
 
 def design_forest(request: Request, recall: float) -> ForestDesign | None:

@@ -107,7 +107,8 @@ def build_searcher(source: Source, ids: np.ndarray, metric: str, work: plan.Work
         method = plan.choose(groups.distinct, work)
         if work.queries < math.inf or not isinstance(method, TileIndex | AllPairs):
             return Searcher(cloud, groups, method)
-        return Searcher(cloud, groups, method, scan.build(groups.distinct, method.projection))
+        projection = plan.projection_for_scan(groups.distinct, work.k)
+        return Searcher(cloud, groups, method, scan.build(groups.distinct, projection))
 
 
 def as_sources(
