@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from lidjax.experiments.benchmarks.cases import family_of
-from lidjax.experiments.benchmarks.device import peak_mb
+from lidjax.experiments.benchmarks.device import check_blas, peak_mb
 from lidjax.experiments.benchmarks.timing import Timed
 
 _READY = "warmed up\n"
@@ -78,6 +78,7 @@ def serve(case: str, name: str, limit: str) -> None:
     signal.setitimer(signal.ITIMER_REAL, float(limit))
     first, passed, answer = one_call()
     signal.setitimer(signal.ITIMER_REAL, 0)
+    check_blas()
     print(_READY, end="", flush=True)
 
     most_calls, most_seconds, warmed_alone = json.load(sys.stdin)

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import threadpoolctl
 
 ON_GPU = jax.default_backend() == "gpu"
 TORCH_DEVICE = "cuda" if ON_GPU else "cpu"
+
+_GENERIC_KERNELS = {"Prescott", "Katmai"}  # What OpenBLAS runs on a CPU that it does not know.
 
 
 def torch_tensor(array: Any) -> Any:
@@ -16,6 +19,18 @@ def torch_tensor(array: Any) -> Any:
 
     torch.backends.cuda.matmul.allow_tf32 = True  # Its fastest setting, though it loses digits.
     return torch.as_tensor(array, device=TORCH_DEVICE)
+
+
+def check_blas() -> None:
+    """faiss brings an old OpenBLAS, which is slower by half or more on a CPU that is new to it."""
+    pools = threadpoolctl.threadpool_info()
+    kernels = {pool["architecture"] for pool in pools if pool["internal_api"] == "openblas"}
+    tuned = kernels - _GENERIC_KERNELS
+    if tuned and tuned != kernels:
+        raise RuntimeError(
+            "Its OpenBLAS does not know this CPU, so the race would be unfair. Set "
+            "OPENBLAS_CORETYPE to SkylakeX if the CPU has AVX-512, and otherwise to Haswell"
+        )
 
 
 def peak_mb() -> float:

@@ -6,7 +6,7 @@ import pytest
 
 from lidjax.cli import main
 from lidjax.configs import benchmarks
-from lidjax.experiments.benchmarks import cases, commands, tables
+from lidjax.experiments.benchmarks import cases, commands, device, tables
 from lidjax.experiments.benchmarks.contender import Contender
 from lidjax.experiments.benchmarks.timing import Timed
 from lidjax.report.document import MISSING
@@ -28,6 +28,21 @@ def test_a_contender_that_crashes_says_why():
     with pytest.raises(RuntimeError, match=r"NumPy on matmul:many: ValueError.*many"):
         contender.timing(1, 1, warmed_alone=False)
     contender.close()
+
+
+def test_a_peer_on_generic_blas_kernels_is_not_raced(monkeypatch):
+    pools = [
+        {"internal_api": "openmp"},
+        {"internal_api": "openblas", "architecture": "Haswell"},
+        {"internal_api": "openblas", "architecture": "Zen"},
+    ]
+    monkeypatch.setattr(device.threadpoolctl, "threadpool_info", lambda: pools)
+    device.check_blas()
+    pools[-1]["architecture"] = "Prescott"
+    with pytest.raises(RuntimeError, match="Set OPENBLAS_CORETYPE"):
+        device.check_blas()
+    del pools[1]  # On a CPU that has nothing better, the race is fair.
+    device.check_blas()
 
 
 def test_peers_agree_with_us_and_wrong_answers_do_not():
