@@ -11,13 +11,14 @@ import lidjax
 
 def test_importing_loads_no_heavy_library_and_changes_no_setting():
     program = """
-import sys, jax
+import sys, jax, scipy.sparse
 before = dict(jax.config.values)
+unavoidable = set(sys.modules)  # In SciPy 1.15, scipy.sparse loads scipy.linalg.
 import lidjax
 assert all(jax.config.values[name] == value for name, value in before.items())
 heavy = {"flax", "optax", "orbax", "matplotlib", "pandas", "pyarrow", "networkx"}
 slow = {"scipy.linalg", "scipy.spatial", "scipy.special", "jax.experimental.sparse"}
-print(*(heavy | slow) & set(sys.modules))
+print(*(heavy | slow) & (set(sys.modules) - unavoidable))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
 
