@@ -231,7 +231,7 @@ def test_a_scan_with_the_devices_own_settings_is_exact_in_fewer_coordinates():
     rng = np.random.default_rng(0)
     x = manifold(rng, 10_100, dimension=5, columns=40).astype("f")
     built, shares = lidjax.index(x[100:]), []
-    with reporting_progress(shares.append):
+    with reporting_progress(shares.append), jax.numpy_rank_promotion("raise"):
         found = lidjax.knn(built, 5, queries=x[:100])
     assert not shares  # Only a scan reports no progress.
     assert built.searcher.for_few_queries.projection.width < 20

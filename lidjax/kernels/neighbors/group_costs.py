@@ -127,7 +127,7 @@ def _unrolled(
 ) -> Table:
     """One loop over the groups, which keeps a chunk of queries and their scores in registers."""
     _, _, size, width = layers.shape
-    chunks = queries.reshape(width, -1, 1, min(len(top_scores), blocks().lanes))
+    chunks = queries.reshape(width, 1, -1, 1, min(len(top_scores), blocks().lanes))
 
     def scores(slot: int) -> Float[Array, "layers chunks bands lanes"]:
         *coordinates, bias = (layers[:, None, :, slot, axis, None] for axis in range(width))
@@ -141,4 +141,4 @@ def _as_table(
 ) -> Table:
     num_layers, chunks, bands, lanes = best.shape
     groups = jnp.arange(num_layers * bands, dtype=jnp.int32).reshape(num_layers, 1, bands, 1)
-    return tagged(top_scores.reshape(chunks, 1, lanes) - best, groups)
+    return tagged(top_scores.reshape(1, chunks, 1, lanes) - best, groups)
