@@ -71,7 +71,7 @@ class Forest:
         keys = screen.run(_keys_of_rows, self.on_device, lists, per_step, steps)
         keys.sort(axis=1)
         keys = keys[:, :count]
-        places = keys & _place_bits(rows.shape[1])
+        places = keys & screen.bits_for_tags(rows.shape[1])
         rows = rows.take(places + np.arange(len(points))[:, None] * rows.shape[1])
         return np.where(keys < _WORST_KEY, rows, MISSING)
 
@@ -144,10 +144,6 @@ def _leaves_per_call(length: int) -> int:
     return min(max(blocks().scores // keys_per_leaf, 1), _MOST_LEAVES_PER_CALL)
 
 
-def _place_bits(places: int) -> int:
-    return (1 << (places - 1).bit_length()) - 1
-
-
 def _as_records(table: np.ndarray) -> np.ndarray:
     """A view with one item for each row, which NumPy writes three times as fast."""
     return table.ravel().view(np.dtype((np.void, table[0].nbytes)))
@@ -161,8 +157,7 @@ def _as_queries(points: Float[Array, "*lead width"]) -> tuple[Array, Float[Array
 
 
 def _keys(costs: Float[Array, "*lead places"]) -> Int[Array, "*lead places"]:
-    bits = jax.lax.bitcast_convert_type(costs, jnp.int32)
-    return bits & ~_place_bits(costs.shape[-1]) | jnp.arange(costs.shape[-1], dtype=jnp.int32)
+    return screen.tagged(costs, jnp.arange(costs.shape[-1], dtype=jnp.int32))
 
 
 @screen.in_steps

@@ -6,7 +6,7 @@ host reads the whole table once, for the best group of each band, and after that
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lidjax.kernels.backend import blocks
-from lidjax.kernels.neighbors.screen import screening_product
+from lidjax.kernels.neighbors.screen import bits_for_tags, screening_product, tagged
 
 _ROWS_IN_A_LAYER = 3072  # More bands are quicker to read, but pad the last layer with more rows.
 _LEAST_BANDS = 96
@@ -54,19 +54,6 @@ class GroupCosts(NamedTuple):
         costs = self.table.take(self.columns.take(places), axis=1)
         within = np.flatnonzero(costs <= greatest.take(queries))
         return queries.take(within % len(queries)), costs.take(within) & self.tag_bits
-
-
-def bits_for_tags(count: int) -> int:
-    """A mask of the last bits, enough of them for any number below `count`."""
-    return (1 << (count - 1).bit_length()) - 1
-
-
-def tagged(costs: Any, tags: Any) -> Any:
-    """Integers that sort nearly as the costs do, and hold the tags in their last bits.
-
-    Their `min` and `sort` are far faster than an `argmin` or an `argpartition` of the costs.
-    """
-    return costs.view(np.int32) & ~bits_for_tags(tags.size) | tags
 
 
 def layer_shape(width: int) -> tuple[int, int]:

@@ -20,7 +20,7 @@ from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.exact import Request, measure_few
 from lidjax.kernels.neighbors.projection import Projection, reach_of
 from lidjax.kernels.neighbors.rounding import least_half_squares
-from lidjax.kernels.neighbors.screen import NEVER
+from lidjax.kernels.neighbors.screen import NEVER, bits_for_tags, tagged
 
 _SPARE_GROUPS = 3  # Beyond k, among those that a query reads first.
 _SPARE_GUESSES = 7  # Beyond k, for the query itself, its copies, and rows that only seem near.
@@ -125,8 +125,8 @@ def _least(
 ) -> Int[np.ndarray, "queries count"]:
     """The positions of each query's least costs."""
     positions = np.arange(costs.shape[1], dtype=np.int32)
-    ordered = np.sort(group_costs.tagged(costs, positions), axis=1)
-    return ordered[:, :count] & group_costs.bits_for_tags(len(positions))
+    ordered = np.sort(tagged(costs, positions), axis=1)
+    return ordered[:, :count] & bits_for_tags(len(positions))
 
 
 def _nearest(pairs: Pairs, k: int) -> Found:

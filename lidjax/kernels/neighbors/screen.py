@@ -133,6 +133,19 @@ def unpacked(words: UInt32[np.ndarray, "visits words queries"]) -> tuple[np.ndar
     return visits, places - lines * queries, bits * per_query + lines - visits * per_query
 
 
+def bits_for_tags(count: int) -> int:
+    """A mask of the last bits, enough of them for any number below `count`."""
+    return (1 << (count - 1).bit_length()) - 1
+
+
+def tagged(costs: Any, tags: Any) -> Any:
+    """Integers that sort nearly as the costs do, and hold the tags in their last bits.
+
+    Their `min` and `sort` are far faster than an `argmin` or an `argpartition` of the costs.
+    """
+    return costs.view(np.int32) & ~bits_for_tags(tags.size) | tags
+
+
 def pair_distances(
     queries: Coordinates, rows: Coordinates, asked: np.ndarray, found: np.ndarray
 ) -> Float[np.ndarray, "pairs"]:
@@ -200,8 +213,7 @@ def group_winners(
     The least key of each group is far cheaper than a `top_k`, and finds nearly the same rows.
     """
     size = costs.shape[1]
-    bits = lax.bitcast_convert_type(jnp.maximum(costs, 0), jnp.int32)
-    keys = bits & -size | jnp.arange(size, dtype=jnp.int32)[:, None]
+    keys = tagged(jnp.maximum(costs, 0), jnp.arange(size, dtype=jnp.int32)[:, None])
     return functools.reduce(jnp.minimum, jnp.split(keys, size // groups, axis=1)).swapaxes(1, 2)
 
 
