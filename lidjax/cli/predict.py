@@ -39,8 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FIELD=VALUE",
         help="after a sweep, once for each swept field (default: the best setting on validation)",
     )
-    add("--out", type=Path, required=True, metavar="FILE", help="the CSV file of predictions")
-    add("--embeddings", type=Path, metavar="FILE", help="the last hidden layer, as CSV or .npy")
+    add(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the predictions: .csv or .parquet",
+    )
+    add("--embeddings", type=Path, metavar="FILE", help="the last hidden layer, also as .npy")
     add_reading_arguments(parser)
 
 
@@ -70,7 +76,7 @@ def execute(options: argparse.Namespace) -> int:
     found = prediction.predict(run, dataset)
     for note in (*dataset.notes, *changes, *found.notes):
         tell(f"note: {note}")
-    write_columns(options.out, _prediction_columns(found))
+    _write_table(options.out, _prediction_columns(found))
     if options.embeddings:
         _write_embeddings(options.embeddings, found)
     tell(f"wrote {options.out}: {counted(len(found.node_ids), 'node')}, by {_describe(run)}.")
@@ -98,7 +104,7 @@ def _checked_outputs(options: argparse.Namespace) -> dict[str, Path]:
         if options.embeddings.resolve() == options.out.resolve():
             raise InputError("--out and --embeddings name the same file. Give each its own.")
     for flag, path in outputs.items():
-        suffixes = (".csv",) if flag == "--out" else (".csv", ".npy")
+        suffixes = (".csv", ".parquet") if flag == "--out" else (".csv", ".parquet", ".npy")
         if path.is_dir():
             raise InputError(f"{flag} needs a file, but {path} is a folder.")
         if _is_result_of_another_command(path.resolve()):
@@ -140,13 +146,25 @@ def _prediction_columns(found: "Prediction") -> dict[str, Any]:
     return columns | dict(zip(headings, found.probabilities.T, strict=True))
 
 
+def _write_table(path: Path, columns: dict[str, Any]) -> None:
+    """Parquet keeps every id as it is. CSV marks text that a spreadsheet would run."""
+    if path.suffix.lower() != ".parquet":
+        write_columns(path, columns)
+        return
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    with write_atomically(path) as temporary:
+        parquet.write_table(pa.table(columns), temporary)
+
+
 def _write_embeddings(path: Path, found: "Prediction") -> None:
     if path.suffix.lower() == ".npy":  # Its rows are in the order of the predictions.
         with write_atomically(path) as temporary, temporary.open("wb") as stream:
             np.save(stream, found.embeddings)
     else:
         columns = {f"h{index}": column for index, column in enumerate(found.embeddings.T)}
-        write_columns(path, {"id": found.node_ids.tolist(), **columns})
+        _write_table(path, {"id": found.node_ids.tolist(), **columns})
 
 
 def _describe(run: "SavedRun") -> str:

@@ -131,7 +131,7 @@ def test_a_run_predicts_on_new_data_once_its_own_is_gone(trained):
         (["--out=runs/a/results.csv"], "another command"),
         (["--out=runs/a/jobs/x.csv"], "another command"),
         (["--out=out.csv", "--embeddings=./out.csv"], "same file"),
-        (["--out=out.parquet"], "writes .csv"),
+        (["--out=out.xlsx"], "writes .csv"),
         (["--out=out.csv", "--seed=7"], "0 trained runs"),
         (["--out=out.csv", "--where=train.epoch=3"], "train.epochs"),
     ],
