@@ -41,7 +41,7 @@ def get_config(variant: str = "gcn") -> ConfigDict:
     for option in OPTIONS:  # How to read the files, such as data.label_column. All start unset.
         data[option.name] = option.type()
     data.task = "classification"  # Or "regression" or "multilabel".
-    data.scaling = "none"  # Or "rows", to make each row sum to 1, or "standard" for each column.
+    data.scaling = "auto"  # Or "none", "rows" to make each sum to 1, or "standard" columns.
     data.split = "random"  # Drawn for each seed. Or "per_class", or the dataset's "own".
     data.train, data.val, data.test = 0.6, 0.2, 0.2
     data.train_per_class, data.val_per_class = 20, 30

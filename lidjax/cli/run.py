@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    from lidjax.runs import cluster, configuration, determinism, manifest, runner
+    from lidjax.runs import cluster, configuration, determinism, resuming, runner
 
     overrides = _read_overrides(options.extra_arguments)
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
@@ -41,12 +41,11 @@ def execute(options: argparse.Namespace) -> int:
 
     fields = configuration.flatten(configuration.load_config(options.config))
     config: configuration.Config = configuration.overridden(fields, overrides)
-    config = manifest.with_defaults_of_folder(config, overrides, options.workdir, tell)
+    config, workdir = resuming.config_and_workdir(config, overrides, options.workdir, tell)
     if options.deterministic:
         config = {**config, "run.deterministic": True}
     if config.get("run.deterministic"):
         determinism.require_deterministic_gpu()  # Before anything else starts JAX.
-    workdir = configuration.expand_home(options.workdir or manifest.default_workdir(config))
     if is_leader():
         check_writable_folder(workdir, "--workdir")
     outcome = runner.run_experiment(config, workdir, shard, tell=tell)

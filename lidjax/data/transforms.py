@@ -34,6 +34,7 @@ def standardized(x: Features) -> Features:
 
 
 SCALINGS: dict[str, Callable[[Features], Features]] = {
+    "auto": lambda x: x,  # The trainer does this one, so that `fit` has it too.
     "none": lambda x: x,
     "rows": rows_summing_to_one,
     "standard": standardized,

@@ -17,6 +17,7 @@ from lidjax.kernels.sparse import SparseMatrix
 from lidjax.models.edges import listed_weights
 from lidjax.models.layers import mini_batch_objection
 from lidjax.models.needs import Derived, Needs
+from lidjax.models.scaling import SCALING, scaled
 
 
 class Model(nn.Module, kw_only=True):
@@ -66,8 +67,11 @@ class Model(nn.Module, kw_only=True):
         return {}
 
     def rows(self, x: Any) -> Rows:
-        """The checked features, as a dense or a sparse matrix, whichever is faster."""
-        return rows.as_rows(rows.checked_rows(x), transpose=True)
+        """The checked features, dense or sparse, and scaled if the trainer's variables say so."""
+        x = rows.as_rows(rows.checked_rows(x), transpose=True)
+        if self.has_variable(SCALING, "factor"):
+            return scaled(x, dict(self.variables[SCALING]))
+        return x
 
     def drop(self, x: Any, rate: Any, train: bool) -> Any:
         """Dropout of an array, or of the stored values of a sparse matrix."""

@@ -24,13 +24,17 @@ from lidjax.report.sweeps import sweep_figures
 _SETTINGS_IN_SUMMARY = 5  # For each dataset and model.
 _MAX_CELL_WIDTH = 40
 
-# A column of a row that flags a run, and what the reader is told about such runs.
-_FLAGS = {
-    "collapsed": (
-        "collapsed, and did hardly better than a constant prediction. Check train.learning_rate, "
-        "train.rlid_weight and data.scaling."
-    ),
-    "at_cap": "had the last epoch as the best. More train.epochs may raise the scores.",
+# What the reader is told of a collapsed run, by its column "collapse_cause".
+_COLLAPSE_CAUSES = {
+    "no_signal": "Probably what this model reads holds no signal of the labels. Check that the "
+    "labels belong to these nodes, or try a model that reads more, or other features.",
+    "penalty": "The likely cause is the penalty. Lower train.rlid_weight, or set "
+    "train.rlid_relative.",
+    "learning_rate": "The likely cause is the high train.learning_rate.",
+    "weight_decay": "The likely cause is the high train.weight_decay.",
+    "too_short": "Probably training had hardly begun. Raise train.epochs or the learning rate.",
+    "depth": "The likely cause is the depth. Lower model.layers, or set model.residual.",
+    "scaling": "Either the features need data.scaling=auto, or they hold no signal of the labels.",
 }
 
 
@@ -69,9 +73,16 @@ def training_sections(
 def flag_notes(rows: Sequence[Row]) -> list[str]:
     """What the reader should know about the data, and about runs that finished doubtfully."""
     notes = list(dict.fromkeys(row["note"] for row in rows if row.get("note")))
-    for column, explanation in _FLAGS.items():
-        if flagged := sum(bool(row.get(column)) for row in rows):
-            notes.append(f"{flagged:,} of {counted(len(rows), 'run')} {explanation}")
+    of_all = f"of {counted(len(rows), 'run')}"
+    causes = collections.Counter(row.get("collapse_cause") for row in rows if row.get("collapsed"))
+    for cause, count in causes.items():
+        note = f"{count:,} {of_all} collapsed, and did hardly better than a constant prediction."
+        notes.append(f"{note} {_COLLAPSE_CAUSES[cause]}" if cause else note)
+    if at_cap := sum(bool(row.get("at_cap")) for row in rows):
+        notes.append(
+            f"{at_cap:,} {of_all} had the last epoch as the best. "
+            "More train.epochs may raise the scores."
+        )
     return notes
 
 

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from lidjax.kernels.sharding import is_leader
+from lidjax.runs import migrations
 from lidjax.runs.workfolder import FORMAT, DamagedFileError, check_format
 
 _SUBFOLDER = "state"
@@ -59,6 +60,7 @@ def restore(path: Path, like: Any) -> Any:
         checksum = arrays.pop("checksum", np.zeros(0))
         if not np.array_equal(checksum, _checksum(arrays)):
             raise DamagedFileError(path)
+    arrays = migrations.migrated_arrays(arrays, version)
     leaves = [arrays[name] for name in _named_leaves(like)]
     return jax.tree.unflatten(jax.tree.structure(like), leaves)
 

@@ -23,7 +23,7 @@ from lidjax.runs.configuration import (
 )
 from lidjax.runs.group import Program
 from lidjax.training.batches import evaluate
-from lidjax.training.checks import check_model, check_split
+from lidjax.training.checks import check_model, checked_split
 from lidjax.training.settings import Settings, check_settings
 from lidjax.training.step import init, step
 from lidjax.training.task import Task
@@ -67,7 +67,7 @@ def check_rates(fields: Config) -> None:
 def check_run(program: Program, task: Task, split: Split, fields: Config) -> None:
     """Traces one epoch, which shows a fault in the model, and sizes that cannot fit in memory."""
     check_model(program.model, task)
-    check_split(task, split, getattr(program.model, "num_classes", None))
+    checked_split(task, split, getattr(program.model, "num_classes", None))
     own_code = [fields[name] for name in CODE_FIELDS if ":" in fields[name]]
     has_own_code = bool(own_code) or program.optimizer is not None
 

@@ -1,9 +1,8 @@
 """A work folder's `config.json`, which keeps the results of two configs from being mixed."""
 
-import contextlib
 import os
 import platform
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,9 @@ from typing import Any
 import filelock
 import jax
 
-from lidjax.data.cache import content_hash
 from lidjax.errors import InputError
 from lidjax.report.outputs import refuse_overwriting_inputs
+from lidjax.runs import migrations
 from lidjax.runs.configuration import (
     SWEEPS,
     Config,
@@ -31,64 +30,8 @@ FILE_FIELDS = ("data.source", "data.features", "data.labels")  # Job ids hash th
 
 # These only choose which jobs there are, or how they run, and never change a job's result.
 _FREE_SECTIONS = ("seeds", "first_seed", "trials", "run", "cases", "studies", "budget", *SWEEPS)
+_SECTIONS_WITH_DEFAULTS = ("data", "model", "train", "optimizer", "loss", *SWEEPS)
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "jraph", "numpy", "orbax-checkpoint")
-_DEFAULT_PARENT = Path("runs")
-# For each shipped config whose defaults have changed since a release, what they were.
-_FORMER_DEFAULTS: dict[str, Config] = {
-    "quickstart": {"train.rlid_relative": False, "grid.train.rlid_weight": [0.0, 0.01]},
-}
-
-
-def default_workdir(config: Config) -> Path:
-    """The same folder for the same config, so that repeating a command resumes it."""
-    fields = _without_run_section(config)
-    workdir = _DEFAULT_PARENT / f"{config['experiment']}-{content_hash(sorted(fields.items()))[:8]}"
-    if workdir.exists():
-        return workdir
-    # An earlier release had fewer fields, and so gave the same config another name.
-    for other in sorted(_DEFAULT_PARENT.glob(f"{config['experiment']}-{'[0-9a-f]' * 8}")):
-        with contextlib.suppress(InputError, OSError):
-            stored = read_record(WorkFolder(other).manifest)["config"]
-            if _without_run_section(_with_new_fields(stored, config)) == fields:
-                return other
-    return workdir
-
-
-def with_defaults_of_folder(
-    config: Config, typed: Collection[str], workdir: Path | None, tell: Callable[[str], None]
-) -> Config:
-    """`config`, or with an earlier release's defaults if its folder was started with those.
-
-    So the command that started a folder still resumes it after a default has changed.
-
-    Args:
-        config: The fields, with the command line's changes.
-        typed: The fields that the command line set. They are never replaced.
-        workdir: The folder that the command line gave, if any.
-        tell: Gets a note if any default is replaced.
-    """
-    experiment = config["experiment"]
-    if experiment not in _FORMER_DEFAULTS:
-        return config
-    defaults = flatten(load_config(experiment))
-    former = {
-        name: value
-        for name, value in _FORMER_DEFAULTS[experiment].items()
-        if name not in typed and config.get(name) == defaults[name]
-    }
-    if not former or (workdir is None and default_workdir(config).exists()):
-        return config
-
-    former_config = {**config, **former}
-    folder = WorkFolder(expand_home(workdir or default_workdir(former_config)))
-    if not is_file(str(folder.manifest)):
-        return config
-    stored = _with_new_fields(read_record(folder.manifest)["config"], config)
-    if any(stored.get(name) != value for name, value in former.items()):
-        return config
-    kept = ", ".join(f"{name}={value}" for name, value in former.items())
-    tell(f"note: {folder.path} keeps its earlier defaults ({kept}). A new --workdir gets today's.")
-    return former_config
 
 
 def claim(folder: WorkFolder, config: Config, jobs: Sequence[Job], confirmed: Config) -> None:
@@ -99,18 +42,44 @@ def claim(folder: WorkFolder, config: Config, jobs: Sequence[Job], confirmed: Co
     _refuse_overwriting(folder, config)
     with filelock.FileLock(folder.lock("folder")):
         stored: dict[str, Any] = {}
+        was_left_at_default: Collection[str] = ()
         if folder.manifest.exists():
             stored = read_record(folder.manifest)
             stored["config"] |= confirmed
             _refuse_changes(folder, stored, config, jobs)
+            was_left_at_default = defaults_of_manifest(stored)
         write_manifest(
             folder,
             config=config,
+            left_at_default=sorted({*left_at_default(config), *was_left_at_default}),
             environments=_merged(stored.get("environments", []), [_environment()]),
             launched_from=_merged(_launch_folders(folder), stored.get("launched_from", [])),
             jobs=[job.id for job in jobs],
             fingerprints={job.id: job.fingerprint for job in jobs if job.fingerprint},
         )
+
+
+def left_at_default(config: Config, former: Config | None = None) -> set[str]:
+    """The training fields that have their default: today's, or where given, the `former` one."""
+    if "model.name" not in config:
+        return set()
+    is_plain = config["experiment"] == "train"
+    shipped = f"train:{config['model.name']}" if is_plain else config["experiment"]
+    defaults = flatten(load_config(shipped)) | dict(former or {})
+    return {
+        name
+        for name, value in config.items()
+        if (name, value) in defaults.items() and section_of(name) in _SECTIONS_WITH_DEFAULTS
+    } - {"model.name"}
+
+
+def defaults_of_manifest(manifest: Config) -> Collection[str]:
+    """The fields that had their default when the folder was started."""
+    if "left_at_default" in manifest:
+        return manifest["left_at_default"]
+    config = with_new_fields(manifest["config"], manifest["config"])
+    with_either = (migrations.defaults_of_format(config, version) for version in (1, 2))
+    return set().union(*(left_at_default(config, former) for former in with_either))
 
 
 def binding_fields(config: Config) -> dict[str, Any]:
@@ -148,7 +117,7 @@ def _refuse_overwriting(folder: WorkFolder, config: Config) -> None:
 def _refuse_changes(
     folder: WorkFolder, stored: Config, config: Config, jobs: Sequence[Job]
 ) -> None:
-    old_config, binding = _with_new_fields(stored["config"], config), binding_fields(config)
+    old_config, binding = with_new_fields(stored["config"], config), binding_fields(config)
     dropped_fields = binding_fields(old_config).keys() - config.keys()
     is_same_config = not dropped_fields and binding.items() <= old_config.items()
     keeps_all_jobs = set(stored["jobs"]) <= {job.id for job in jobs}
@@ -159,7 +128,7 @@ def _refuse_changes(
 
     differences = [
         f"  {name}: {old_config.get(name, 'not set')} there, {config.get(name, 'not set')} here"
-        for name in sorted(_without_run_section({**old_config, **config}))
+        for name in sorted(without_run_section({**old_config, **config}))
         if old_config.get(name) != config.get(name)
     ]
     # Changed files give the jobs other ids, so the fingerprints are compared as a whole too.
@@ -176,7 +145,7 @@ def _refuse_changes(
     )
 
 
-def _with_new_fields(stored: Config, config: Config) -> dict[str, Any]:
+def with_new_fields(stored: Config, config: Config) -> dict[str, Any]:
     """Adds the fields that did not exist yet. A new field's default is the old behaviour."""
     # A budget only chooses the jobs, so any value of its new fields suits the stored results.
     new_fields = {name: value for name, value in config.items() if section_of(name) == "budget"}
@@ -185,7 +154,7 @@ def _with_new_fields(stored: Config, config: Config) -> dict[str, Any]:
     return new_fields | dict(stored)
 
 
-def _without_run_section(config: Config) -> dict[str, Any]:
+def without_run_section(config: Config) -> dict[str, Any]:
     return {name: value for name, value in config.items() if section_of(name) != "run"}
 
 

@@ -17,9 +17,11 @@ from lidjax.runs import recipe, training_data
 from lidjax.runs.configuration import section
 from lidjax.runs.fingerprints import dataset_hashes
 from lidjax.runs.preparation import Preparation
-from lidjax.runs.saved import SavedRun, jitted_predict, locate_data, restore_variables
+from lidjax.runs.saved import SavedRun, jitted_evaluate, locate_data, restore_variables
+from lidjax.training.checks import check_model
 from lidjax.training.kinds import KINDS
 from lidjax.training.settings import Settings
+from lidjax.training.targets import with_mean
 from lidjax.training.task import prepared_for
 
 
@@ -89,7 +91,9 @@ def predict(saved: SavedRun, dataset: Dataset, variables: Any = None) -> Predict
     settings = Settings(**section(saved.record.fields, "train"))
     task = dataclasses.replace(made.task, inputs={**made.task.inputs, **saved.label_inputs})
     task = prepared_for(made.model, task)
-    output = jax.device_get(jitted_predict(made.model, variables, task, split, settings))
+    check_model(made.model, task)
+    output = jitted_evaluate(made.model, variables, task, split, settings)
+    output = jax.device_get(with_mean(output, task, variables))
     if not np.isfinite(output.logits).all():
         raise InputError(
             "The model's output is not finite. Check that the features have the units of training."

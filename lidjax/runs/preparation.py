@@ -82,7 +82,8 @@ def _column_scale(x: Float[np.ndarray, "nodes columns"]) -> ColumnScale:
     spread = np.where(spread > 0, spread, 1)
     # Rounding can give a constant column a tiny spread, which would blow up any new value. Such a
     # column is only shifted, to where dividing by that spread puts it.
-    is_constant = x.min(axis=0) == x.max(axis=0)
+    rounding = 4 * np.finfo(mean.dtype).eps * abs(mean)  # Such as 0.3 beside 0.1 + 0.2.
+    is_constant = np.ptp(x.astype(mean.dtype, copy=False), axis=0) <= rounding
     shift = np.where(is_constant, x[0] - (x[0] - mean) / spread, mean)
     return np.stack([shift, np.where(is_constant, 1, spread)])
 

@@ -88,7 +88,8 @@ def build(
         dataset, data["scaling"], derived, known or Preparation()
     )
     graph = _weighted_graph(dataset) if needs.weighted else dataset.graph
-    task = make_task(graph, x, dataset.labels, kind=_task_kind(data), **inputs)
+    scaling = "auto" if data["scaling"] == "auto" and derived.features is None else "none"
+    task = make_task(graph, x, dataset.labels, kind=_task_kind(data), scaling=scaling, **inputs)
 
     notes = list(dataset.notes)
     if dataset.features is None and needs.features and derived.features is None:

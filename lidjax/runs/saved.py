@@ -23,16 +23,17 @@ from lidjax.runs.manifest import FILE_FIELDS
 from lidjax.runs.training import choosing_score
 from lidjax.runs.training_data import TrainingData
 from lidjax.runs.workfolder import DamagedFileError, WorkFolder, read_record
-from lidjax.training.batches import predict
+from lidjax.training.batches import evaluate
 from lidjax.training.settings import Settings
 from lidjax.training.step import init
+from lidjax.training.task import prepared_for
 
 Where = Mapping[str, Any] | Literal["best"] | None
 
 _PATH_FIELDS = (*FILE_FIELDS, "data.ids")
 _READING_FIELDS = tuple(f"data.{option.name}" for option in OPTIONS)
 
-jitted_predict = jax.jit(predict, static_argnums=0)
+jitted_evaluate = jax.jit(evaluate, static_argnums=0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -293,7 +294,8 @@ def _repeats_its_score(record: Record, made: recipe.Recipe, split: Split) -> boo
     """Unchanged files can still be read differently, once a reader has been corrected."""
     variables = restore_variables(record, made, split)
     settings = Settings(**section(record.fields, "train"))
-    logits = jitted_predict(made.model, variables, made.task, split, settings).logits
+    task = prepared_for(made.model, made.task)
+    logits = jitted_evaluate(made.model, variables, task, split, settings).logits
     is_correct = np.asarray(logits).argmax(axis=1) == np.asarray(made.task.labels)
     # Rounding on another device may tip a node or two.
     tolerance = max(1.5 / split.val.sum(), 0.005)

@@ -25,6 +25,7 @@ from lidjax.runs.fingerprints import code_hash, dataset_hashes, file_hashes, job
 from lidjax.runs.group import Program, Runs, Status, even_share, fit_group
 from lidjax.runs.jobs import Context, Job, Row
 from lidjax.runs.optimizers import find_optimizer
+from lidjax.training.collapse import likely_cause
 from lidjax.training.kinds import KINDS
 from lidjax.training.result import Result
 from lidjax.training.settings import Settings
@@ -85,7 +86,7 @@ def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]
             "code": code_hash(fields["model.name"]),
         }
         stored = {"parameters": [context.group_id, index], "inputs": inputs}
-        rows.append([{**_row(results, index, made.task.kind), "note": made.note, **stored}])
+        rows.append([{**_row(results, index, job.spec), "note": made.note, **stored}])
     return rows
 
 
@@ -232,21 +233,24 @@ def _cached_recipe(data_json: str, model_json: str) -> recipe.Recipe:
     return recipe.build(dataset, json.loads(data_json), json.loads(model_json))
 
 
-def _row(results: Result, index: int, kind: str) -> Row:
+def _row(results: Result, index: int, fields: Config) -> Row:
+    kind, settings = KINDS[fields["data.task"]], Settings(**section(fields, "train"))
     result: Any = jax.tree.map(
         lambda leaf: leaf[index], dataclasses.replace(results, variables=None)
     )
     row: Row = {}
-    for score in KINDS[kind].scores:
+    for score in kind.scores:
         row[f"val_{score}"] = _json_number(result.val[score])
         row[f"test_{score}"] = _json_number(result.test[score])
     curves = {name: curve[: result.epochs] for name, curve in result.curves.items()}
+    cause = likely_cause(result, kind, settings, section(fields, "model"), fields["data.scaling"])
     return row | {
         "best_epoch": int(result.best_epoch),
         "epochs": int(result.epochs),
         "rlid": _json_number(result.rlid),
         "status": "diverged" if result.diverged else "ok",
         "collapsed": bool(result.collapsed),
+        "collapse_cause": cause if result.collapsed else "",
         "at_cap": bool(result.at_cap),
         "curves": {name: list(map(_json_number, curve)) for name, curve in curves.items()},
     }

@@ -1,7 +1,6 @@
 """The files of a work folder. Each is written whole or not at all, and is checked when read.
 
-Format 2 added the checksums and the folder `inputs/`. Files of format 1 have neither, and are
-otherwise the same, so they are read as they are.
+`migrations` says how the older formats differ.
 """
 
 import dataclasses
@@ -17,7 +16,7 @@ import numpy as np
 from lidjax.data.atomic import write_atomically, write_text
 from lidjax.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclasses.dataclass(frozen=True)

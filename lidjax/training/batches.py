@@ -20,6 +20,7 @@ from lidjax.models.output import Output
 from lidjax.training.checks import check_model
 from lidjax.training.forward import run_model
 from lidjax.training.settings import Settings, check_settings
+from lidjax.training.targets import with_mean
 from lidjax.training.task import Task, prepared_for
 
 _MAX_BATCH_NODES = 10_000_000
@@ -30,7 +31,8 @@ def predict(
 ) -> Output:
     """The model's output for every node, without dropout.
 
-    In regression, the logits are the predictions, in the units of the labels.
+    In regression, the logits are the predictions, in the units of the labels. Where those lie too
+    far from 0 for float32, a call outside `jit` gives a NumPy array of float64.
 
     Args:
         model: The model that was trained.
@@ -52,7 +54,8 @@ def predict(
     settings = settings or Settings()
     check_settings(settings)
     check_model(model, task)
-    return evaluate(model, variables, prepared_for(model, task), split, settings)
+    output = evaluate(model, variables, prepared_for(model, task), split, settings)
+    return with_mean(output, task, variables)
 
 
 def evaluate(
@@ -63,7 +66,7 @@ def evaluate(
     settings: Settings,
     keep_sown: bool = False,
 ) -> Output:
-    """`predict` without its checks. It can also keep what the module sows, for a custom loss."""
+    """`run_model` for all nodes. It can also keep what the module sows, for a custom loss."""
     if not settings.batch_size or not settings.fanout:
         return run_model(model, variables, task, split, keep_sown=keep_sown)[0]
 
@@ -139,6 +142,7 @@ def batch_around(
         graph=graph,
         features=pick_rows(task.features),
         labels=pick_rows(task.labels),
+        label_remainders=jax.tree.map(pick_rows, task.label_remainders),
         inputs=jax.tree.map(pick_rows, task.inputs),
     )
     return batch, jax.tree.map(pick_rows, split)

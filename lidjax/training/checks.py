@@ -5,6 +5,7 @@ from typing import Any
 import flax.linen as nn
 import numpy as np
 
+from lidjax.data.arrays import from_torch
 from lidjax.data.dataset import Split
 from lidjax.errors import InputError
 from lidjax.kernels.backend import is_traced
@@ -34,12 +35,15 @@ def check_model(model: Any, task: Task) -> None:
         listed_weights(task.graph)
 
 
-def check_split(task: Task, split: Split, num_classes: int | None) -> None:
-    """Refuses parts that overlap or lack labels, and classes that the model has no output for."""
+def checked_split(task: Task, split: Split, num_classes: int | None) -> Split:
+    """The split as NumPy or JAX masks.
+
+    Refuses parts that overlap or lack labels, and classes that the model has no output for.
+    """
     names = ("train", "val", "test")
-    masks = [checked_mask(getattr(split, name), task.num_nodes, name) for name in names]
+    masks = [checked_mask(from_torch(getattr(split, name)), task.num_nodes, name) for name in names]
     if is_traced(task.labels, masks):
-        return
+        return Split(*masks)
     train, val, test = np.asarray(masks)
     is_shared = (train & val) | (train & test) | (val & test)
     if is_shared.any():
@@ -57,6 +61,7 @@ def check_split(task: Task, split: Split, num_classes: int | None) -> None:
                 f"The labels reach {largest}, but the model has {num_classes} classes. "
                 f"Set num_classes to {largest + 1}."
             )
+    return Split(*masks)
 
 
 def check_output(output: Any, model: nn.Module, task: Task) -> None:

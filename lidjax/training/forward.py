@@ -12,15 +12,14 @@ from jaxtyping import PRNGKeyArray
 from lidjax.data.dataset import Split
 from lidjax.models.layers import full_precision
 from lidjax.models.output import Output
+from lidjax.models.scaling import SCALING
 from lidjax.training.checks import check_output
 from lidjax.training.kinds import KINDS
-from lidjax.training.scores import mean_and_variance
-from lidjax.training.task import Task, model_arguments
+from lidjax.training.targets import TARGETS, centered_predictions, target_statistics
+from lidjax.training.task import Task, model_arguments, scaling_for
 
 Variables = dict[str, Any]
 
-# In regression, this collection of the variables holds the training labels' "mean" and "scale".
-TARGETS = "targets"
 # Everything that a module sows in this collection is added to the loss.
 _LOSSES = "losses"
 
@@ -44,10 +43,10 @@ def init_variables(model: nn.Module, task: Task, split: Split, key: PRNGKeyArray
             if not have_same_structure(updated[name], variables[name]):
                 del variables[name]
 
+    if (scaling := scaling_for(model, task)) is not None:
+        variables[SCALING] = scaling
     if KINDS[task.kind].standardized:
-        mean, variance = mean_and_variance(task.labels, split.train)
-        scale = jnp.sqrt(jnp.where(variance > 0, variance, 1))
-        variables[TARGETS] = {"mean": jnp.nan_to_num(mean), "scale": scale}
+        variables[TARGETS] = target_statistics(task, split.train)
     return variables
 
 
@@ -65,20 +64,23 @@ def run_model(
     dropout_key: PRNGKeyArray | None = None,
     keep_sown: bool = False,
 ) -> tuple[Output, Variables]:
-    """The model's output in the labels' units, and the variables as the call left them.
+    """The model's output, and the variables as the call left them.
+
+    In regression the logits are in the labels' units, less their mean: see `targets`.
 
     Args:
         dropout_key: With a key, the model runs in training mode.
         keep_sown: Whether to collect all that the module sows, for the output's `sown`.
     """
     is_regression = KINDS[task.kind].standardized
-    own = {name: c for name, c in variables.items() if not (is_regression and name == TARGETS)}
+    applied_by_trainer = {TARGETS: is_regression, SCALING: task.scaled_features is not None}
+    own = {name: c for name, c in variables.items() if not applied_by_trainer.get(name)}
     train = dropout_key is not None
     # flax draws any stream that is not given from "params".
     rngs = {"params": jax.random.key(0)}
     if dropout_key is not None:
         rngs = {"dropout": dropout_key, "params": jax.random.fold_in(dropout_key, 1)}
-    frozen = ["params"] if train else ["params", *own]
+    frozen = ["params", SCALING] if train else ["params", *own]
     if not keep_sown and "intermediates" not in own:
         frozen.append("intermediates")
 
@@ -94,7 +96,7 @@ def run_model(
     sown_losses = [jnp.sum(term) for term in jax.tree.leaves(sown.get(_LOSSES))]
     logits = output.logits
     if is_regression:
-        logits = variables[TARGETS]["mean"] + variables[TARGETS]["scale"] * logits
+        logits = centered_predictions(logits, variables)
     output = dataclasses.replace(
         output,
         logits=logits,

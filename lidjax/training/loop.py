@@ -16,19 +16,18 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from lidjax.data.dataset import Split
 from lidjax.kernels.backend import loop_instead_of_vmap_on_cpu
 from lidjax.training.batches import evaluate
-from lidjax.training.checks import check_model, check_split
+from lidjax.training.checks import check_model, checked_split
+from lidjax.training.collapse import has_collapsed
 from lidjax.training.kinds import KINDS
 from lidjax.training.losses import Loss, task_loss
 from lidjax.training.penalty import has_penalty
 from lidjax.training.result import Result
 from lidjax.training.rlid import RLID_NAMES, final_rlid, recorded_rlids
-from lidjax.training.scores import LOWER_IS_BETTER, Logits, Mask, Scalar
+from lidjax.training.scores import LOWER_IS_BETTER, Mask, Scalar
 from lidjax.training.settings import Settings, check_settings
 from lidjax.training.step import Optimizer, State, init, step
-from lidjax.training.task import Task, prepared_for
-
-# A run has collapsed if it gains less than this share of what a constant prediction leaves open.
-_MIN_GAIN = 0.1
+from lidjax.training.targets import centered_labels
+from lidjax.training.task import Task, prepared_for, with_scaled_features
 
 
 @jax.tree_util.register_dataclass
@@ -86,7 +85,7 @@ def fit(
     settings = settings or Settings()
     check_settings(settings)
     check_model(model, task)
-    check_split(task, split, getattr(model, "num_classes", None))
+    split = checked_split(task, split, getattr(model, "num_classes", None))
     task = prepared_for(model, task)
     fixed = (model, optimizer, loss, has_penalty(settings))
     try:
@@ -161,6 +160,8 @@ def advance(
     """Trains up to epoch `until`. Under vmap, a run that has stopped stays as it is."""
     kind = KINDS[task.kind]
     choosing_score = kind.choosing_score(settings.score)
+    if not settings.batch_size:  # A mini-batch scales its own rows.
+        task = with_scaled_features(model, task)
 
     def one_epoch(progress: Progress) -> Progress:
         state = step(model, progress.state, task, split, settings, optimizer=optimizer, loss=loss)
@@ -168,14 +169,16 @@ def advance(
         val_loss = task_loss(loss, output, task, split.val, state.variables)
         recorded = {"loss": state.loss, "val_loss": val_loss}
         recorded |= recorded_rlids(output.representation, state, settings)
+        labels = centered_labels(task, state.variables)
         if name := kind.main_score:
-            recorded[f"train_{name}"] = kind.scores[name](output.logits, task.labels, split.train)
-            recorded[f"val_{name}"] = kind.scores[name](output.logits, task.labels, split.val)
+            recorded[f"train_{name}"] = kind.scores[name](output.logits, labels, split.train)
+            recorded[f"val_{name}"] = kind.scores[name](output.logits, labels, split.val)
 
         if settings.stop_on == "loss" or choosing_score is None:
             score = -val_loss
         else:
-            score = _higher_is_better(choosing_score, output.logits, task, split.val)
+            sign = -1 if choosing_score in LOWER_IS_BETTER else 1
+            score = sign * kind.scores[choosing_score](output.logits, labels, split.val)
             score = jnp.nan_to_num(score)  # An undefined score must still give a best epoch.
         return _after_epoch(progress, state, score, recorded, settings)
 
@@ -189,12 +192,20 @@ def finish(
     model: nn.Module, task: Task, split: Split, progress: Progress, settings: Settings
 ) -> Result:
     """Scores the best epoch. This is the only place where test labels are read."""
+    kind = KINDS[task.kind]
     output = evaluate(model, progress.best_variables, task, split, settings)
+    labels = centered_labels(task, progress.best_variables)
 
     def scores_on(mask: Mask) -> dict[str, Scalar]:
-        scores = KINDS[task.kind].scores
-        return {name: score(output.logits, task.labels, mask) for name, score in scores.items()}
+        has_nodes = (mask & kind.is_labelled(labels)).any()
+        return {
+            name: jnp.where(has_nodes, score(output.logits, labels, mask), jnp.nan)
+            for name, score in kind.scores.items()
+        }
 
+    judged_by = kind.choosing_score(settings.score)
+    curve = progress.curves.get(f"train_{judged_by}")
+    last_score = None if curve is None else curve[progress.state.epoch - 1]
     has_parameters = bool(jax.tree.leaves(progress.best_variables["params"]))
     return Result(
         variables=progress.best_variables,
@@ -205,38 +216,9 @@ def finish(
         rlid=final_rlid(output.representation, progress.state.key),
         curves=progress.curves,
         diverged=progress.diverged,
-        collapsed=_has_collapsed(output.logits, task, split, progress, settings),
+        collapsed=has_collapsed(kind, judged_by, output.logits, labels, split, last_score),
         at_cap=(progress.best_epoch == settings.epochs) & has_parameters,
     )
-
-
-def _higher_is_better(name: str, logits: Logits, task: Task, mask: Mask) -> Scalar:
-    """A score, negated if it is an error."""
-    value = KINDS[task.kind].scores[name](logits, task.labels, mask)
-    return -value if name in LOWER_IS_BETTER else value
-
-
-def _has_collapsed(
-    logits: Logits, task: Task, split: Split, progress: Progress, settings: Settings
-) -> Bool[Array, ""]:
-    """Whether the model barely beats a constant: at its best epoch, or in training at its last."""
-    kind = KINDS[task.kind]
-    name = kind.choosing_score(settings.score)
-    if name is None or kind.constant_logits is None:
-        return (logits == logits[0]).all()
-    constant = kind.constant_logits(task.labels, split.train, logits.shape[1])
-    constant = jnp.broadcast_to(constant, logits.shape)
-    perfect = 0 if name in LOWER_IS_BETTER else 1
-
-    def is_near_constant(score: Scalar, mask: Mask) -> Bool[Array, ""]:
-        baseline = _higher_is_better(name, constant, task, mask)
-        return score - baseline < _MIN_GAIN * (perfect - baseline)
-
-    collapsed = is_near_constant(_higher_is_better(name, logits, task, split.val), split.val)
-    if name == kind.main_score:  # Only that one has a curve.
-        last_score = progress.curves[f"train_{name}"][progress.state.epoch - 1]
-        collapsed |= is_near_constant(last_score, split.train)
-    return collapsed
 
 
 def _after_epoch(

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 from lidjax.errors import InputError
 from lidjax.models.output import Output
 from lidjax.training.checks import check_scalar
-from lidjax.training.forward import TARGETS, Variables
+from lidjax.training.forward import Variables
 from lidjax.training.kinds import KINDS
 from lidjax.training.scores import Mask, Scalar
+from lidjax.training.targets import TARGETS, centered_labels, with_mean
 from lidjax.training.task import Task, labels_within
 
 Loss = Callable[[Output, Task, Mask], Scalar]
@@ -24,11 +25,11 @@ def task_loss(
     In a mini-batch the mask is shorter than the task. It then covers the first nodes.
     """
     if loss is not None:
-        return _own_loss(loss, output, task, mask)
+        return _own_loss(loss, with_mean(output, task, variables), task, mask)
     kind = KINDS[task.kind]
     if kind.loss is None:
         raise InputError("The task has no labels, so it has no default loss. Pass `loss=`.")
-    logits, labels = output.logits[: len(mask)], task.labels[: len(mask)]
+    logits, labels = output.logits[: len(mask)], centered_labels(task, variables)[: len(mask)]
     if kind.standardized:  # So that one learning rate and weight decay suit labels in any unit.
         scale = variables[TARGETS]["scale"]
         logits, labels = logits / scale, labels / scale
@@ -43,7 +44,8 @@ def _own_loss(loss: Loss, output: Output, task: Task, mask: Mask) -> Scalar:
         mask &= kind.is_labelled(task.labels)
     # A NaN label would turn the gradient into NaN, even where the loss masks it out.
     hidden_value = 0 if kind.standardized else kind.unknown
-    visible = dataclasses.replace(task, labels=labels_within(task, mask, hidden_value))
+    labels = labels_within(task, mask, hidden_value)
+    visible = dataclasses.replace(task, labels=labels, label_remainders=None)
     value = loss(output, visible, mask)
     check_scalar(value, "The result of `loss`")
     return jnp.asarray(value, float)

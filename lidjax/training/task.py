@@ -8,7 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Shaped
+from jaxtyping import Array, Float, Shaped
 
 from lidjax.data.dataset import Split
 from lidjax.data.graph import count_nodes
@@ -18,6 +18,7 @@ from lidjax.kernels.backend import is_traced
 from lidjax.kernels.prepared import PreparedGraph, prepare
 from lidjax.kernels.sparse import SparseMatrix, with_even_entries
 from lidjax.models.base import Model, needs_of
+from lidjax.models.scaling import ColumnScaling, column_scaling, scaled
 from lidjax.training.kinds import KINDS
 from lidjax.training.scores import Mask
 
@@ -33,6 +34,9 @@ class Task:
         labels: [nodes] in classification, and [nodes, outputs] in the other kinds.
         inputs: Arrays that the model gets as keyword arguments.
         kind: "classification", "regression", "multilabel" or "unlabelled".
+        label_remainders: In regression, what float32 lost of labels that had more digits.
+        scaling: How a model that is trained on this task will scale the features, or None.
+        scaled_features: The features after that, while the trainer runs. Otherwise None.
 
     >>> import numpy as np
     >>> from lidjax import training
@@ -46,6 +50,9 @@ class Task:
     labels: Shaped[Array, "nodes *outputs"]
     inputs: dict[str, Any]
     kind: str = dataclasses.field(default="classification", metadata={"static": True})
+    label_remainders: Float[Array, "nodes outputs"] | None = None
+    scaling: ColumnScaling | None = None
+    scaled_features: rows.Rows | None = None
 
     @property
     def num_nodes(self) -> int:
@@ -53,7 +60,13 @@ class Task:
 
 
 def make_task(
-    graph: Any, features: Any, labels: Any, *, kind: str = "classification", **inputs: Any
+    graph: Any,
+    features: Any,
+    labels: Any,
+    *,
+    kind: str = "classification",
+    scaling: str = "auto",
+    **inputs: Any,
 ) -> Task:
     """Checks the data and builds the fast layouts. Call it outside `jit`.
 
@@ -64,6 +77,8 @@ def make_task(
         kind: "classification" has a class index for each node, or -1 where it is unknown.
             "regression" has [nodes] or [nodes, targets] numbers, with NaN where unknown.
             "multilabel" has [nodes, labels] zeros and ones, with -1 where unknown.
+        scaling: With "auto", a model learns to read the features without their units and
+            offsets, and keeps that scaling in its variables. "none" leaves them as they are.
         **inputs: Arrays that the model gets as keyword arguments, such as CS-GNN's `topology`.
 
     >>> import numpy as np
@@ -73,6 +88,7 @@ def make_task(
     (3, 1)
     """
     check_choice("kind of task", kind, KINDS)
+    check_choice("scaling", scaling, ("auto", "none"))
     features = rows.as_rows(rows.checked_rows(features, "features"), transpose=True)
     if isinstance(features, SparseMatrix) and not is_traced(features):
         features = with_even_entries(features)
@@ -88,9 +104,13 @@ def make_task(
             f"There are {num_nodes} nodes, but the features have shape {features.shape} and the "
             f"labels {labels.shape}. Give one row and one label for each node."
         )
-    labels = KINDS[kind].checked_labels(labels)
-    features, labels, inputs = jax.device_put((features, labels, inputs))
-    return Task(graph, features, labels, inputs, kind)
+    checked_labels, remainders = KINDS[kind].checked_labels(labels), None
+    if KINDS[kind].standardized and not np.can_cast(labels.dtype, np.float32):
+        xp = jnp if is_traced(labels) else np
+        remainders = xp.float32(labels.reshape(checked_labels.shape) - checked_labels)
+    by_column = column_scaling(features) if scaling == "auto" else None
+    task = jax.device_put(Task(None, features, checked_labels, inputs, kind, remainders, by_column))
+    return dataclasses.replace(task, graph=graph)
 
 
 def prepared_for(model: nn.Module, task: Task) -> Task:
@@ -99,6 +119,19 @@ def prepared_for(model: nn.Module, task: Task) -> Task:
     if task.graph is None or task.graph.directed == directed:
         return task
     return dataclasses.replace(task, graph=prepare(task.graph, directed=directed))
+
+
+def scaling_for(model: nn.Module, task: Task) -> ColumnScaling | None:
+    """The task's scaling, if this model applies one. A plain flax module does not."""
+    return task.scaling if isinstance(model, Model) and model.needs().features else None
+
+
+def with_scaled_features(model: nn.Module, task: Task) -> Task:
+    """Scales once for many epochs, and under `vmap` once for all runs."""
+    scaling = scaling_for(model, task)
+    if scaling is None:
+        return task
+    return dataclasses.replace(task, scaled_features=scaled(task.features, scaling))
 
 
 def labels_within(task: Task, mask: Mask, elsewhere: float) -> Array:
@@ -113,7 +146,8 @@ def model_arguments(model: nn.Module, task: Task, split: Split) -> tuple[tuple, 
     if "labels" in inspect.signature(model.__call__).parameters:
         keywords["labels"] = labels_within(task, split.train, KINDS[task.kind].unknown)
     if isinstance(model, Model):
-        return (task.graph, task.features), keywords
+        features = task.features if task.scaled_features is None else task.scaled_features
+        return (task.graph, features), keywords
     # A plain flax module does not know the prepared layouts.
     graph = None if task.graph is None else task.graph.graph
     return (graph, jnp.asarray(rows.as_dense(task.features))), keywords

@@ -57,7 +57,7 @@ def test_only_a_released_folder_gets_the_absolute_penalty(
     assert main([*COMMAND, *flags]) == 0
     assert trained == penalties
     is_relative = penalties[0][0]
-    assert ("keeps its earlier defaults" in capsys.readouterr().err) != is_relative
+    assert ("keeps its stored" in capsys.readouterr().err) != is_relative
 
 
 def test_the_relative_penalty_is_never_mixed_into_a_released_folder(old_project, capsys):

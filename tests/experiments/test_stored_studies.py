@@ -16,7 +16,7 @@ from lidjax.experiments import papers
 from lidjax.experiments.studies import registry
 from lidjax.experiments.studies.lab import Lab, Runs, Values
 from lidjax.runs.configuration import flatten, load_config
-from lidjax.runs.manifest import default_workdir
+from lidjax.runs.resuming import config_and_workdir
 
 STORED = Path(__file__).parent / "stored"
 # Written by the first release: each study's measurements, and a digest of its training runs.
@@ -70,7 +70,7 @@ def test_a_released_default_folder_is_found_although_the_budget_has_grown(tmp_pa
     released = shutil.copytree(STORED / "format-1", Path("runs") / "papers-0123abcd")
     config = flatten(load_config("papers:smoke"))
     config["studies"] = ["lid.powers", "smoothness.ablation"]
-    assert default_workdir(config) == released
+    assert config_and_workdir(config, (), None, print)[1] == released
 
 
 def test_a_job_keeps_its_id_when_its_function_is_moved_and_renamed(monkeypatch):

@@ -59,7 +59,7 @@ def test_the_work_folder_holds_a_row_for_each_run(original):
     )
     assert len({row["rlid"] for row in rows}) == 4
     manifest = json.loads((original / "config.json").read_text())
-    assert (manifest["format"], manifest["config"]["model.hidden"]) == (2, 8)
+    assert (manifest["format"], manifest["config"]["model.hidden"]) == (3, 8)
     assert {"jax", "lidjax", "device"} < set(manifest["environments"][0])
     assert "Validation" in (original / "report.html").read_text()
 
@@ -112,7 +112,7 @@ def test_data_that_changed_behind_the_same_name_is_refused(workdir, monkeypatch,
 
 def test_a_newer_format_is_refused(workdir, capsys):
     manifest = workdir / "config.json"
-    manifest.write_text(manifest.read_text().replace('"format": 2', '"format": 99'))
+    manifest.write_text(manifest.read_text().replace('"format": 3', '"format": 99'))
     assert run(workdir) == 2
     assert "newer lidjax" in capsys.readouterr().err
 

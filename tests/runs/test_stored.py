@@ -3,13 +3,14 @@
 `stored/format-N` holds a logistic regression on the built-in graph. `stored/own-files` is a user's
 project in format 1: CSV files, a CS-GNN in its default work folder, a GCN that was stopped at epoch
 10 of 20, and a run whose table of labels is ambiguous. The results beside them are those that the
-same release gave.
+same release gave. `stored/regression` is a regression in format 2, with its predictions.
 """
 
 import csv
 import dataclasses
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -19,6 +20,7 @@ import pytest
 
 from lidjax import InputError, training
 from lidjax.cli import main
+from lidjax.report.document import Page
 from lidjax.runs import checkpoints, group, preparation, recipe, workfolder
 from lidjax.runs import training as experiment
 
@@ -122,6 +124,49 @@ def test_an_old_checkpoint_resumes_to_the_old_results(old_project, monkeypatch):
             assert float(found[column]) == pytest.approx(float(expected[column]), rel=1e-3)
 
 
+def test_an_old_regression_predicts_what_it_did(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED / "regression", tmp_path / "project"))
+    assert main(["predict", "run", "--out=again.csv"]) == 0
+    found, expected = (
+        [float(row["prediction"]) for row in table(name)]
+        for name in ("again.csv", "predictions.csv")
+    )
+    assert found == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("workdir", [[], ["--workdir=mine"]])
+def test_a_folder_resumes_with_its_own_defaults_after_any_has_changed(
+    workdir, tmp_path, monkeypatch, capsys
+):
+    trained = []
+
+    def run(config, jobs, context):
+        trained.extend((job.spec["seed"], job.spec["train.learning_rate"]) for job in jobs)
+        return [[{"status": "ok"}]] * len(jobs)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(experiment, "run", run)
+    monkeypatch.setattr(experiment, "report", lambda config, rows: Page("", []))
+    assert main([*LOGISTIC.split(), *workdir]) == 0
+    [record] = Path().glob("**/jobs/*.json")
+    record.unlink()
+
+    monkeypatch.setattr(training, "Settings", partial(training.Settings, learning_rate=0.5))
+    assert main([*LOGISTIC.split(), *workdir]) == 0
+    assert "keeps its stored train.learning_rate=0.01" in capsys.readouterr().err
+    assert main([*LOGISTIC.split(), "--workdir=new"]) == 0
+    assert trained == [(0, 0.01), (0, 0.01), (0, 0.5)]
+
+
+def test_a_command_never_takes_the_default_folder_of_another(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(experiment, "run", lambda config, jobs, context: [[{"status": "ok"}]])
+    monkeypatch.setattr(experiment, "report", lambda config, rows: Page("", []))
+    assert main([*LOGISTIC.split(), "--config.train.learning_rate=0.3"]) == 0
+    assert main(LOGISTIC.split()) == 0
+    assert len(list(Path("runs").iterdir())) == 2
+
+
 def test_a_flipped_bit_never_changes_what_is_restored(tmp_path):
     tree = {"kernel": np.random.default_rng(0).normal(size=(64, 64)).astype("f")}
     checkpoints.save(tmp_path / "saved", tree)
@@ -164,3 +209,8 @@ def test_a_constant_column_keeps_its_old_value_and_does_not_blow_up_new_ones():
     shift, spread = preparation._column_scale(x)
     np.testing.assert_allclose((x - shift) / spread, (x - x.mean(0)) / x.std(0), rtol=1e-5)
     assert abs((0.2 - shift) / spread) < 2
+
+
+def test_a_column_that_differs_only_by_rounding_is_constant():
+    _, spread = preparation._column_scale(np.array([[0.3, 1.7e9], [0.1 + 0.2, 1.7e9 + 1]]))
+    assert spread.tolist() == [1, 0.5]

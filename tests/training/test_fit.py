@@ -18,7 +18,7 @@ from lidjax.training import loop
 
 DATA = manifold_graph(200)
 DATA.labels[:10] = -1
-TASK = training.make_task(DATA.graph, DATA.features, DATA.labels)
+TASK = training.make_task(DATA.graph, DATA.features, DATA.labels, scaling="none")
 SPLIT = training.random_split(DATA.labels, 0)
 KEY = jax.random.key(0)
 GCN = models.GCN(num_classes=4, hidden=16, input_dropout=False)

@@ -19,7 +19,7 @@ from lidjax.training import loop
 
 DATA = manifold_graph(60, degree=3)
 X = DATA.features[:, :6]
-TASK = training.make_task(DATA.graph, X, DATA.labels)
+TASK = training.make_task(DATA.graph, X, DATA.labels, scaling="none")
 SPLIT = training.random_split(DATA.labels, 0)
 KEY = jax.random.key(0)
 LINEAR = models.LogisticRegression(num_classes=4)

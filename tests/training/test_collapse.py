@@ -1,0 +1,54 @@
+import jax
+import numpy as np
+import pytest
+
+import lidjax
+from lidjax import models, training
+from lidjax.training.collapse import likely_cause
+from lidjax.training.kinds import KINDS
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(600, 4)).astype("f")
+PART = np.arange(600) % 3
+SPLIT = lidjax.Split(PART == 0, PART == 1, PART == 2)
+MLP = models.MLP(num_classes=2, hidden=16)
+
+
+def fit(labels, split=SPLIT, **changes):
+    settings = training.Settings(**{"epochs": 100, "patience": 0} | changes)
+    task = training.make_task(None, X, np.int32(labels))
+    return training.fit(MLP, task, split, jax.random.key(0), settings), settings
+
+
+@pytest.mark.parametrize(
+    ("labels", "changes", "cause"),
+    [
+        (RNG.random(600) < 0.3, {}, "no_signal"),
+        (X[:, 0] > 0.5, {"weight_decay": 1e3}, "weight_decay"),
+        (X[:, 0] * X[:, 1] > 0.3, {"learning_rate": 1e-7}, "too_short"),
+    ],
+)
+def test_a_collapse_has_its_likely_cause(labels, changes, cause):
+    result, settings = fit(labels, **changes)
+    assert result.collapsed
+    assert likely_cause(result, KINDS["classification"], settings, {}, "auto") == cause
+
+
+def test_a_model_that_ranks_a_rare_class_well_is_kept_and_has_not_collapsed():
+    labels = X[:, 0] + 1.2 * RNG.normal(size=600) > 2
+    result, _ = fit(labels)
+    assert result.test["accuracy"] < 1.02 - labels[SPLIT.test].mean()
+    assert result.test["roc_auc"] > 0.75
+    assert not result.collapsed
+
+
+def test_an_empty_part_has_no_score():
+    result, _ = fit(X[:, 0] > 0, lidjax.Split(PART < 2, PART == 2, PART > 9))
+    assert np.isnan(list(result.test.values())).all()
+    assert result.val["accuracy"] > 0.9
+
+
+def test_masks_may_be_torch_tensors():
+    torch = pytest.importorskip("torch")
+    result, _ = fit(X[:, 0] > 0, jax.tree.map(torch.tensor, SPLIT))
+    assert result.test["accuracy"] == fit(X[:, 0] > 0)[0].test["accuracy"]
