@@ -74,6 +74,8 @@ def _from_rows(given: Any, request: Request) -> Part:
             raise InputError("Two keys are the same as text, as 1 and '1' are. Rename one of them.")
         given = list(given.values())
     if request.role == "labels":
+        if options.label_columns:
+            given = _label_columns(as_host_array(given), options.label_columns)
         dataset = build(labels=given, ids=ids, task=options.task)
         return Part(dataset, "array" if ids is None else "list")
 
@@ -85,6 +87,21 @@ def _from_rows(given: Any, request: Request) -> Part:
         x, coding["medians"], notes = fill_gaps(x, positions, options)
     dataset = dataclasses.replace(build(features=x, ids=ids, notes=notes), feature_coding=coding)
     return Part(dataset, "array" if ids is None else "list")
+
+
+def _label_columns(matrix: Any, wanted: tuple[str, ...]) -> Any:
+    """The columns of a matrix that --label-column gives by their positions."""
+    if matrix.ndim != 2:
+        return matrix
+    width = matrix.shape[1]
+    positions = {str(column + 1): column for column in range(width)} | {"last": -1, "-1": -1}
+    if unknown := [name for name in wanted if name not in positions]:
+        raise InputError(
+            f"--label-column names {unknown[0]!r}, but a matrix has no names for its columns. "
+            f"Give a position from 1 to {width}."
+        )
+    matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix
+    return matrix[:, [positions[name] for name in wanted]]
 
 
 def _from_graph(graph: Any, options: Options) -> Part:
@@ -100,12 +117,23 @@ def _from_graph(graph: Any, options: Options) -> Part:
     if array.shape == (2, 2):
         note = "The 2 × 2 array was read as a row of senders and a row of receivers."
         return Part(build(graph=array, notes=[note]), "list")
-    return Part(build(graph=array if len(array) == 2 else array.T), "list")
+    part = Part(build(graph=array if len(array) == 2 else array.T), "list")
+    if array.size and array.min() == 1:
+        return part.noting("Node 0 has no edges. If the ids count from 1, subtract 1 from them.")
+    return part
 
 
 def is_edge_array(array: Any) -> bool:
     """Whether it has the shape [2, edges] or [edges, 2]."""
     return isinstance(array, np.ndarray) and array.ndim == 2 and 2 in array.shape
+
+
+def _pyg_weight_name(data: Any, num_edges: int) -> str:
+    """The first usual attribute that has one number for each edge."""
+    for name in ("edge_weight", "weight", "edge_attr"):  # from_networkx writes `weight`.
+        if tuple(getattr(getattr(data, name, None), "shape", ())) in ((num_edges,), (num_edges, 1)):
+            return name
+    return "edge_weight"
 
 
 def _from_pyg(data: Any, options: Options) -> Dataset:
@@ -118,12 +146,13 @@ def _from_pyg(data: Any, options: Options) -> Dataset:
         notes.append("`y` was ignored: it does not have one label for each node.")
     y, label_notes = labels_for_task(y, options.task)
 
-    weights = getattr(data, options.weight_column or "edge_weight", None)
+    weight_name = options.weight_column or _pyg_weight_name(data, len(graph.senders))
+    weights = getattr(data, weight_name, None)
     if options.weight_column and weights is None:
         raise InputError(f"It has no {options.weight_column!r}. Check weight_column.")
     if weights is None and getattr(data, "edge_index", None) is None:
         weights = matrix_weights(pyg_adjacency(data))
-    if getattr(data, "edge_attr", None) is not None and options.weight_column != "edge_attr":
+    if getattr(data, "edge_attr", None) is not None and weight_name != "edge_attr":
         notes.append(EDGE_NOTE)
     return build(
         graph=graph,

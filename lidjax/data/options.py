@@ -1,7 +1,7 @@
 """The options that settle how files are read, in one table for `load`, flags and configs."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal
 
@@ -48,6 +48,7 @@ OPTIONS = (
     Option("ids", str, "FILE", "an id on each line, for the rows of a matrix that has none"),
     Option("one_hot", str, "A,B", "code these features one-hot (default: all words)", bare="all"),
     Option("fill_median", bool, "", "fill a missing feature with the median of its column"),
+    Option("arrays", str, "ROLE=NAME", "which array of a file is what: features=X_pca,labels=y"),
     Option("graph_format", str, "NAME", "edges, matrix, adjlist, ... (default: by the suffix)"),
 )
 
@@ -66,6 +67,7 @@ class Options:
     no_ids: tuple[str, ...] = ()
     one_hot: tuple[str, ...] = ()
     fill_median: bool = False
+    arrays: dict[str, str] = dataclasses.field(default_factory=dict)
     graph_format: str | None = None
     feature_coding: dict[str, Any] = dataclasses.field(default_factory=dict)
     task: str = "classification"
@@ -84,6 +86,7 @@ def checked_options(**given: Any) -> Options:
         no_ids=_as_roles("--no-ids", given["no_ids"]),
         one_hot=_as_list(given["one_hot"]),
         fill_median=bool(given["fill_median"]),
+        arrays=_as_arrays(given["arrays"]),
         graph_format=_as_name(given["graph_format"]),
         feature_coding=dict(given["feature_coding"] or {}),
         task=given["task"] or "classification",
@@ -115,6 +118,21 @@ def _as_list(value: Any) -> tuple[str, ...]:
         return ("all",)
     items: Sequence[Any] = str(value).split(",") if isinstance(value, str | Integral) else value
     return tuple(name for name in map(_as_name, items) if name)
+
+
+def _as_arrays(value: Any) -> dict[str, str]:
+    """From "features=X,labels=y", or from a dict."""
+    if isinstance(value, Mapping):
+        value = [f"{role}={name}" for role, name in value.items()]
+    arrays: dict[str, str] = {}
+    for item in _as_list(value):
+        role, _, name = item.partition("=")
+        if role not in ROLES or not name:
+            raise InputError(
+                f"--arrays takes edges=NAME, features=NAME or labels=NAME, not {item!r}."
+            )
+        arrays[role] = name
+    return arrays
 
 
 def _as_roles(flag: str, value: Any) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Collection, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from lidjax.data.dataset import Dataset
 from lidjax.data.options import Options, Role
@@ -36,6 +36,9 @@ class Request:
     def has_no_ids(self) -> bool:
         return self.role != "edges" and self.role in self.options.no_ids
 
+    def with_options(self, **changes: Any) -> "Request":
+        return dataclasses.replace(self, options=dataclasses.replace(self.options, **changes))
+
 
 @dataclasses.dataclass(frozen=True)
 class Part:
@@ -48,6 +51,7 @@ class Part:
         origin: The file or the argument, for messages.
         has_id_column: Whether the column that the user named for the ids was found here.
         is_reordered: Whether a graph numbers its nodes in another order than it lists them.
+        counts_from_one: Whether its format makes node 1 the first row of any array.
     """
 
     dataset: Dataset
@@ -55,10 +59,21 @@ class Part:
     origin: str = ""
     has_id_column: bool = False
     is_reordered: bool = False
+    counts_from_one: bool = False
 
     @functools.cached_property
     def id_set(self) -> set[str]:
         return set(self.dataset.node_ids.tolist())
+
+    def with_dataset(self, **changes: Any) -> "Part":
+        """The part with some fields of its dataset replaced."""
+        return dataclasses.replace(self, dataset=dataclasses.replace(self.dataset, **changes))
+
+    def noting(self, *notes: str) -> "Part":
+        return self.with_dataset(notes=(*self.dataset.notes, *notes))
+
+    def reading(self, *phrases: str) -> "Part":
+        return self.with_dataset(readings=(*self.dataset.readings, *phrases))
 
 
 def counted(number: int, noun: str) -> str:

@@ -143,7 +143,7 @@ def test_cora_survives_shuffled_files_with_text_ids(benchmark_data, tmp_path):
         ("user,item\n1,2\n", "1>2", "as the header"),
         ("% sym\n#Two words\n1 2\n# end\n", "1>2", "Comment lines were skipped: 3"),
         ("weight,to,from\n0.5,a,b\n", "b>a", "have weights"),
-        ("0 1 {}\n1 2 {'w': 3, 'c': 4}\n", "0>1 1>2", "Ignored: column 3"),
+        ("0 1 {}\n1 2 {'w': 3, 'c': 4}\n", "0>1 1>2", "Ignored: columns 'w', 'c'"),
         ("Flights\nsource,target\na,b\n", "a>b", "'Flights') was skipped as a title"),
     ],
 )

@@ -6,19 +6,38 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lidjax.data.dataset import Dataset
-from lidjax.data.files import read_text
+from lidjax.data.files import read_text, suffix
+from lidjax.data.formats.unread import refuse_by_content
 from lidjax.data.part import Request
 from lidjax.data.tables.edges import from_ends
 from lidjax.data.tables.rows import Rows
 from lidjax.data.tables.text import split_lines, split_rows
+from lidjax.errors import InputError
 
 
 def read(path: Path, request: Request) -> Dataset:
-    lines = split_lines(read_text(path))
+    text = read_text(path)
+    refuse_by_content(text, suffix(path))
+    # As in NetworkX, # starts a comment anywhere, though not inside quotes.
+    lines = pc.replace_substring_regex(split_lines(text), r'^((?:[^"#]|"[^"]*")*)#.*', r"\1")
     # A lone node has no separator at all, so the lines cannot vote on it.
-    lines = pc.replace_substring_regex(lines, r"^\s*[#%].*|[,;]|:(\s|$)", " ")
+    lines = pc.replace_substring_regex(lines, r"^\s*%.*|[,;]|:(\s|$)", " ")
     rows = split_rows(lines, " ")
+    if request.has_header is None:
+        _check_first_row_is_no_count(rows)
     return from_lists(rows.after(0) if request.has_header else rows, first_neighbor=1)
+
+
+def _check_first_row_is_no_count(rows: Rows) -> None:
+    """A first line such as "6 7", above six lines, may give the numbers of nodes and edges."""
+    first, num_below = rows.row(0), len(rows) - 1
+    num_neighbors = int((rows.lengths[1:] - 1).sum())
+    edge_counts = ([str(num_neighbors)], [str(num_neighbors // 2)])
+    if first[0] == str(num_below) and first[1:] in edge_counts and num_below > 2:
+        raise InputError(
+            f"{rows.quote(0)} may be a node's line, or count the nodes and edges. "
+            "Skip it with --header edges, or keep it with --no-header edges."
+        )
 
 
 def from_lists(rows: Rows, first_neighbor: int) -> Dataset:

@@ -3,7 +3,9 @@
 import dataclasses
 from pathlib import Path
 
-from lidjax.data.files import read_text_and_encoding
+from lidjax.data.files import one_spelling, read_text_and_encoding, suffix
+from lidjax.data.formats.networkx_edges import as_networkx_edges
+from lidjax.data.formats.unread import refuse_by_content
 from lidjax.data.formats.word_vectors import as_word_vectors
 from lidjax.data.part import Request
 from lidjax.data.tables.decimals import NUMBER
@@ -17,10 +19,13 @@ _SEPARATORS = {",": "commas", ";": "semicolons", "|": "bars", "\t": "tabs", " ":
 
 def read(path: Path, request: Request) -> Table:
     text, encoding = read_text_and_encoding(path)
-    lines = split_lines(text)
-    del text  # A large file would otherwise stay in memory twice.
-    if request.role == "features" and (vectors := as_word_vectors(lines, request)):
+    refuse_by_content(text, suffix(path))
+    if request.role == "features" and (vectors := as_word_vectors(text, request)):
         return vectors
+    lines = split_lines(one_spelling(text))
+    del text  # A large file would otherwise stay in memory twice.
+    if request.role == "edges" and (edges := as_networkx_edges(lines)):
+        return edges
     rows = split_rows(lines)
     if _is_one_label_a_line(rows, request):
         rows = split_rows(lines, "\t")

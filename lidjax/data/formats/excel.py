@@ -2,7 +2,6 @@
 
 import dataclasses
 import io
-import unicodedata
 import warnings
 import zipfile
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from lidjax.data.files import parsing, read_bytes
+from lidjax.data.files import one_spelling, parsing, read_bytes
 from lidjax.data.limits import check_size
 from lidjax.data.part import Request, listed
 from lidjax.data.tables.layout import as_table
@@ -43,7 +42,7 @@ def read(path: Path, request: Request) -> Table:
     sheet = next(named, max(sheets, key=lambda name: workbook[name].size))
 
     filled = workbook[sheet].fillna("#N/A")  # pandas gives an error as NaN.
-    cells = filled.map(lambda cell: unicodedata.normalize("NFC", cell)).to_numpy().tolist()
+    cells = filled.map(one_spelling).to_numpy().tolist()
     table = as_table(as_rows(pa.array(cells, RECORDS)), request, (f"sheet {sheet!r}",))
     if len(sheets) == 1:
         return table

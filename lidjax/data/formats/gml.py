@@ -8,10 +8,13 @@ import networkx as nx
 from lidjax.data.files import parsing, read_text
 from lidjax.data.part import Request
 
+# NetworkX needs the point in 1.0e-05, and would read igraph's 1e-05 as 1. Strings are left alone.
+_EXPONENT = re.compile(r'"[^"]*"|(?<![\w.])(\d+)(?=[eE][-+]?\d)')
+
 
 def read(path: Path, request: Request) -> nx.Graph:
     """The nodes go by their labels if each has its own, and otherwise by their numbers."""
-    text = read_text(path)
+    text = _EXPONENT.sub(lambda found: f"{found[1]}.0" if found[1] else found[0], read_text(path))
     if "multigraph" not in text:  # Published files repeat edges, which NetworkX would refuse.
         text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1)
     with parsing("GML"):

@@ -10,10 +10,11 @@ from scipy import sparse
 
 from lidjax.data.dataset import Dataset
 from lidjax.data.files import checked_size, is_packed, open_bytes, parsing, suffix
+from lidjax.data.formats.named_arrays import choose_array
 from lidjax.data.limits import check_claimed_nodes, check_size
 from lidjax.data.nodes import as_splits, as_text, build, matrix_weights
 from lidjax.data.objects import labels_for_task
-from lidjax.data.part import Request
+from lidjax.data.part import Part, Request
 from lidjax.errors import InputError
 
 Arrays = dict[str, np.ndarray | None]  # None stands for a pickled array.
@@ -21,8 +22,14 @@ NEVER_UNPICKLED = "holds Python objects, which are never unpickled. Save it as n
 _LEAST_BYTES_TO_MAP = 2**26
 
 
-def read(path: Path, request: Request) -> Dataset | np.ndarray | sparse.sparray:
-    return read_npz(path, request.options.task) if suffix(path) == ".npz" else read_npy(path)
+def read(path: Path, request: Request) -> Part | Dataset | np.ndarray | sparse.sparray:
+    if suffix(path) != ".npz":
+        return read_npy(path)
+    arrays = read_arrays(path)
+    is_named = request.role in request.options.arrays
+    if not is_named and (len(arrays) == 1 or arrays.keys() & {"adj_indptr", "edges", "format"}):
+        return _in_known_layout(path, arrays, request.options.task)
+    return choose_array({name: a for name, a in arrays.items() if a is not None}, request)
 
 
 def read_npy(path: Path) -> np.ndarray:
@@ -52,7 +59,12 @@ def read_arrays(path: Path) -> Arrays:
 
 def read_npz(path: Path, task: str = "classification") -> Dataset | np.ndarray | sparse.sparray:
     """A dataset in the gnn-benchmark or Platonov layout, a SciPy matrix, or a lone array."""
-    arrays = read_arrays(path)
+    return _in_known_layout(path, read_arrays(path), task)
+
+
+def _in_known_layout(
+    path: Path, arrays: Arrays, task: str
+) -> Dataset | np.ndarray | sparse.sparray:
     with parsing("an .npz file"):
         if "adj_indptr" in arrays:
             return _gnn_benchmark(arrays, task)

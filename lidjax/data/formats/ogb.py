@@ -1,6 +1,7 @@
 """The raw folders of the Open Graph Benchmark, for datasets of one graph."""
 
 import dataclasses
+import re
 import warnings
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from lidjax.data.part import Request
 from lidjax.errors import InputError
 
 # These list each edge once, and OGB's own reader adds its reverse. No file says so.
-_WITH_REVERSE_EDGES = ("proteins", "products", "ppa", "collab")
+_WITH_REVERSE_EDGES = ("proteins", "products", "ppa", "ppassoc", "collab", "ddi")
 
 
 def read(folder: Path, request: Request) -> Dataset:
@@ -37,7 +38,7 @@ def read(folder: Path, request: Request) -> Dataset:
     labels, notes = labels_for_task(_read_labels(raw), request.options.task)
     if any(raw.glob("edge-feat.csv*")):
         notes.append(EDGE_NOTE)
-    name = raw.parent.name.lower().replace("-", "_").removeprefix("ogbn_").removeprefix("ogbl_")
+    name = re.sub("^ogb[nl][-_]|[-_](pyg|dgl)$", "", raw.parent.name.lower())
     has_reverse_edges = name in _WITH_REVERSE_EDGES
     if has_reverse_edges:
         edges = np.stack([edges, edges[:, ::-1]], axis=1).reshape(-1, 2)

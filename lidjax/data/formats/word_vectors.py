@@ -3,14 +3,17 @@
 Here #, % and " are words like any other, so the rules for comments and quotes do not apply.
 """
 
+import collections
 import re
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lidjax.data.files import one_spelling
 from lidjax.data.part import Request
 from lidjax.data.tables.rows import as_rows
 from lidjax.data.tables.table import Table
+from lidjax.data.tables.text import split_lines
 from lidjax.errors import InputError
 
 _NUMBER = r"-?\d+(\.\d+)?([eE][-+]?\d+)?"
@@ -18,16 +21,17 @@ _COUNTS = re.compile(r"(\d{1,12}) (\d{1,12})")  # word2vec begins with its rows 
 _FIRST_GLOVE_LINE = re.compile(rf'[^\s"#%]+ -?\d+\.\d+( {_NUMBER})+')
 
 
-def as_word_vectors(lines: pa.Array, request: Request) -> Table | None:
-    """The table of words and numbers, or None if the lines are in neither form."""
-    first, second = (line.strip() for line in [*lines[:2].to_pylist(), ""][:2])
+def as_word_vectors(text: str, request: Request) -> Table | None:
+    """The table of words and numbers, or None if the text is in neither form."""
+    first, second, *_ = (line.strip() for line in [*text.split("\n", 2)[:2], ""])
     counts = _COUNTS.fullmatch(first)
     is_word2vec = counts is not None and len(second.split(" ")) == int(counts[2]) + 1 > 2
     is_glove = request.has_header is None and _FIRST_GLOVE_LINE.fullmatch(first) is not None
     if not (is_word2vec or is_glove):
         return None
 
-    rows = as_rows(pc.split_pattern(pc.utf8_trim(lines, " "), " "))
+    records = pc.split_pattern(pc.utf8_trim(split_lines(text), " "), " ")
+    rows = as_rows(records)
     rows = rows.after(0) if is_word2vec else rows
     if (rows.lengths != rows.lengths[0]).any():
         return None  # The reader of tables allows comments, and names a line that is cut off.
@@ -43,5 +47,17 @@ def as_word_vectors(lines: pa.Array, request: Request) -> Table | None:
             f"Line 1 announces {int(counts[1]):,} vectors, but there are {len(rows):,}. "
             "If the file is not cut off, correct or remove that line."
         )
+    columns[0] = _distinct_words(pc.list_element(records, 0).take(rows.lines - 1), columns[0])
     layout = "word2vec text, with its counts on line 1" if is_word2vec else "text with spaces"
     return Table(columns, [], rows.lines, " ", layout=(layout, "no header"))
+
+
+def _distinct_words(as_written: pa.Array, trimmed: pa.Array) -> pa.Array:
+    """The words spelt as other files' ids are, unless that would blank one or make two the same."""
+    usual = [one_spelling(word) for word in trimmed.to_pylist()]
+    counts = collections.Counter(usual)
+    words = [
+        word if word and counts[word] == 1 else own
+        for word, own in zip(usual, as_written.to_pylist(), strict=True)
+    ]
+    return pa.array(words, pa.large_string())

@@ -15,8 +15,6 @@ from lidjax.errors import InputError
 
 SPREADSHEET_ERROR = r"#(N/A|[A-Z/0]+[!?])"  # As in #REF!, which is a broken row and no comment.
 _COMMENT = r'^(\s*[#%]|"?sep=.|```)'  # Also a spreadsheet's hint, and Markdown's fence.
-# NetworkX ends each edge with a dict, whose spaces and commas separate no columns.
-_NETWORKX_EDGE = r"^([^\s,;]+\s[^\s,;]+\s)\{.*\}$"
 _SPACED_DECIMALS = re.compile(r"[^\s,;]+( +([^\s,;]+|-?\d+,\d+))+")
 _BLOCK = 256  # Lines held at once as Python's strings, which take ten times Arrow's memory.
 
@@ -32,8 +30,6 @@ def split_rows(lines: pa.Array, separator: str | None = None) -> Rows:
     comments = {int(index) + 1: lines[index].as_py() for index in np.flatnonzero(is_comment)}
     if comments:
         lines = pc.if_else(is_comment, "", lines)
-    if pc.any(pc.ends_with(lines, "}")).as_py():
-        lines = pc.replace_substring_regex(lines, _NETWORKX_EDGE, r"\1{}")
     separator = separator or _find_separator(lines)
 
     has_quotes = pc.any(pc.match_substring(lines, '"')).as_py()
