@@ -9,7 +9,7 @@ from lidjax.data.arrays import as_host_array
 from lidjax.data.graph import networkx_nodes
 from lidjax.data.nodes import as_text, build
 from lidjax.data.options import Options
-from lidjax.data.part import Part, listed
+from lidjax.data.part import Part, Request, listed
 from lidjax.errors import InputError
 
 Values = Callable[[str], list[Any]]  # From an attribute's name to its value at each node.
@@ -38,8 +38,6 @@ def from_networkx(graph: Any, options: Options) -> Part:
         "features": [x_name],
         "labels": label_names,
     }
-    unused = sorted(names - {id_name, x_name, *label_names})
-    notes = [f"These node attributes were ignored: {listed(unused)}."] if unused else []
     dataset = build(
         graph=graph,
         features=_features(x_name, values(x_name), ids) if x_name else None,
@@ -48,19 +46,44 @@ def from_networkx(graph: Any, options: Options) -> Part:
         task=options.task,
         ids=ids,
         edge_weights=weights,
-        notes=[*notes, *edge_notes],
+        notes=edge_notes,
         reading="; ".join(
             f"{what} in the attribute {', '.join(map(repr, found))}"
             for what, found in used.items()
             if any(found)
         ),
     )
-    return Part(dataset, "whole", has_id_column=bool(id_name), is_reordered=nodes != list(graph))
+    part = Part(
+        dataset,
+        "whole",
+        has_id_column=bool(id_name),
+        is_reordered=nodes != list(graph),
+        label_names=tuple(label_names),
+    )
+    others = sorted(names - {id_name, x_name, *label_names})
+    part = _with_splits(part, {name: values(name) for name in others}, options) if others else part
+    if unused := [name for name in others if name not in part.dataset.split_columns]:
+        note = f"These node attributes were ignored: {listed(unused)}."
+        return part.with_dataset(notes=(note, *part.dataset.notes))
+    return part
 
 
 def are_captions(num_distinct: int, num_values: int) -> bool:
     """Whether values are each node's own name, and not classes. A few names may repeat."""
     return num_distinct >= 0.9 * num_values
+
+
+def _with_splits(part: Part, attributes: dict[str, list[Any]], options: Options) -> Part:
+    """Attributes hold a split in the same ways as a table's columns do."""
+    import pyarrow as pa
+
+    from lidjax.data.tables import Table, with_splits
+
+    columns = [
+        pa.array([str(value) if np.isscalar(value) else "" for value in values], pa.large_string())
+        for values in attributes.values()
+    ]
+    return with_splits(part, Table(columns, list(attributes)), Request("labels", options))
 
 
 def _as_ids(nodes: Sequence[Any]) -> np.ndarray:

@@ -24,7 +24,7 @@ def check_ids(source: Part | None, features: Part | None, labels: Part | None) -
     reference, *others = parts
     notes = []
     for part in others:
-        notes += _check_overlap(reference, part)
+        notes += _check_overlap(reference, part, "features" if part is features else "labels")
         notes += _off_by_one_notes(reference, part)
     return notes
 
@@ -54,7 +54,7 @@ def row_order_notes(source: Part | None, features: Part | None, labels: Part | N
         "give them by id: as a table, or as a dict such as nx.get_node_attributes(graph, name)."
     )
     if not source.dataset.files:  # A program may never look at the notes.
-        warnings.warn(note, stacklevel=4)
+        warnings.warn(note, stacklevel=5)
     return [note]
 
 
@@ -78,11 +78,11 @@ def _check_no_other_node(part: Part, other: Part) -> None:
     raise InputError(
         f"{part.origin}: Node {node!r} of {other.origin} has no row here, where the rows are the "
         f"nodes 0 to {size - 1}.{cause} Use the same ids in both, name the rows with --ids FILE, "
-        "or check the columns with --id-column and --no-ids."
+        "or name the column of ids with --id-column."
     )
 
 
-def _check_overlap(reference: Part, part: Part) -> list[str]:
+def _check_overlap(reference: Part, part: Part, role: str) -> list[str]:
     num_shared = len(reference.id_set & part.id_set)
     share = num_shared / min(reference.dataset.num_nodes, part.dataset.num_nodes)
     if share >= _OVERLAP_WITHOUT_A_NOTE:
@@ -96,7 +96,8 @@ def _check_overlap(reference: Part, part: Part) -> list[str]:
         return [f"{Path(part.origin).name}: Only {finding} Check that both use the same ids."]
     raise InputError(
         f"{part.origin}: The ids hardly overlap: {finding} Name the column, or the graph's "
-        "attribute, that holds the ids with --id-column, or give --no-ids if the table has none."
+        f"attribute, that holds the ids with --id-column, or give --no-ids {role} if the table "
+        "has none."
     )
 
 
@@ -108,8 +109,9 @@ def _off_by_one_notes(reference: Part, part: Part) -> list[str]:
             continue
         lowered = {str(int(node) - 1) for node in high}
         is_matrix_market = ".mtx" in from_zero.origin.lower() and from_zero is reference
+        are_rows = from_zero.form == "array" and from_one.dataset.graph is not None
         # Ids that fit better once they are lowered, or that cannot show how well they fit.
-        if lowered <= low and (not high <= low or is_matrix_market):
+        if lowered <= low and (not high <= low or is_matrix_market or are_rows):
             zero_name, one_name = Path(from_zero.origin).name, Path(from_one.origin).name
             return [
                 f"The ids may be off by one: the nodes of {zero_name} count from 0, but "

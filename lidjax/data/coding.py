@@ -1,5 +1,6 @@
-"""Fills the gaps in features with medians, in a way that can be repeated on new data."""
+"""Codes the gaps and the categories of features, in a way that can be repeated on new data."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,13 @@ from jaxtyping import Float
 
 from lidjax.data.options import Options
 from lidjax.errors import InputError
+
+
+def category_key(value: str) -> str:
+    """What a category's spellings share. One gap makes pandas write a column's 1 as 1.0."""
+    if whole := re.fullmatch(r"(-?\d+)[.,]0+", value):
+        return whole[1]
+    return value.lower() if value.lower() in ("true", "false") else value
 
 
 def allows_gaps(options: Options) -> bool:

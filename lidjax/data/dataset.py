@@ -48,7 +48,8 @@ class Dataset:
             regression they are [nodes, targets] floats with NaN for unknown, and for a multi-label
             task [nodes, targets] of 0 and 1 with -1 for unknown.
         class_names: The name of each class, or of each target.
-        splits: The publisher's own splits.
+        splits: The publisher's own splits, or those in the columns of a table.
+        split_columns: The names of those columns.
         notes: What a reader of any result should know about the data.
         edge_weights: A weight for each edge of `graph`, if the source has weights.
         feature_names: The name of each column of `features`. Empty if the source names none.
@@ -70,6 +71,7 @@ class Dataset:
     labels: Shaped[np.ndarray, "nodes ..."] | None = None
     class_names: tuple[str, ...] = ()
     splits: tuple[Split, ...] = ()
+    split_columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     edge_weights: Float[np.ndarray, "edges"] | None = None
     feature_names: tuple[str, ...] = ()

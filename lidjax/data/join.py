@@ -22,7 +22,11 @@ _ORDER_OF_FORMS = ("whole", "array", "list")  # Which part's order of the nodes 
 def join(source: Part | None, features: Part | None, labels: Part | None) -> Dataset:
     """The nodes are the union of all ids. `features` and `labels` replace those of the source."""
     notes = checks.row_order_notes(source, features, labels)
-    features, labels = _with_ids_of(source, features), _with_ids_of(source, labels)
+    if source and source.form == "whole":
+        features, labels = _with_ids_of(source, features), _with_ids_of(source, labels)
+    else:
+        listing = [part for part in (source, features, labels) if part and part.form == "list"]
+        features, labels = _numbered_as(listing, features), _numbered_as(listing, labels)
     given = [part for part in (source, features, labels) if part]
     notes = [*(note for part in given for note in part.dataset.notes), *notes]
     notes += checks.check_ids(source, features, labels)
@@ -50,6 +54,10 @@ def join(source: Part | None, features: Part | None, labels: Part | None) -> Dat
         values = _scatter(y.dataset.labels, positions(y), len(ids), unknown)
         joined = dataclasses.replace(joined, labels=values, class_names=y.dataset.class_names)
         notes += _absent_notes(y, ids, positions(y), "have no label")
+    if with_splits := [part for part in (source, labels, features) if part and part.dataset.splits]:
+        chosen = with_splits[0]
+        joined = _with_splits(joined, chosen.dataset, positions(chosen))
+        notes += _unused_split_notes(*with_splits)
     return dataclasses.replace(
         joined,
         notes=tuple(dict.fromkeys(notes)),
@@ -58,9 +66,9 @@ def join(source: Part | None, features: Part | None, labels: Part | None) -> Dat
     )
 
 
-def _with_ids_of(source: Part | None, part: Part | None) -> Part | None:
-    """An array's rows follow a whole graph's order. Otherwise they stay nodes 0, 1, ..."""
-    if not (part and source and part.form == "array" and source.form == "whole"):
+def _with_ids_of(source: Part, part: Part | None) -> Part | None:
+    """An array's rows follow a whole graph's order."""
+    if not (part and part.form == "array"):
         return part
     if part.dataset.num_nodes != source.dataset.num_nodes:
         raise InputError(
@@ -71,16 +79,44 @@ def _with_ids_of(source: Part | None, part: Part | None) -> Part | None:
     return dataclasses.replace(part, dataset=dataset)
 
 
+def _numbered_as(listing: list[Part], part: Part | None) -> Part | None:
+    """An array's n rows are the nodes 1 to n, if the other parts have a node n and no node 0."""
+    if not (part and listing and part.form == "array"):
+        return part
+    size = part.dataset.num_nodes
+    reaches_the_end = any(other.counts_from_one or str(size) in other.id_set for other in listing)
+    if not reaches_the_end:
+        return part
+    ids = as_text(np.arange(1, size + 1))
+    if not set(ids.tolist()).issuperset(node for other in listing for node in other.id_set):
+        return part
+    names = Path(part.origin).name, Path(listing[0].origin).name
+    note = (
+        f"The rows of {names[0]} were read as the nodes 1 to {size}, as {names[1]} counts from 1."
+    )
+    return part.with_dataset(node_ids=ids).noting(note)
+
+
 def _with_graph(joined: Dataset, source: Dataset, positions: Positions) -> Dataset:
     assert source.graph is not None
     ends = positions[source.graph.senders], positions[source.graph.receivers]
+    graph = as_graph(ends, num_nodes=joined.num_nodes)
+    return dataclasses.replace(joined, graph=graph, edge_weights=source.edge_weights)
+
+
+def _with_splits(joined: Dataset, source: Dataset, positions: Positions) -> Dataset:
     size = joined.num_nodes
-    return dataclasses.replace(
-        joined,
-        graph=as_graph(ends, num_nodes=size),
-        edge_weights=source.edge_weights,
-        splits=jax.tree.map(lambda mask: _scatter(mask, positions, size, False), source.splits),
-    )
+    splits = jax.tree.map(lambda mask: _scatter(mask, positions, size, False), source.splits)
+    return dataclasses.replace(joined, splits=splits, split_columns=source.split_columns)
+
+
+def _unused_split_notes(chosen: Part, *others: Part) -> list[str]:
+    return [
+        f"The split of {Path(chosen.origin).name} is kept, and not that of "
+        f"{Path(other.origin).name}. To choose, give --split-column."
+        for other in others
+        if other.origin != chosen.origin and other.dataset.split_columns
+    ]
 
 
 def _with_features(joined: Dataset, source: Dataset, positions: Positions) -> Dataset:

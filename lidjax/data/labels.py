@@ -1,5 +1,6 @@
 """Checks an array of labels, and brings it to the form that its task takes."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,9 +12,12 @@ from lidjax.data.limits import check_size
 from lidjax.errors import InputError
 
 _UNKNOWN = frozenset({"", "-1", "-1.0"})
+MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "?", "-")  # In any letter case.
+_PLACEHOLDERS = (*MISSING, "unknown", "unk", "unlabeled", "unlabelled", "missing", "<na>")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _PLUS_ONE = frozenset({"1", "+1", "1.0", "+1.0"})
 _SIGNED_NOTE = "The labels are only -1 and 1, so -1 was read as a class, not as unknown."
-REGRESSION_HINT = 'For a quantity, set the task to regression (task="regression").'
+REGRESSION_HINT = 'To train on a quantity, set the task to regression (task="regression").'
 
 
 class Labels(NamedTuple):
@@ -76,6 +80,13 @@ def _number_classes(values: np.ndarray, ids: np.ndarray, names: Sequence[str]) -
 
 def _text_classes(text: list[str]) -> Labels:
     given = set(text) - {""}
+    placeholders = sorted(label for label in given if label.lower() in _PLACEHOLDERS)
+    others = given.difference(placeholders)
+    if len(others) > 1 and all(map(_NUMBER.fullmatch, others)):  # Among words, it may be a class.
+        given, advice = others, "was read as no label. If it is a class, give it a number."
+    else:
+        advice = "was read as a class. Leave an unknown label empty."
+    notes = [f"{label!r} {advice}" for label in placeholders]
     is_signed = len(given) == 2 and bool(given & _UNKNOWN) and bool(given & _PLUS_ONE)
     if is_signed:
         names = sorted(given, key=float)
@@ -84,7 +95,7 @@ def _text_classes(text: list[str]) -> Labels:
         names = sorted(given - _UNKNOWN, key=lambda s: (len(s) if s.isdigit() else np.inf, s))
     code_of = {name: code for code, name in enumerate(names)}
     labels = np.array([code_of.get(label, -1) for label in text], np.int64)
-    return Labels(labels, tuple(names), (_SIGNED_NOTE,) if is_signed else ())
+    return Labels(labels, tuple(names), (*notes, _SIGNED_NOTE) if is_signed else tuple(notes))
 
 
 def _is_fraction(values: np.ndarray) -> np.ndarray:

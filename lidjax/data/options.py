@@ -41,6 +41,10 @@ OPTIONS = (
     Option("id_column", str, "COLUMN", "the ids in the tables of features and labels"),
     Option("label_column", str, "COLUMN", "the labels: a name, a position, 'last', or several"),
     Option("weight_column", str, "COLUMN", "the edges' weights (default: a column named weight)"),
+    Option(
+        "split_column", str, "COLUMN", "train, val or test for each node; or three masks, A,B,C"
+    ),
+    Option("feature_columns", str, "A,B", "the only columns that are features"),
     Option("ignore_columns", str, "A,B", "columns that are not features"),
     Option("header", str, "TABLES", f"these begin with a header: {_TABLES}", bare="all"),
     Option("no_header", str, "TABLES", f"these have no header: {_TABLES}", bare="all"),
@@ -61,6 +65,8 @@ class Options:
     id_column: str | None = None
     label_columns: tuple[str, ...] = ()
     weight_column: str | None = None
+    split_columns: tuple[str, ...] = ()
+    feature_columns: tuple[str, ...] = ()
     ignore_columns: tuple[str, ...] = ()
     header: tuple[str, ...] = ()
     no_header: tuple[str, ...] = ()
@@ -80,6 +86,8 @@ def checked_options(**given: Any) -> Options:
         id_column=_as_name(given["id_column"]),
         label_columns=_as_list(given["label_column"]),
         weight_column=_as_name(given["weight_column"]),
+        split_columns=_as_list(given["split_column"]),
+        feature_columns=_as_list(given["feature_columns"]),
         ignore_columns=_as_list(given["ignore_columns"]),
         header=_as_roles("--header", given["header"]),
         no_header=_as_roles("--no-header", given["no_header"]),
@@ -96,6 +104,11 @@ def checked_options(**given: Any) -> Options:
         raise InputError(
             "--edge-columns takes two columns, as in 'source,target' or '1,3', "
             f"not {','.join(options.edge_columns)!r}."
+        )
+    if len(options.split_columns) not in (0, 1, 3):
+        raise InputError(
+            "--split-column takes one column of train, val and test, or three masks in that "
+            f"order, not {','.join(options.split_columns)!r}."
         )
     if both := [role for role in options.header if role in options.no_header]:
         raise InputError(

@@ -36,6 +36,18 @@ class Request:
     def has_no_ids(self) -> bool:
         return self.role != "edges" and self.role in self.options.no_ids
 
+    @property
+    def named_columns(self) -> set[str]:
+        """What the options call the columns of this table. A header has those names."""
+        options = self.options
+        if self.role == "edges":
+            named = {*options.edge_columns, options.weight_column}
+        else:
+            named = {options.id_column, *options.label_columns, *options.split_columns}
+        if self.role == "features":
+            named |= {*options.feature_columns, *options.ignore_columns, *options.one_hot}
+        return {name for name in named if name and name not in ("all", "last")}
+
     def with_options(self, **changes: Any) -> "Request":
         return dataclasses.replace(self, options=dataclasses.replace(self.options, **changes))
 
@@ -51,6 +63,7 @@ class Part:
         origin: The file or the argument, for messages.
         has_id_column: Whether the column that the user named for the ids was found here.
         is_reordered: Whether a graph numbers its nodes in another order than it lists them.
+        label_names: The names of the columns that the labels come from.
         counts_from_one: Whether its format makes node 1 the first row of any array.
     """
 
@@ -59,6 +72,7 @@ class Part:
     origin: str = ""
     has_id_column: bool = False
     is_reordered: bool = False
+    label_names: tuple[str, ...] = ()
     counts_from_one: bool = False
 
     @functools.cached_property

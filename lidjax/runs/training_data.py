@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Int, Shaped
 from scipy import sparse
 
+from lidjax.data.coding import category_key
 from lidjax.data.dataset import Dataset, Features, Split
 from lidjax.errors import InputError
 from lidjax.runs.configuration import section
@@ -141,6 +142,11 @@ def carried_split(split: Split, rows: Int[np.ndarray, "nodes"]) -> Split:
     return jax.tree.map(lambda mask: mask[rows] & (rows >= 0), split)
 
 
+def coding_for_new_files(trained_on: TrainingData) -> dict[str, Any]:
+    """The `feature_coding` with which `load` reads only the columns of training, and alike."""
+    return {**trained_on.feature_coding, "names": trained_on.feature_names}
+
+
 def matched_features(
     trained_on: TrainingData, dataset: Dataset
 ) -> tuple[Features | None, list[str]]:
@@ -181,6 +187,10 @@ def _columns_by_name(
     # A one-hot column is named "column=category". It is all zeros if no node has that category.
     categorical = {name.partition("=")[0] for name in given if "=" in name}
     place_of = {name: place for place, name in enumerate(given)}
+    spelling_of = {_feature_key(name): name for name in given}
+    wanted = tuple(
+        name if name in place_of else spelling_of.get(_feature_key(name), name) for name in wanted
+    )
     absent = [name for name in wanted if name not in place_of]
     if missing := [name for name in absent if name.partition("=")[0] not in categorical]:
         raise InputError(
@@ -196,6 +206,12 @@ def _columns_by_name(
             f"The run was not trained on these columns, and ignores them: {_listed(extra)}."
         ]
     return matched, []
+
+
+def _feature_key(name: str) -> tuple[str, str]:
+    """The same for "zone=1" and "zone=1.0"."""
+    column, _, category = name.partition("=")
+    return column, category_key(category)
 
 
 def _listed(names: Any) -> str:

@@ -1,6 +1,7 @@
 """Parquet: one file, or a folder of parts as Spark and Dask write them."""
 
 import dataclasses
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -31,10 +32,25 @@ def _read_folder(folder: Path) -> Table:
             "Benchmark's raw layout, with edge.csv.gz. Otherwise give the path of a file."
         )
     with parsing("the parts of one Parquet table"):
-        parts = dataset.dataset(folder, format="parquet", partitioning="hive")
-        if len({frozenset(part.physical_schema.names) for part in parts.get_fragments()}) > 1:
+        files = sorted(dataset.dataset(folder, format="parquet").files, key=_in_numeric_order)
+        parts = dataset.dataset(
+            files, format="parquet", partitioning="hive", partition_base_dir=folder.as_posix()
+        )
+        stored = {frozenset(part.physical_schema.names) for part in parts.get_fragments()}
+        if len(stored) > 1:
             raise InputError("Its Parquet files have different columns. Give the path of one.")
         check_size("values", parts.count_rows() * len(parts.schema))
         frame = parts.to_table().to_pandas(types_mapper=pd.ArrowDtype)
-    layout = f"Parquet in {counted(len(parts.files), 'part')}"
-    return dataclasses.replace(from_frame(frame), layout=(layout,))
+    table = from_frame(frame)
+    from_folders = set(parts.schema.names).difference(*stored)
+    return dataclasses.replace(
+        table,
+        layout=(f"Parquet in {counted(len(files), 'part')}",),
+        folder_columns=tuple(j for j, name in enumerate(table.names) if name in from_folders),
+    )
+
+
+def _in_numeric_order(path: str) -> list[str | int]:
+    """A key that puts part-9 before part-10. Rows without ids are the nodes in that order."""
+    pieces = re.split(r"(\d+)", path)
+    return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)]

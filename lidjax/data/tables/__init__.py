@@ -7,13 +7,15 @@ from lidjax.data.part import Part, Request
 from lidjax.data.tables.edges import read_edges
 from lidjax.data.tables.features import read_features
 from lidjax.data.tables.labels import read_labels
+from lidjax.data.tables.splits import with_splits
 from lidjax.data.tables.table import Table, from_frame
 
-__all__ = ["Table", "from_frame", "read_table"]
+__all__ = ["Table", "from_frame", "read_table", "with_splits"]
 
 _READERS = {"edges": read_edges, "features": read_features, "labels": read_labels}
 
 
 def read_table(table: Table, request: Request) -> Part:
     """Reads a table as edges, as features or as labels."""
-    return _READERS[request.role](table, request)
+    part = _READERS[request.role](table, request)
+    return part if request.role == "edges" else with_splits(part, table, request)

@@ -5,11 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Bool
 
+from lidjax.data.labels import MISSING
 from lidjax.data.tables.decimals import FRACTION, NUMBER
 from lidjax.data.tables.table import Table
 from lidjax.errors import InputError
 
-MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "?", "-")  # In any letter case.
+_BINARY = ("0", "1", "0.0", "1.0", "0,0", "1,0", "true", "false")
+_DATE = r"^(\d{1,4}[-/]\d\d?[-/]\d{1,4}|\d\d?\.\d\d?\.\d{2,4})([ T]|$)"
 _WHOLE_FLOAT = r"^-?\d+[.,]0+$"
 
 
@@ -61,6 +63,20 @@ def holds_words(table: Table, column: int) -> bool:
         return False  # The quick way out for a table of thousands of columns.
     has_number = pc.any(pc.match_substring_regex(cells, r"(?i)^(\W*\d|true$|false$)")).as_py()
     return not has_number and not is_missing(cells).all()
+
+
+def holds_dates(table: Table, column: int) -> bool:
+    """Whether a column begins with dates."""
+    cells = table.columns[column][:100]
+    if not is_text(cells):
+        return pa.types.is_temporal(cells.type)
+    filled = cells.filter(pa.array(~is_missing(cells)))
+    return bool(pc.all(pc.match_substring_regex(filled, _DATE)).as_py())
+
+
+def is_binary(table: Table, column: int) -> bool:
+    values = distinct_values(table, column)[:20].to_pylist()
+    return bool(values) and all(value.lower() in (*_BINARY, *MISSING) for value in values)
 
 
 def holds_fractions(table: Table, column: int) -> bool:

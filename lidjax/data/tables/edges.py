@@ -9,15 +9,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lidjax.data.dataset import Dataset
-from lidjax.data.nodes import build
+from lidjax.data.nodes import WEIGHTS_NOT_READ, build
 from lidjax.data.part import Part, Request
 from lidjax.data.tables import names
-from lidjax.data.tables.cells import distinct_values, holds_fractions, holds_words, is_missing
+from lidjax.data.tables.cells import distinct_values, holds_fractions, is_missing, read_text_column
+from lidjax.data.tables.ends import find_ends, with_ends_apart
 from lidjax.data.tables.ids import read_ids, to_numpy
 from lidjax.data.tables.matrix import read_matrix
 from lidjax.data.tables.numbers import read_numbers
 from lidjax.data.tables.table import Table
 from lidjax.errors import InputError
+
+# By the name of a column: its words for an edge with a direction, and for one without.
+_DIRECTIONS = {
+    "(edge)?(type|direction)": (("directed",), ("undirected", "mutual")),
+    "(is)?directed": (("true", "1", "yes"), ("false", "0", "no")),
+}
 
 
 def read_edges(table: Table, request: Request) -> Part:
@@ -27,7 +34,8 @@ def read_edges(table: Table, request: Request) -> Part:
     if matrix := read_matrix(table, request):
         return matrix
 
-    ends = _find_ends(table, request)
+    table = with_ends_apart(table, request)
+    ends = find_ends(table, request)
     senders, receivers = (read_ids(table, column) for column in ends)
     if not table.names and request.has_header is None:
         _check_first_row_is_no_count(table, senders, receivers)
@@ -43,7 +51,17 @@ def read_edges(table: Table, request: Request) -> Part:
     phrases = [f"edges from column {table.title(ends[0])} to column {table.title(ends[1])}"]
     if weight_column is not None:
         phrases.append(f"weights in column {table.title(weight_column)}")
-    skipped = table.others([*ends, weight_column])
+    direction_column, both_ways = _undirected_rows(table, ends)
+    if direction_column is not None:
+        phrases.append(f"both ways where column {table.title(direction_column)} says so")
+        is_loop = pc.equal(senders, receivers).to_numpy(zero_copy_only=False)
+        rows = both_ways[~is_loop[both_ways]]
+        senders, receivers = (
+            pa.concat_arrays([senders, receivers.take(rows)]),
+            pa.concat_arrays([receivers, senders.take(rows)]),
+        )
+        weights = None if weights is None else np.concatenate([weights, weights[rows]])
+    skipped = table.others([*ends, weight_column, direction_column])
     if skipped:
         hint = " If one holds weights, give --weight-column." if weights is None else ""
         notes.append(f"Ignored: {table.titles(skipped)}.{hint}")
@@ -71,59 +89,15 @@ def from_ends(
     return build(graph=ends.reshape(2, -1), ids=to_numpy(ids), notes=notes, **rest)
 
 
-def _find_ends(table: Table, request: Request) -> tuple[int, int]:
-    """The columns that the user names, else those with the names of ends, else the first two."""
-    if wanted := request.options.edge_columns:
-        first, second = (table.require("--edge-columns", name) for name in wanted)
-        if first == second:
-            raise InputError("--edge-columns names the same column twice. Name both ends.")
-        return first, second
-    if ends := names.named_ends(table.names):
-        return ends
-    if ends := names.named_ends(table.names, [names.LOOSE_ENDS]):
-        _check_no_other_ends(table, ends)
-        return ends
-    for column in range(len(table.names) - 1):
-        is_after_ids = column == 0 or names.fits(f"(edge)?({names.ID})|", table.names[column - 1])
-        if is_after_ids and names.are_a_pair(*table.names[column : column + 2]):
-            return column, column + 1
-
-    first = int(table.num_columns > 2 and table.names[:1] in ([""], ["Unnamed: 0"]))
-    if table.num_columns > first + 2 and _is_relation(table, first + 1):
-        raise _two_readings(table, (first, first + 1), (first, first + 2))
-    return first, first + 1
-
-
-def _check_no_other_ends(table: Table, ends: tuple[int, int]) -> None:
-    """Columns named start and end may be dates, if two others could as well be the ends."""
-    weights = names.columns_named(names.WEIGHT, table.names)
-    others = [j for j in table.others([*ends, *weights]) if table.names[j] not in names.INDEX_NAMES]
-    if len(others) < 2 or holds_words(table, ends[0]):
-        return
-    first, second = others[:2]
-    share_values = pc.any(pc.is_in(distinct_values(table, first), distinct_values(table, second)))
-    are_words = holds_words(table, first) and holds_words(table, second)
-    if second < ends[0] or are_words or share_values.as_py():
-        raise _two_readings(table, ends, (first, second))
-
-
-def _is_relation(table: Table, middle: int) -> bool:
-    """Whether a column looks like the "knows" in "ann knows bob"."""
-    if not holds_words(table, middle):
-        return False
-    left, relations, right = (distinct_values(table, middle + step) for step in (-1, 0, 1))
-    if pc.any(pc.is_in(relations, left)).as_py():
-        return False
-    has_few_values = holds_words(table, middle + 1) and len(relations) < len(right)
-    return has_few_values or bool(pc.any(pc.is_in(right, left)).as_py())
-
-
-def _two_readings(table: Table, first: tuple[int, int], second: tuple[int, int]) -> InputError:
-    flags = [f"--edge-columns {table.name(a)},{table.name(b)}" for a, b in (first, second)]
-    return InputError(
-        f"The ends of the edges may be in {table.titles(first)} or in {table.titles(second)}. "
-        f"Say which with {flags[0]} or {flags[1]}."
-    )
+def _undirected_rows(table: Table, ends: tuple[int, int]) -> tuple[int | None, np.ndarray]:
+    """The column that says which edges have no direction, as Gephi's Type does, and those rows."""
+    for pattern, (directed, undirected) in _DIRECTIONS.items():
+        for column in names.columns_named(pattern, table.names):
+            stated = {value.lower() for value in distinct_values(table, column)[:20].to_pylist()}
+            if column not in ends and stated and stated <= {*directed, *undirected}:
+                cells = pc.utf8_lower(read_text_column(table, column))
+                return column, np.flatnonzero(pc.is_in(cells, pa.array(undirected)))
+    return None, np.zeros(0, int)
 
 
 def _check_first_row_is_no_count(table: Table, senders: pa.Array, receivers: pa.Array) -> None:
@@ -163,7 +137,7 @@ def _read_weights(
     try:
         return named[0], read_numbers(table, named[:1])[0], []
     except InputError as error:
-        return None, None, [f"The weights were not read. {error}"]
+        return None, None, [f"{WEIGHTS_NOT_READ} {error}"]
 
 
 def _odd_id_notes(ids: pa.Array) -> list[str]:

@@ -1,5 +1,6 @@
 """Tells a table's header from its rows, or asks."""
 
+import itertools
 import re
 
 import pyarrow.compute as pc
@@ -12,6 +13,40 @@ from lidjax.errors import InputError
 
 _HEAD = 20  # A header is among this many rows from the top.
 _FEWEST_ROWS_TO_COMPARE = 5  # With fewer, the first row may differ from them all by chance.
+
+
+def find_commented_header(rows: Rows, request: Request) -> tuple[int, list[str]] | None:
+    """The line and the names of a header that starts with #, as NumPy and STRING write it."""
+    first = rows.trimmed_row(0)
+    is_data = _is_data(rows, 0, request)
+    is_header = _has_names(first, rows, request) or _stands_out(rows, 0, request)
+    if request.has_header is False or (is_header and not is_data):
+        return None
+    for line, comment in reversed(rows.comments.items()):
+        cells = comment.lstrip("#% \t").split(rows.separator.strip(" ") or None)
+        cells = [cell.strip().strip('"') for cell in cells]
+        is_above = line < rows.lines[0] and len(cells) == rows.usual_length > 1
+        is_prose = cells[0].endswith(":") if cells else True
+        if is_above and not is_prose and _names_columns(cells, rows, request, is_data):
+            return line, cells
+    return None
+
+
+def _names_columns(cells: list[str], rows: Rows, request: Request, is_above_data: bool) -> bool:
+    """Whether a comment with a word for each column is more than a remark of that length."""
+    if any(map(NUMBER.fullmatch, cells)):
+        return False
+    if request.named_columns & set(cells):
+        return True
+    may_be_counts = str(len(rows) - 1) in rows.row(0)[1:3]  # Then --header means that line.
+    if request.has_header and is_above_data and not may_be_counts:
+        return True
+    if rows.separator != " ":
+        are_names = rows.separator == "\t" or not any(" " in cell for cell in cells)
+        return _has_names(cells, rows, request) or (are_names and is_above_data)
+    if request.role == "edges":
+        return _has_names(cells[:2], rows, request)
+    return names.fits(names.ID, cells[0]) or names.fits(names.EXACT_LABEL, cells[-1])
 
 
 def find_header(rows: Rows, request: Request) -> tuple[int | None, bool]:
@@ -43,14 +78,24 @@ def find_header(rows: Rows, request: Request) -> tuple[int | None, bool]:
             is_header = request.role == "labels" and _other_ids_have_digits(below_title)
             return (first if is_header else None), False
         return None, not _has_names(head[0], rows, request)
-    ids = head[first][: 2 if request.role == "edges" else 1]
-    stands_out = not any(map(_has_digit, ids)) and all(_has_digit(r[0]) for r in head[first + 1 :])
+    stands_out = _stands_out(rows, first, request)
     if request.role == "features" or stands_out or (request.known_ids and rows.usual_length > 1):
         return first, request.role == "features" and len(head[first]) > 2
     raise InputError(
         f"{rows.quote(first)} may be a header or a row, as its values occur nowhere else. "
         f"Say which with --header {request.role} or --no-header {request.role}."
     )
+
+
+def _stands_out(rows: Rows, index: int, request: Request) -> bool:
+    """Whether a row has words above ids with digits, or only words above a column of numbers."""
+    row, *below = (rows.row(other) for other in range(index, min(_HEAD, len(rows))))
+    ids = row[: 2 if request.role == "edges" else 1]
+    if below and not any(map(_has_digit, ids)) and all(_has_digit(other[0]) for other in below):
+        return True
+    has_numbers = any(all(map(NUMBER.fullmatch, cells)) for cells in zip(*below, strict=False))
+    is_words = all(row) and not any(map(NUMBER.fullmatch, row))
+    return request.role == "edges" and is_words and has_numbers
 
 
 def _is_title(row: list[str], rows: Rows) -> bool:
@@ -63,11 +108,14 @@ def _has_names(row: list[str], rows: Rows, request: Request) -> bool:
     words = [cell for cell in row if not NUMBER.fullmatch(cell)]
     if _is_numbering(row, rows, request) or (not row[0] and len(row) == len(rows) > 3):
         return True
+    if request.named_columns & set(words):
+        return True
     if not row[0] and len(words) == len(row) > 1 + (request.role == "edges"):
         return True  # An unnamed column of row numbers, as pandas and R write it.
     if request.role == "edges":
         ends = names.named_ends(row, (*names.END_RANKS, names.LOOSE_ENDS))
-        return ends is not None or any(map(names.are_a_pair, row[:2], row[1:3]))
+        pairs = itertools.permutations(row[:_HEAD], 2)
+        return ends is not None or any(itertools.starmap(names.are_a_pair, pairs))
     has_id = bool(names.columns_named(names.ID, row))
     if request.role == "features":
         is_numbered = len(set(row)) == len(row) and all(map(str.isdigit, set(row) - set(words)))
@@ -131,8 +179,8 @@ def _is_data(rows: Rows, index: int, request: Request) -> bool:
     same_left, same_right = pc.equal(left, row[0]), pc.equal(right, row[1])
     if pc.any(pc.xor(same_left, same_right)).as_py():  # A whole copy may be a repeated header.
         return True
-    is_reversed = pc.any(pc.or_(pc.equal(left, row[1]), pc.equal(right, row[0]))).as_py()
-    return is_edge and is_reversed and not (row[0] == row[1] and names.fits(names.ID, row[0]))
+    is_reversed = pc.or_(pc.equal(left, row[1]), pc.equal(right, row[0]))
+    return is_edge and pc.any(is_reversed).as_py() and row[0] != row[1]  # "user,user" is its own.
 
 
 def _is_like_below(rows: Rows, index: int, column: int, either_end: bool = False) -> bool:

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lidjax.data.nodes import Ids, as_text
+from lidjax.data.options import Role
 from lidjax.data.part import Request
 from lidjax.data.tables import names
 from lidjax.data.tables.cells import (
@@ -17,6 +18,13 @@ from lidjax.data.tables.numbers import holds_lists
 from lidjax.data.tables.table import Table
 from lidjax.data.tables.text import SPREADSHEET_ERROR
 from lidjax.errors import InputError
+
+_IF_IDS_REPEAT = {
+    "edges": "",
+    "features": " If these are not the ids, give --id-column or --no-ids features.",
+    "labels": " If these are not the ids, give --id-column or --no-ids labels. To train on several "
+    "labels for a node, set the task to multilabel.",
+}
 
 
 def find_id_column(table: Table, request: Request, taken: list[int]) -> int | None:
@@ -39,7 +47,7 @@ def find_id_column(table: Table, request: Request, taken: list[int]) -> int | No
         fitting = [column for column in candidates if _has_known_id(table, column, request)]
         return (fitting or candidates)[0]
 
-    free = table.others(taken)
+    free = table.others([*taken, *table.folder_columns])
     # After pandas' row numbers, the next column has the ids if it fits the graph.
     has_row_numbers = table.names[:1] == [""] and len(free) > (1 if taken else 2)
     is_next = request.role == "labels" and has_row_numbers and not _repeats(table, free[1])
@@ -71,7 +79,7 @@ def read_ids(table: Table, column: int) -> pa.Array:
     return without_zero_decimals(ids)
 
 
-def read_unique_ids(table: Table, column: int | None) -> Ids | None:
+def read_unique_ids(table: Table, column: int | None, role: Role) -> Ids | None:
     """As `read_ids`, for a table with one row for each node."""
     if column is None:
         return None
@@ -81,8 +89,8 @@ def read_unique_ids(table: Table, column: int | None) -> Ids | None:
         row = int(repeats[0])
         raise InputError(
             f"{table.where(row)} repeats the id {ids[row].as_py()!r} of "
-            f"{table.where(first_rows[row]).lower()}. Keep one row for each node. If column "
-            f"{table.title(column)} does not hold the ids, give --id-column or --no-ids."
+            f"{table.where(first_rows[row]).lower()}. Keep one row for each node."
+            + _IF_IDS_REPEAT[role]
         )
     return to_numpy(ids)
 

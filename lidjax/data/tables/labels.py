@@ -1,6 +1,5 @@
 """Reads a table in which each row holds the label of one node."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -9,15 +8,14 @@ import pyarrow.compute as pc
 
 from lidjax.data.attributes import are_captions
 from lidjax.data.labels import REGRESSION_HINT
-from lidjax.data.limits import check_size
 from lidjax.data.nodes import build
 from lidjax.data.part import Part, Request
 from lidjax.data.tables import names
 from lidjax.data.tables.cells import (
-    MISSING,
     distinct_values,
     holds_fractions,
     holds_words,
+    is_binary,
     read_text_column,
 )
 from lidjax.data.tables.ids import (
@@ -27,12 +25,12 @@ from lidjax.data.tables.ids import (
     to_numpy,
     was_named,
 )
+from lidjax.data.tables.label_lists import read_label_lists
 from lidjax.data.tables.numbers import holds_lists, read_numbers
+from lidjax.data.tables.splits import find_split_columns
 from lidjax.data.tables.table import Table
 from lidjax.errors import InputError
 
-_BINARY = frozenset({"0", "1", "0.0", "1.0", "true", "false"})
-_PARTS_OF_A_SPLIT = frozenset({"train", "val", "valid", "validation", "dev", "test"})
 _FEWEST_ROWS_TO_JUDGE = 5  # With fewer labelled nodes, a class for each is no surprise.
 _MOST_NUMBERED_CLASSES = 20  # Past this, labels that are numbers may well be a quantity.
 
@@ -41,14 +39,15 @@ def read_labels(table: Table, request: Request) -> Part:
     """Reads one class, or for other tasks one row of targets, for each node."""
     task = request.options.task
     id_column, columns = find_columns(table, request)
-    ids = read_unique_ids(table, id_column)
     notes, class_names = list(table.notes), [table.name(column) for column in columns]
     values: Any
-    if task == "classification" and len(columns) == 1:
+    are_lists = task == "multilabel" and not _are_indicators(table, columns)
+    ids = None if are_lists else read_unique_ids(table, id_column, request.role)
+    if are_lists:
+        ids, values, class_names = read_label_lists(table, id_column, columns)
+    elif task == "classification" and len(columns) == 1:
         values, class_names = to_numpy(read_text_column(table, columns[0])), []
         notes += _check_classes(table, columns[0], request)
-    elif task == "multilabel" and len(columns) == 1 and not _is_binary(table, columns[0]):
-        values, class_names = _split_label_lists(table, columns[0])
     else:
         values = np.hstack(read_numbers(table, columns, allow_gaps=True))
         values = np.nan_to_num(values) if task == "classification" else values
@@ -63,17 +62,27 @@ def read_labels(table: Table, request: Request) -> Part:
         labels=values, ids=ids, class_names=class_names, task=task, notes=notes, reading=reading
     )
     return Part(
-        dataset, "array" if id_column is None else "list", has_id_column=was_named(table, request)
+        dataset,
+        "array" if id_column is None else "list",
+        has_id_column=was_named(table, request),
+        label_names=tuple(table.names[column] for column in columns if table.names),
     )
+
+
+def _are_indicators(table: Table, columns: list[int]) -> bool:
+    """Whether each column stands for one label, as opposed to naming labels."""
+    if len(columns) == 1:
+        return is_binary(table, columns[0])
+    return not all(holds_words(table, column) for column in columns)
 
 
 def find_columns(table: Table, request: Request) -> tuple[int | None, list[int]]:
     """The column of ids, if there is one, and the columns of labels."""
     columns = [table.require("--label-column", name) for name in request.options.label_columns]
     named = columns or names.columns_named(names.LABEL, table.names)
-    id_column = find_id_column(
-        table, request, named if len(named) < table.num_columns else named[-1:]
-    )
+    splits = find_split_columns(table, request)
+    taken = named if len(named) < table.num_columns else named[-1:]
+    id_column = find_id_column(table, request, [*taken, *splits])
     if id_column in columns:
         raise InputError(
             f"Column {table.title(id_column or 0)} cannot hold both the ids and the labels. "
@@ -86,7 +95,7 @@ def find_columns(table: Table, request: Request) -> tuple[int | None, list[int]]
         free = table.others([id_column, 0])
     if not free:
         raise InputError("There are ids but no labels. Add them, as in 'id,label'.")
-    free = [column for column in free if not _is_split(table, column)] or free
+    free = [column for column in free if column not in splits] or free
     if len(free) == 1:
         return id_column, free
     return id_column, _choose_by_name(table, free, request) or _choose_by_values(
@@ -113,7 +122,7 @@ def _choose_by_values(table: Table, free: list[int], request: Request) -> list[i
     """Without a name to go by, the values must leave only one reading."""
     task = request.options.task
     may_all_be_labels = not request.holds_labels and task != "regression"
-    if may_all_be_labels and all(_is_binary(table, column) for column in free):
+    if may_all_be_labels and all(is_binary(table, column) for column in free):
         rows = np.hstack(read_numbers(table, free, allow_gaps=True))
         if task == "multilabel" or (np.nansum(rows, axis=1) <= 1).all():
             return free
@@ -138,19 +147,8 @@ def _choose_by_values(table: Table, free: list[int], request: Request) -> list[i
 def _several_readings(table: Table, columns: list[int]) -> InputError:
     return InputError(
         f"The labels may be in any of the {table.titles(columns)}. Say which with --label-column, "
-        f"as in --label-column {table.name(columns[-1])}."
+        f"as in --label-column {table.as_option(columns[-1:])}."
     )
-
-
-def _is_split(table: Table, column: int) -> bool:
-    """Whether a column only says which nodes are for training and which for testing."""
-    values = {value.lower() for value in distinct_values(table, column)[:10].to_pylist()}
-    return "train" in values and values <= _PARTS_OF_A_SPLIT
-
-
-def _is_binary(table: Table, column: int) -> bool:
-    values = distinct_values(table, column)[:20].to_pylist()
-    return bool(values) and all(value.lower() in (*_BINARY, *MISSING) for value in values)
 
 
 def _differs_for_each_node(table: Table, column: int) -> bool:
@@ -210,27 +208,6 @@ def _check_classes(table: Table, column: int, request: Request) -> list[str]:
             + REGRESSION_HINT
         )
 
-    for name in classes:
-        if name.lower() in MISSING:
-            notes.append(f"{name!r} was read as a class. Leave an unknown label empty.")
     if len({name.casefold() for name in classes}) < len(classes):
         notes.append("Labels that differ only in letter case were read as different classes.")
     return notes
-
-
-def _split_label_lists(table: Table, column: int) -> tuple[np.ndarray, list[str]]:
-    """Several labels in one cell, as in "drama;comedy". An empty cell is unknown."""
-    cells = table.columns[column]
-    if pa.types.is_nested(cells.type):
-        lists = [[str(label) for label in cell or []] for cell in cells.to_pylist()]
-    else:
-        text = read_text_column(table, column).to_pylist()
-        lists = [[label.strip(" []'\"") for label in re.split("[,;|]", cell)] for cell in text]
-    label_names = sorted({label for labels in lists for label in labels} - {""})
-    check_size("values", len(lists) * len(label_names))
-    column_of = {name: index for index, name in enumerate(label_names)}
-    targets = np.zeros((len(lists), len(label_names)), np.int8)
-    for row, labels in enumerate(lists):
-        given = [column_of[label] for label in labels if label]
-        targets[row, given or slice(None)] = 1 if given else -1
-    return targets, label_names

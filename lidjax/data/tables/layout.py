@@ -1,18 +1,20 @@
 """Turns the rows of a text file or a sheet into a table: a header, and columns of one length."""
 
+import dataclasses
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lidjax.data.part import Request, counted
-from lidjax.data.tables.header import find_header
+from lidjax.data.tables.header import find_commented_header, find_header
 from lidjax.data.tables.names import EXAMPLES
 from lidjax.data.tables.rows import Rows
 from lidjax.data.tables.table import Table
 from lidjax.errors import InputError
 
 _OTHER_READINGS = {
-    "edges": " If each line lists a node's neighbours, give --graph-format adjlist.",
+    "edges": " If each line is a node and then its neighbours, give --graph-format adjlist.",
     "features": "",
     "labels": " If each line is just one label, give --no-ids labels.",
 }
@@ -26,24 +28,11 @@ def as_table(rows: Rows, request: Request, layout: tuple[str, ...]) -> Table:
         request: What the file is read for.
         layout: Phrases on how the rows were found, to which those on the header are added.
     """
-    header, is_sure = find_header(rows, request)
-    notes = _skipped_line_notes(rows, header or 0)
-    if not is_sure:
-        reading = "as a row, not as a header" if header is None else "as the header"
-        flag = "--header" if header is None else "--no-header"
-        notes.append(
-            f"{rows.quote(header or 0)} was read {reading}. "
-            f"If that is wrong, give {flag} {request.role}."
-        )
-    if header is None:
-        names, layout = [], (*layout, "no header")
-    else:
-        layout = (*layout, f"header on line {rows.lines[header]}")
-        names, rows = rows.trimmed_row(header), rows.after(header)
-        if not len(rows):
-            raise InputError("There is a header but no row. Check that the file is not cut off.")
-        names = _fit_to_rows(names, rows)
+    names, body, phrase, notes = _split_off_header(rows, request)
+    if _lists_labels(names, body, request):
+        return as_table(rows.as_pairs(), request, layout)
 
+    rows, layout = body, (*layout, phrase)
     width = len(names) or rows.usual_length
     _check_lengths(rows, width, request)
     columns = [rows.column(index) for index in range(width)]
@@ -55,16 +44,53 @@ def as_table(rows: Rows, request: Request, layout: tuple[str, ...]) -> Table:
         names=[names[index] for index in kept] if names else [],
         lines=rows.lines,
         separator=rows.separator,
-        comments=rows.comments[:3],
+        comments=tuple(rows.comments.values())[:3],
         layout=layout,
         notes=tuple(notes),
     )
 
 
+def _split_off_header(rows: Rows, request: Request) -> tuple[list[str], Rows, str, list[str]]:
+    """The names, the rows below them, a phrase on where the header is, and notes."""
+    if commented := find_commented_header(rows, request):
+        line, names = commented
+        others = {number: text for number, text in rows.comments.items() if number != line}
+        notes = _skipped_line_notes(dataclasses.replace(rows, comments=others), 0)
+        return names, rows, f"header in the comment on line {line}", notes
+
+    header, is_sure = find_header(rows, request)
+    notes = _skipped_line_notes(rows, header or 0)
+    if not is_sure:
+        reading = "as a row, not as a header" if header is None else "as the header"
+        flag = "--header" if header is None else "--no-header"
+        notes.append(
+            f"{rows.quote(header or 0)} was read {reading}. "
+            f"If that is wrong, give {flag} {request.role}."
+        )
+    if header is None:
+        return [], rows, "no header", notes
+    body = rows.after(header)
+    if not len(body):
+        raise InputError("There is a header but no row. Check that the file is not cut off.")
+    names = _fit_to_rows(rows.trimmed_row(header), body)
+    return names, body, f"header on line {rows.lines[header]}", notes
+
+
+def _lists_labels(names: list[str], rows: Rows, request: Request) -> bool:
+    """Whether each row is an id and then its labels, however many those are."""
+    is_multilabel = request.role == "labels" and request.options.task == "multilabel"
+    if not is_multilabel or request.has_no_ids or request.holds_labels or len(names) not in (0, 2):
+        return False
+    is_uneven = (rows.lengths != (len(names) or rows.usual_length)).any()
+    # Uneven rows of 0 and 1 are columns of labels that were cut off.
+    values = {value for index in (1, 2) for value in pc.unique(rows.column(index)).to_pylist()}
+    return bool(is_uneven) and not values <= {"", "0", "1"}
+
+
 def _skipped_line_notes(rows: Rows, num_titles: int) -> list[str]:
     notes = [f"{rows.quote(index)} was skipped as a title." for index in range(num_titles)]
     if rows.comments:
-        count, example = len(rows.comments), rows.comments[0][:60]
+        count, example = len(rows.comments), next(iter(rows.comments.values()))[:60]
         notes.insert(0, f"Comment lines were skipped: {count:,}, such as {example!r}.")
     return notes
 

@@ -51,7 +51,7 @@ def read_matrix(table: Table, request: Request) -> Part | None:
 
 
 def _as_dataset(table: Table, matrix: np.ndarray, has_row_names: bool) -> Dataset:
-    ids = read_unique_ids(table, 0) if has_row_names else table.names or None
+    ids = read_unique_ids(table, 0, "edges") if has_row_names else table.names or None
     if ids is not None and len(set(ids)) < len(matrix):
         raise InputError("The header names a node twice. Give each column its own name.")
     dataset = from_adjacency(np.nan_to_num(matrix), ids)

@@ -10,6 +10,15 @@ _THING = "(?:node|vertex|id|uid|name|index|idx|key)"
 ID = f"{_THING}+"
 EXACT_ID = "(?:node|vertex)(?:id)?|id"
 WEIGHT = "(?:edge)?weights?"
+# What is said about an edge itself: its own id, its strength, its time or its kind.
+NO_END = "|".join(
+    (
+        f"(?:.*(?:edge|link|interaction|relationship)|row|record|rel|e){_THING}+|suid",
+        f"{WEIGHT}|(?:combined)?score|rating|count|value|amount|confidence|distance",
+        "(?:start|end|created|updated)?(?:time|timestamp|date|datetime|year)|createdat",
+        "(?:edge|link|interaction|relation|relationship)?type|interaction|relation(?:ship)?",
+    )
+)
 
 # From the most exact names to the loosest. The first rank that a table has wins.
 LABEL_RANKS = (
@@ -21,6 +30,7 @@ LABEL_RANKS = (
 )
 LABEL = "|".join(LABEL_RANKS)
 EXACT_LABEL = "label|class|target"
+SPLIT = r"(?:.*split|k?fold|cvfold|partition|subset|.*masks?|(?:is)?(?:train|val|valid|test))\d*"
 
 
 def _of_a_node(words: str) -> str:
@@ -69,6 +79,16 @@ def named_ends(
 def are_a_pair(first: str, second: str) -> bool:
     """Whether two names are alike, as in gene1,gene2 or from_user,to_user or node_id,node_id."""
     both = f"{plain(first)},{plain(second)}"
-    forms = (r"(..+)0,\1[1]", r"(..+)1,\1[2]", r"(..+)a,\1b", "v1,v2", rf"({ID}),\1")
-    has_stem = re.fullmatch(rf"(?:{_SENDER})(.+),(?:{_RECEIVER})\1", both)
-    return bool(has_stem) or any(re.fullmatch(form, both) for form in forms)
+    forms = (
+        r"(..+)0,\1[1]",
+        r"(..+)1,\1[2]",
+        r"(..+)a,\1b",
+        r"(...+)1(\D+),\1[2]\2",
+        "v1,v2",
+        rf"({ID}),\1",
+    )
+    stems = (
+        rf"(?:{_SENDER}|start)(.+),(?:{_RECEIVER}|end)\1",
+        rf"(.+)(?:{_SENDER}),\1(?:{_RECEIVER})",
+    )
+    return any(re.fullmatch(form, both) for form in (*forms, *stems))

@@ -9,15 +9,25 @@ import pyarrow.compute as pc
 from jaxtyping import Float
 
 from lidjax.data.limits import check_size
-from lidjax.data.tables.cells import is_missing, is_text
+from lidjax.data.tables.cells import distinct_values, holds_dates, is_missing, is_text
 from lidjax.data.tables.decimals import check_decimal_mark, parse_numbers
 from lidjax.data.tables.table import Table
 from lidjax.errors import InputError
 
 Block = Float[np.ndarray, "rows values"]
-# "[0.1, 0.2]" or "0,1,0", but neither the decimal "0,1" nor the thousands "1,234,567".
+# "[0.1, 0.2]", "[ 0.1 0.2]" or "0,1,0", but not the decimal "0,1" or the thousands "1,234,567".
 _LIST = re.compile(
-    r"\[[-+\d].*\]|(?![-+]?[1-9]\d?\d?(,\d\d\d)+(\.\d+)?$)[-+\d.eE]+(, ?[-+\d.eE]+){2,}"
+    r"(?s)\[\s*(np\.\w+\()?[-+.\d].*\]"
+    r"|(?![-+]?[1-9]\d?\d?(,\d\d\d)+(\.\d+)?$)[-+\d.eE]+(, ?[-+\d.eE]+){2,}"
+)
+# Meant as a number, even if it cannot be read as one: "1 234", "$5", "12 kg" or "[0.5, 1".
+_LIKE_A_NUMBER = r"(?i)^(\PL*\d(\PL|e[-+]?\d)*\S{0,3}|true|false|[-+]?inf)$"
+_PLAIN_NUMBER = re.compile(r"-?\d+\.\d+|\d")  # Spares a wide table a look at every cell.
+_NUMBER_KINDS = (
+    pa.types.is_integer,
+    pa.types.is_floating,
+    pa.types.is_decimal,
+    pa.types.is_boolean,
 )
 # Geom-GCN's mark on a column that lists which features are 1, as in "feature(feature_amount:931)".
 _INDEX_LIST = re.compile(r"feature_amount:(\d{1,9})")
@@ -61,7 +71,39 @@ def holds_lists(table: Table, column: int) -> bool:
     cells = table.columns[column]
     if not is_text(cells):
         return False
-    return bool(_INDEX_LIST.search(table.name(column)) or _LIST.fullmatch(cells[0].as_py() or ""))
+    return bool(_INDEX_LIST.search(table.name(column)) or _LIST.fullmatch(_first_filled(cells)))
+
+
+def holds_numbers(table: Table, column: int) -> bool:
+    """Whether a column is meant as numbers or lists of them, and not as words, dates or records."""
+    cells = table.columns[column]
+    if not is_text(cells):
+        kind = cells.type
+        while hasattr(kind, "value_type"):
+            kind = kind.value_type
+        return any(is_kind(kind) for is_kind in _NUMBER_KINDS)
+    if holds_lists(table, column) or _PLAIN_NUMBER.fullmatch(cells[0].as_py() or ""):
+        return True
+    if holds_dates(table, column):
+        return False
+    values = distinct_values(table, column)
+    values = values.filter(pa.array(~is_missing(values)))
+    num_numbers = pc.sum(pc.match_substring_regex(values, _LIKE_A_NUMBER)).as_py() or 0
+    return 2 * num_numbers >= len(values)
+
+
+def vector_length(table: Table, column: int) -> int:
+    """How many numbers the first row has in a column of numbers."""
+    if holds_lists(table, column) and (stated_width := _INDEX_LIST.search(table.name(column))):
+        return int(stated_width[1])
+    if holds_lists(table, column):
+        return len(re.findall(r"[^\s,\[\]]+", _first_filled(table.columns[column])))
+    first = table.columns[column][0].as_py()
+    return len(first) if isinstance(first, list) else 1
+
+
+def _first_filled(cells: pa.Array) -> str:
+    return next(filter(None, (cell.as_py() for cell in cells[:100])), "")
 
 
 def _read_column(table: Table, column: int) -> Block:
@@ -87,7 +129,10 @@ def _stored_numbers(cells: pa.Array) -> np.ndarray:
 
 
 def _split_lists(table: Table, column: int) -> Block:
-    cells = pc.utf8_trim(table.columns[column].fill_null(""), "[] \n")
+    cells = table.columns[column].fill_null("")
+    if "(" in _first_filled(cells):  # A list of NumPy's scalars prints as [np.float32(0.5)].
+        cells = pc.replace_substring_regex(cells, r"np\.\w+\(|\)", "")
+    cells = pc.utf8_trim(cells, "[] \n")
     lists = pc.split_pattern_regex(cells, r"\s*,\s*|\s+")
     values, lengths = parse_numbers(lists.flatten()), pc.list_value_length(lists).to_numpy()
     if stated_width := _INDEX_LIST.search(table.name(column)):

@@ -24,7 +24,7 @@ class Rows:
         lines: The line of each row in the file.
         separator: What separated the cells, if they come from text.
         has_quotes: Whether the text has quotes.
-        comments: The comment lines, which are not among the rows.
+        comments: The comment lines by their numbers. They are not among the rows.
     """
 
     cells: pa.Array
@@ -33,7 +33,7 @@ class Rows:
     lines: Int[np.ndarray, "rows"]
     separator: str = ""
     has_quotes: bool = False
-    comments: tuple[str, ...] = ()
+    comments: dict[int, str] = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -59,6 +59,16 @@ class Rows:
         rest = slice(index + 1, None)
         return dataclasses.replace(
             self, starts=self.starts[rest], lengths=self.lengths[rest], lines=self.lines[rest]
+        )
+
+    def as_pairs(self) -> "Rows":
+        """Each row as its first cell, and all of its others joined by bars."""
+        pairs = [[first, "|".join(rest)] for first, *rest in map(self.row, range(len(self)))]
+        return dataclasses.replace(
+            self,
+            cells=pa.array(pairs, RECORDS).values,
+            starts=2 * np.arange(len(self)),
+            lengths=np.full(len(self), 2),
         )
 
     def quote(self, index: int) -> str:

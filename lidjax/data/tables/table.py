@@ -1,6 +1,7 @@
 """One form for every table, be it text, a sheet, Parquet or a data frame."""
 
 import dataclasses
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from jaxtyping import Int
 
 from lidjax.data.files import parsing
 from lidjax.data.part import listed
+from lidjax.data.tables.names import ID, fits
 from lidjax.errors import InputError
 
 
@@ -23,6 +25,7 @@ class Table:
         lines: The line of each row, if the table comes from a text file or a sheet.
         separator: What separates the values in a text file.
         comments: The first few comment lines.
+        folder_columns: The columns that come from the names of folders, such as shard=0/.
         layout: Phrases on how the file was split into rows, for `Dataset.readings`.
         notes: What was skipped or assumed on the way.
     """
@@ -32,6 +35,7 @@ class Table:
     lines: Int[np.ndarray, "rows"] | None = None
     separator: str = ""
     comments: tuple[str, ...] = ()
+    folder_columns: tuple[int, ...] = ()
     layout: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -60,6 +64,28 @@ class Table:
         noun = "column" if len(columns) == 1 else "columns"
         return f"{noun} {listed([self.title(column) for column in columns])}"
 
+    def as_option(self, columns: Sequence[int]) -> str:
+        """What to type for these columns: names that need no quotes, or else positions."""
+        names = [self.name(column) for column in columns]
+        are_plain = all(re.fullmatch(r"[\w.:][\w.:-]*", name) for name in names)
+        if are_plain and list(map(self.find, names)) == list(columns):
+            return ",".join(names)
+        return ",".join(str(column + 1) for column in columns)
+
+    def take(self, rows: Int[np.ndarray, "picked"]) -> "Table":
+        lines = None if self.lines is None else self.lines[rows]
+        columns = [cells.take(rows) for cells in self.columns]
+        return dataclasses.replace(self, columns=columns, lines=lines)
+
+    def with_columns(self, columns: dict[str, pa.Array], phrase: str) -> "Table":
+        """The table with more columns, and a phrase on where they come from."""
+        return dataclasses.replace(
+            self,
+            columns=[*self.columns, *columns.values()],
+            names=[*self.names, *columns],
+            layout=(phrase, *self.layout),
+        )
+
     def others(self, used: Collection[int | None]) -> list[int]:
         """The columns that are not among `used`."""
         used = set(used)
@@ -83,7 +109,7 @@ class Table:
         if self.names:
             choices = f"The columns are {listed([repr(name) for name in self.names], 20)}"
         else:
-            choices = "No header was found (--header says that there is one)"
+            choices = "The table has no header with that name"
         raise InputError(
             f"{flag} names {wanted!r}, but there is no such column. {choices}. "
             f"A position from 1 to {self.num_columns} works too."
@@ -104,7 +130,10 @@ def from_frame(frame: Any) -> Table:
     series = list(pd.DataFrame(frame).items())
     if not len(frame) or not series:
         raise InputError("The table has no rows or no columns. Give at least one of each.")
-    if frame.ndim == 1 or any(index.names) or not isinstance(index, pd.RangeIndex):
+    is_range = isinstance(index, pd.RangeIndex) and not index.name and frame.ndim == 2
+    counts_rows = is_range and (index.start, index.step) == (0, 1)
+    # A slice of a frame that has its ids in its first column has them there too.
+    if not counts_rows and not (is_range and len(series) > 1 and _are_ids(*series[0])):
         levels = [(name or "", index.get_level_values(k)) for k, name in enumerate(index.names)]
         series = levels + series
     with parsing("a table"):
@@ -112,8 +141,15 @@ def from_frame(frame: Any) -> Table:
     return Table(columns, [str(name) for name, _ in series])
 
 
+def _are_ids(name: Any, values: Any) -> bool:
+    is_text = isinstance(values.iloc[0], str)
+    return fits(ID, str(name)) or (is_text and values.is_unique)
+
+
 def _as_arrow(values: Any) -> pa.Array:
     array = pa.array(values, from_pandas=True)
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()
+    if isinstance(array.type, pa.FixedShapeTensorType):
+        array = array.storage
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array

@@ -1,10 +1,12 @@
 """Splits delimited text into rows of cells."""
 
 import array
+import collections
 import csv
 import dataclasses
 import itertools
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +18,7 @@ from lidjax.errors import InputError
 SPREADSHEET_ERROR = r"#(N/A|[A-Z/0]+[!?])"  # As in #REF!, which is a broken row and no comment.
 _COMMENT = r'^(\s*[#%]|"?sep=.|```)'  # Also a spreadsheet's hint, and Markdown's fence.
 _SPACED_DECIMALS = re.compile(r"[^\s,;]+( +([^\s,;]+|-?\d+,\d+))+")
+_OPEN_LIST = re.compile(r'"\[[^"]*$')
 _BLOCK = 256  # Lines held at once as Python's strings, which take ten times Arrow's memory.
 
 
@@ -47,14 +50,12 @@ def split_rows(lines: pa.Array, separator: str | None = None) -> Rows:
                 f"Line {number} ({line[:60]!r}) may be a row or a comment. "
                 f"Put a row's id in quotes, or a space after a comment's {line.lstrip()[0]}."
             )
-    return dataclasses.replace(
-        rows, separator=separator, has_quotes=has_quotes, comments=tuple(comments.values())
-    )
+    return dataclasses.replace(rows, separator=separator, has_quotes=has_quotes, comments=comments)
 
 
 def _find_separator(lines: pa.Array) -> str:
-    """The first candidate that splits most lines. The top lines may be a title, and don't vote."""
-    content = (line for cell in lines if (line := cell.as_py()).strip(" \t,;|"))
+    """A candidate that splits most lines. The top lines may be a title, and don't vote."""
+    content = (line for line in _whole_lines(lines) if line.strip(" \t,;|"))
     head = [re.sub(r'"[^"]*"', "_", line).strip(" ") for line in itertools.islice(content, 60)]
     sample = head[len(head) // 2 :]
     has_tabs = ["\t" in line.strip() for line in sample if len(line.split()) > 1]
@@ -66,10 +67,25 @@ def _find_separator(lines: pa.Array) -> str:
             f"In {with_commas[0][:60]!r} the values may be separated by spaces or by commas. "
             "Use decimal points, or put tabs or semicolons between the values."
         )
-    for separator in ";,|":
-        if 2 * sum(separator in line for line in sample) >= len(sample) > 0:
-            return separator
-    return " "
+    candidates = [c for c in ";,|" if 2 * sum(c in line for line in sample) >= len(sample) > 0]
+    return max(candidates, key=lambda separator: _regularity(head, separator), default=" ")
+
+
+def _regularity(lines: list[str], separator: str) -> int:
+    """How many lines the separator splits alike. One that lists labels in a cell splits fewer."""
+    counts = [line.replace(", ", " ").count(separator) for line in lines]  # Prose does not vote.
+    return max(collections.Counter(filter(None, counts)).values(), default=0)
+
+
+def _whole_lines(lines: pa.Array) -> Iterator[str]:
+    """The lines, with a quoted list as one of them even where NumPy has wrapped it."""
+    parts: list[str] = []
+    for cell in lines:
+        parts.append(cell.as_py())
+        is_open = '"' not in parts[-1] if len(parts) > 1 else _OPEN_LIST.search(parts[0])
+        if not is_open:
+            yield " ".join(parts)
+            parts = []
 
 
 def _split_quoted(lines: pa.Array, separator: str) -> Rows:
