@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int
 
 from lidjax.data import transforms
 from lidjax.data.dataset import Dataset, Features
+from lidjax.data.nodes import why_no_weights
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.neighbors import knn, search_cost
 from lidjax.kernels.prepared import PreparedGraph, prepare, undirected_adjacency
@@ -140,10 +141,8 @@ def compute_measures(dataset: Dataset, options: Options) -> Measures:
     if dataset.features is None and dataset.graph is None:
         raise InputError("There is nothing to measure. Give a graph, features, or both.")
     if options.weighted and dataset.edge_weights is None:
-        raise InputError(
-            "There are no edge weights to use. Name their column with --weight-column, or leave "
-            "out --weighted."
-        )
+        remedy = "Name their column with --weight-column, or leave out --weighted."
+        raise InputError(f"There are no edge weights to use. {why_no_weights(dataset) or remedy}")
     if dataset.features is not None:
         scaled = transforms.SCALINGS[options.scaling](dataset.features)
         dataset = dataclasses.replace(dataset, features=scaled)

@@ -156,7 +156,9 @@ def load_as_in_training(saved: SavedRun, source: Any, features: Any, **options: 
     inherited = recipe.reading_options(data)
     # New features need not hold labels, and the ids of the old matrix's rows are not theirs.
     of_old_features = {name: inherited.pop(name, None) for name in ("label_column", "ids")}
-    inherited |= {"feature_coding": saved.trained_on.feature_coding or None, "task": data["task"]}
+    inherited.pop("split_column", None)  # The run keeps its split.
+    coding = training_data.coding_for_new_files(saved.trained_on)
+    inherited |= {"feature_coding": coding, "task": data["task"]}
 
     notes = []
     if source is None and _reads_graph(saved):

@@ -10,6 +10,7 @@ import numpy as np
 from lidjax.data.catalogue.luo import luo_split
 from lidjax.data.dataset import Dataset, Split
 from lidjax.data.load import load
+from lidjax.data.nodes import why_no_weights
 from lidjax.data.options import OPTIONS
 from lidjax.data.splits import is_labelled, per_class_split, random_split
 from lidjax.errors import InputError, check_choice
@@ -109,7 +110,7 @@ def split_for(dataset: Dataset, data: Config, seed: int) -> Split:
     """The split that this seed trains on."""
     check_choice("data.split", data["split"], _SPLITS)
     labels: Any = dataset.labels
-    if data["split"] == "random":
+    if data["split"] == "random" and not data.get("split_column"):
         return random_split(labels, seed, train=data["train"], val=data["val"], test=data["test"])
     if data["split"] == "per_class":
         return per_class_split(
@@ -118,7 +119,10 @@ def split_for(dataset: Dataset, data: Config, seed: int) -> Split:
     if data["split"] == "luo":
         return luo_split(data["source"], dataset)
     if not dataset.splits:
-        raise InputError(f"{dataset.name} has no splits of its own here. Use data.split=random.")
+        raise InputError(
+            f"{dataset.name} has no splits of its own here. Name a column of train, val and test "
+            "in data.split_column, or use data.split=random."
+        )
     return dataset.splits[seed % len(dataset.splits)]
 
 
@@ -139,8 +143,8 @@ def _task_kind(data: Config) -> str:
 def _weighted_graph(dataset: Dataset) -> jraph.GraphsTuple:
     if dataset.graph is None or dataset.edge_weights is None:
         raise InputError(
-            f"model.weighted is set, but {dataset.name} has no edge weights. Give the edges a "
-            "column named weight, or name theirs in the option weight_column."
+            f"model.weighted is set, but {dataset.name} has no edge weights. "
+            + (why_no_weights(dataset) or "Name their column in the option weight_column.")
         )
     return dataset.graph._replace(edges=dataset.edge_weights)
 

@@ -137,7 +137,7 @@ def locate_data(record: Record) -> dict[str, Any]:
 
 def load_training_data(saved: SavedRun) -> tuple[Dataset, list[str]]:
     """The run's dataset as it is now, and a note if it has changed."""
-    coding = saved.trained_on.feature_coding or None
+    coding = training_data.coding_for_new_files(saved.trained_on)
     dataset = recipe.load_dataset(locate_data(saved.record), feature_coding=coding)
     changed = training_data.changed_parts(saved.trained_on, dataset)
     if not changed:

@@ -222,7 +222,8 @@ def _cache_key(fields: Config, name: str) -> str:
 def _cached_dataset(data_json: str) -> tuple[Dataset, str]:
     """The dataset, and a hash of all in it that a run depends on."""
     dataset = recipe.load_dataset(json.loads(data_json))
-    masks = jax.tree.leaves(dataset.splits)
+    # A split in a table's columns is in the files that each job's id already hashes.
+    masks = [] if dataset.split_columns else jax.tree.leaves(dataset.splits)
     return dataset, content_hash(dataset_hashes(dataset), dataset.node_ids, *masks)
 
 

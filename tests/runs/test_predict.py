@@ -227,3 +227,18 @@ def test_new_files_are_coded_with_the_categories_and_medians_of_training(project
     )
     assert found.by_id()["gap"] == "bee"
     np.testing.assert_array_equal(found.logits[0], found.logits[1])
+
+
+def test_a_named_split_is_trained_on_and_new_files_may_have_any_other_columns(project):
+    parts = ["train"] * 6 + ["val"] * 3 + ["test"] * 3
+    rows = [(f"n{node}", node % 3, parts[node], CLASSES[node % 3]) for node in range(12)]
+    project.write("table.csv", ["id", "zone", "part", "kind"], rows)
+    data = ["source=", "labels=", "features=table.csv", "label_column=kind", "one_hot=zone"]
+    flags = [f"--config.data.{field}" for field in (*data, "split_column=part")]
+    assert project.run("--config=train:logistic", *flags) == 0
+
+    run = training.load_run("runs/a")
+    assert ids_in(run, "val") == {"n6", "n7", "n8"}
+    rows = [("n0", "0.0", "3 kids", ""), ("n1", "1.0", "4", 1.5)]
+    found = run.predict(features=project.write("new.csv", ["id", "zone", "remark", "gap"], rows))
+    np.testing.assert_allclose(found.logits, run.predict().logits[:2], atol=1e-5)
