@@ -47,6 +47,8 @@ FORMATS = {
     "gml": Format("gml", "GML", (".gml",), has_attributes=True),
     "gexf": Format("gexf", "GEXF", (".gexf",), has_attributes=True),
     "pajek": Format("pajek", suffixes=(".net", ".paj"), has_attributes=True),
+    "json": Format("json_files", "JSON", (".json",), has_attributes=True),
+    "h5ad": Format("h5ad", "AnnData", (".h5ad",), has_attributes=True, has_arrays=True),
     "adjlist": Format("adjacency_list", "an adjacency list", (".adjlist",)),
     "sif": Format("sif", "Cytoscape's SIF", (".sif",)),
     "ogb": Format("ogb", "an Open Graph Benchmark folder"),

@@ -11,7 +11,7 @@ from lidjax.data.part import Part, Request, listed
 from lidjax.errors import InputError, check_choice
 
 _USUAL_NAMES = {
-    "edges": ("a", "adj", "adjacency", "network", "edges", "edge_index"),
+    "edges": ("a", "adj", "adjacency", "network", "edges", "edge_index", "connectivities"),
     "features": ("x", "features", "attributes", "fea", "embeddings"),
     "labels": ("y", "labels", "label", "group", "gnd"),
 }
