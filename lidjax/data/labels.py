@@ -13,7 +13,7 @@ from lidjax.errors import InputError
 
 _UNKNOWN = frozenset({"", "-1", "-1.0"})
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "?", "-")  # In any letter case.
-_PLACEHOLDERS = (*MISSING, "unknown", "unk", "unlabeled", "unlabelled", "missing", "<na>")
+PLACEHOLDERS = (*MISSING, "unknown", "unk", "unlabeled", "unlabelled", "missing", "<na>")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _PLUS_ONE = frozenset({"1", "+1", "1.0", "+1.0"})
 _SIGNED_NOTE = "The labels are only -1 and 1, so -1 was read as a class, not as unknown."
@@ -80,7 +80,7 @@ def _number_classes(values: np.ndarray, ids: np.ndarray, names: Sequence[str]) -
 
 def _text_classes(text: list[str]) -> Labels:
     given = set(text) - {""}
-    placeholders = sorted(label for label in given if label.lower() in _PLACEHOLDERS)
+    placeholders = sorted(label for label in given if label.lower() in PLACEHOLDERS)
     others = given.difference(placeholders)
     if len(others) > 1 and all(map(_NUMBER.fullmatch, others)):  # Among words, it may be a class.
         given, advice = others, "was read as no label. If it is a class, give it a number."

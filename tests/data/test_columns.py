@@ -53,6 +53,7 @@ def parts_of(split):
         table("#Interaction ID\tInteractor A\tInteractor B", SERIALS, A, B, separator="\t"),
         table("# A remark\n#node1 node2", A, B, separator=" "),
         table("# edges: source target", A, B, SERIALS, separator=" "),
+        table("Our study\n#node1,node2", A, B),
         table("edge_id,drug,disease", SERIALS, A, B),
         table("year,who,whom", [1999] * 7, A, B),
         table("src_ip,src_port,dst_ip", A, SERIALS, B),
@@ -105,6 +106,17 @@ def test_numpys_header_names_the_columns(tmp_path):
         assert (data.features.tolist(), data.labels.tolist()) == (X, [0, 0, 0, 1, 1, 1])
 
 
+def test_r_writes_round_ids_with_an_exponent(file):
+    data = load(file("from,to\n99999,1e+05\n100000,7\n"))
+    assert data.node_ids.tolist() == ["7", "99999", "100000"]
+
+
+def test_values_that_only_look_alike_get_a_note(file):
+    nodes = file("id,town,label\na,Oslo,cat\nb,oslo,cat.\n")
+    notes = load(features=nodes, label_column="label", one_hot="town").notes
+    assert "'Oslo' and 'oslo'" in notes[0] and "'cat' and 'cat.'" in notes[1]
+
+
 def test_edges_marked_undirected_go_both_ways(file):
     text = "Source,Target,Type,Weight\na,b,Undirected,2\nb,c,Directed,3\nc,c,Undirected,4\n"
     data = load(file(text))
@@ -141,6 +153,7 @@ def test_a_word_for_unknown_is_no_class_among_numbers(labels, codes, note, file)
     [
         "id,tags\n0,7;8\n1,8;9\n2,9\n",
         "id,tags\n0,7;8\n1,8;9\n2,9;9\n",
+        "id, tags\n0, 7;8\n1, 8;9\n2, 9\n",
         "0 7 8\n1 8 9\n2 9\n",
         "paper,topics\n0,7,8\n1,8,9\n2,9\n",
         "0,7\n0,8\n1,8\n2,9\n1,9\n",
@@ -181,6 +194,14 @@ def test_a_split_can_be_named_and_a_doubtful_one_is_pointed_out():
     for name, message in (("test", "no node is in train"), ("part", "Check its spelling")):
         with pytest.raises(InputError, match=message):
             load(features=nodes, split_column=name)
+
+
+def test_a_row_for_each_label_gives_each_node_one_part(file):
+    text = "id,tag,part\n0,a,train\n1,a,val\n0,b,train\n2,b,test\n"
+    data = load(([0], [2]), labels=file(text), task="multilabel")
+    assert parts_of(data.splits[0]) == PARTS[:3]
+    with pytest.raises(InputError, match=r"Line 6.* node '1' in a second part"):
+        load(([0], [2]), labels=file(text + "1,b,test\n"), task="multilabel")
 
 
 def test_node_attributes_hold_a_split_too():

@@ -94,7 +94,8 @@ def _node_link(content: dict[str, Any]) -> nx.Graph:
 
 
 def _as_id(value: Any) -> str:
-    return one_spelling(str(value))
+    is_whole = isinstance(value, float) and value.is_integer()
+    return one_spelling(str(int(value) if is_whole else value))
 
 
 def _features(content: dict[str, Any] | list[Any], request: Request) -> Part:

@@ -18,7 +18,7 @@ class Unread:
         name: What its users call it.
         remedy: What to do instead.
         suffixes: Those that stand for it alone.
-        opening: A pattern for the start of its text, which no table has.
+        opening: A pattern for the top of its text, which no table has.
     """
 
     name: str
@@ -42,7 +42,7 @@ _UNREAD = (
         "Read it with scikit-learn's load_svmlight_file, and save the features with "
         "scipy.sparse.save_npz and the labels with numpy.save.",
         (".libsvm", ".svm", ".svmlight"),
-        r"(#.*+\s++)*([-+]?[\d.]+(,\d+)*( qid:\d+)?([ \t]+\d+:[-+\d.e]+)+[ \t]*(#.*)?(\n|\Z)){2}",
+        r"(.*+\n){0,9}?[-+]?[\d.]+(,\d+)*( qid:\d+)?([ \t]+\d+:[-+\d.e]+){2}",
     ),
     Unread("Weka's ARFF", _AS_TABLE, (".arff",), r"(%.*+\s++)*@relation\s"),
     Unread("UCINET's DL", _AS_GRAPH, opening=r"dl[\s,]+n[mr]?\s*="),
@@ -53,7 +53,7 @@ _UNREAD = (
     Unread("The LGL format", _AS_GRAPH, (".lgl",)),
     Unread("RDF", _AS_GRAPH, (".rdf", ".ttl", ".owl")),
     Unread("XGMML", _AS_GRAPH, (".xgmml",)),
-    Unread("Cytoscape's own format", _AS_GRAPH, (".cys", ".cx", ".cx2")),
+    Unread("Cytoscape's own format", _AS_GRAPH, (".cys", ".cx", ".cx2", ".cyjs")),
     Unread("A Gephi project", _AS_GRAPH, (".gephi",)),
     Unread("JSON Lines", _AS_TABLE, (".jsonl", ".ndjson")),
     Unread("Excel's .xls", "Save it as .xlsx or CSV.", (".xls", ".xlsb")),

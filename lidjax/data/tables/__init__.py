@@ -17,5 +17,4 @@ _READERS = {"edges": read_edges, "features": read_features, "labels": read_label
 
 def read_table(table: Table, request: Request) -> Part:
     """Reads a table as edges, as features or as labels."""
-    part = _READERS[request.role](table, request)
-    return part if request.role == "edges" else with_splits(part, table, request)
+    return _READERS[request.role](table, request)

@@ -8,7 +8,13 @@ from lidjax.data.attributes import are_captions
 from lidjax.data.coding import category_key
 from lidjax.data.part import Request
 from lidjax.data.tables import names
-from lidjax.data.tables.cells import distinct_values, holds_dates, is_text, read_text_column
+from lidjax.data.tables.cells import (
+    distinct_values,
+    holds_dates,
+    is_text,
+    look_alike_notes,
+    read_text_column,
+)
 from lidjax.data.tables.numbers import Block, holds_numbers
 from lidjax.data.tables.table import Table
 from lidjax.errors import InputError
@@ -51,12 +57,13 @@ def one_hot(table: Table, column: int, categories: list[str]) -> tuple[Block, li
     codes = np.array(value_codes)[pc.index_in(cells, values).to_numpy()]
     block = (codes[:, None] == np.arange(len(categories))).astype(np.float32)
     unseen = [value for value in cells.filter(pa.array(codes < 0)).to_pylist() if value]
-    if not unseen:
-        return block, []
-    return block, [
-        f"Column {table.title(column)} has new categories, which were coded as zeros: "
-        f"{len(unseen):,} rows, such as {unseen[0]!r}."
-    ]
+    notes = look_alike_notes(pa.array(categories, pa.large_string()), "Categories")
+    if unseen:
+        notes.append(
+            f"Column {table.title(column)} has new categories, which were coded as zeros: "
+            f"{len(unseen):,} rows, such as {unseen[0]!r}."
+        )
+    return block, notes
 
 
 def _is_category(table: Table, column: int) -> bool:

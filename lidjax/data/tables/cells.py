@@ -12,6 +12,7 @@ from lidjax.errors import InputError
 
 _BINARY = ("0", "1", "0.0", "1.0", "0,0", "1,0", "true", "false")
 _DATE = r"^(\d{1,4}[-/]\d\d?[-/]\d{1,4}|\d\d?\.\d\d?\.\d{2,4})([ T]|$)"
+_WHOLE_OR_EXPONENT = r"^(0|[1-9]\d{0,14}|\d(\.\d+)?[eE]\+(0\d|1[0-4]))$"
 _WHOLE_FLOAT = r"^-?\d+[.,]0+$"
 
 
@@ -71,7 +72,7 @@ def holds_dates(table: Table, column: int) -> bool:
     if not is_text(cells):
         return pa.types.is_temporal(cells.type)
     filled = cells.filter(pa.array(~is_missing(cells)))
-    return bool(pc.all(pc.match_substring_regex(filled, _DATE)).as_py())
+    return _all_match(filled, _DATE)
 
 
 def is_binary(table: Table, column: int) -> bool:
@@ -91,14 +92,30 @@ def holds_fractions(table: Table, column: int) -> bool:
     return all(map(NUMBER.fullmatch, values)) and not all(float(f).is_integer() for f in fractions)
 
 
-def without_zero_decimals(cells: pa.Array) -> pa.Array:
-    """Writes 2.0 as 2 if the whole column is like that, as when pandas or NumPy saved floats."""
-    if not FRACTION.fullmatch(cells[0].as_py()):
-        return cells
-    if pc.all(pc.match_substring_regex(cells, _WHOLE_FLOAT)).as_py():
+def as_whole_numbers(cells: pa.Array) -> pa.Array:
+    """Writes 2.0 as 2 if the whole column is like that, and 1e+05 as 100000 among whole numbers.
+
+    pandas and NumPy save floats in these ways, and R even its round integers.
+    """
+    if FRACTION.fullmatch(cells[0].as_py()) and _all_match(cells, _WHOLE_FLOAT):
         return pc.replace_substring_regex(cells, r"[.,]0+$", "")
-    if pc.all(pc.match_substring_regex(cells, r"^\d\.\d+e\+(0\d|1[0-4])$")).as_py():
+    has_exponents = pc.any(pc.match_substring(cells, "+")).as_py()
+    if has_exponents and _all_match(cells, _WHOLE_OR_EXPONENT):
         numbers = cells.cast(pa.float64())
         if pc.all(pc.equal(numbers, pc.floor(numbers))).as_py():
             return numbers.cast(pa.int64()).cast(pa.large_string())
     return cells
+
+
+def look_alike_notes(values: pa.Array, what: str) -> list[str]:
+    """A note if two of these different values were likely meant as one, as "Oslo" and "oslo"."""
+    keys = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(values, "NFKC")), ".")
+    first_alike = pc.index_in(keys, keys).to_numpy()
+    if not len(repeats := np.flatnonzero(first_alike != np.arange(len(values)))):
+        return []
+    first, second = values.take([first_alike[repeats[0]], repeats[0]]).to_pylist()
+    return [f"{what} that only look alike, as {first!r} and {second!r} do, were kept apart."]
+
+
+def _all_match(cells: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())

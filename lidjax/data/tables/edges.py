@@ -7,12 +7,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from jaxtyping import Int
 
 from lidjax.data.dataset import Dataset
 from lidjax.data.nodes import WEIGHTS_NOT_READ, build
 from lidjax.data.part import Part, Request
 from lidjax.data.tables import names
-from lidjax.data.tables.cells import distinct_values, holds_fractions, is_missing, read_text_column
+from lidjax.data.tables.cells import (
+    distinct_values,
+    holds_fractions,
+    is_missing,
+    look_alike_notes,
+    read_text_column,
+)
 from lidjax.data.tables.ends import find_ends, with_ends_apart
 from lidjax.data.tables.ids import read_ids, to_numpy
 from lidjax.data.tables.matrix import read_matrix
@@ -22,7 +29,7 @@ from lidjax.errors import InputError
 
 # By the name of a column: its words for an edge with a direction, and for one without.
 _DIRECTIONS = {
-    "(edge)?(type|direction)": (("directed",), ("undirected", "mutual")),
+    "(edge)?(type|direction)": (("directed",), ("undirected",)),
     "(is)?directed": (("true", "1", "yes"), ("false", "0", "no")),
 }
 
@@ -45,6 +52,8 @@ def read_edges(table: Table, request: Request) -> Part:
         notes.append("The graph is bipartite, so its ids became 'left:1', 'right:1' and so on.")
     if not request.options.edge_columns and any(holds_fractions(table, end) for end in ends):
         notes.append("Some ids are fractions. If they are weights, give --edge-columns.")
+    if names.fits("(grand)?totals?", str(table.columns[0][-1].as_py())):
+        notes.append(f"{table.where(table.num_rows - 1)} is an edge. If it is a total, remove it.")
 
     weight_column, weights, weight_notes = _read_weights(table, request, ends)
     notes += weight_notes
@@ -89,14 +98,22 @@ def from_ends(
     return build(graph=ends.reshape(2, -1), ids=to_numpy(ids), notes=notes, **rest)
 
 
-def _undirected_rows(table: Table, ends: tuple[int, int]) -> tuple[int | None, np.ndarray]:
+def _undirected_rows(
+    table: Table, ends: tuple[int, int]
+) -> tuple[int | None, Int[np.ndarray, "undirected"]]:
     """The column that says which edges have no direction, as Gephi's Type does, and those rows."""
     for pattern, (directed, undirected) in _DIRECTIONS.items():
-        for column in names.columns_named(pattern, table.names):
-            stated = {value.lower() for value in distinct_values(table, column)[:20].to_pylist()}
-            if column not in ends and stated and stated <= {*directed, *undirected}:
-                cells = pc.utf8_lower(read_text_column(table, column))
-                return column, np.flatnonzero(pc.is_in(cells, pa.array(undirected)))
+        for column in set(names.columns_named(pattern, table.names)).difference(ends):
+            stated = set(pc.utf8_lower(distinct_values(table, column)).to_pylist())
+            if stated.isdisjoint(undirected):
+                continue
+            if odd := sorted(stated.difference(directed, undirected)):
+                raise InputError(
+                    f"Column {table.title(column)} gives the edges' directions, but has "
+                    f"{odd[0]!r}. Write {directed[0]} or {undirected[0]}, or rename the column."
+                )
+            cells = pc.utf8_lower(read_text_column(table, column))
+            return column, np.flatnonzero(pc.is_in(cells, pa.array(undirected)))
     return None, np.zeros(0, int)
 
 
@@ -146,7 +163,4 @@ def _odd_id_notes(ids: pa.Array) -> list[str]:
         f"{node!r} was read as a node. If it stands for a missing value, remove its rows."
         for node in ids.filter(is_missing(ids)).to_pylist()
     ]
-    is_ascii = pc.all(pc.string_is_ascii(ids)).as_py()
-    if not is_ascii and len(pc.unique(pc.utf8_normalize(ids, "NFKC"))) < len(ids):
-        notes.append("Ids that only look alike, as '１' and '1' do, were read as different nodes.")
-    return notes
+    return notes + look_alike_notes(ids, "Ids")

@@ -88,9 +88,14 @@ def _possible_ends(table: Table, request: Request) -> list[int]:
     weights = table.find(request.options.weight_column) if request.options.weight_column else None
     row_numbers = 0 if table.names[:1] in ([""], ["Unnamed: 0"]) else None
     about_the_edge = names.columns_named(names.NO_END, table.names)
-    for ruled_out in ([row_numbers, weights, *about_the_edge], [row_numbers]):
-        if len(free := table.others(ruled_out)) >= 2:
-            return free[:_MOST_COLUMNS]
+    free = table.others([row_numbers, weights, *about_the_edge])
+    if len(free) >= 2:
+        return free[:_MOST_COLUMNS]
+    if about_the_edge and table.num_columns > 2:
+        raise InputError(
+            f"By its name, column {table.title(about_the_edge[0])} holds no end of an edge, and "
+            "too few columns are left. Add the missing end, or name both with --edge-columns A,B."
+        )
     return [0, 1]
 
 
@@ -162,9 +167,8 @@ def _is_relation(table: Table, before: int, middle: int, after: int) -> bool:
     return has_few_values or _overlap(right, left).size > 0
 
 
-def _two_readings(table: Table, first: Pair, second: Pair) -> InputError:
-    flags = [f"--edge-columns {table.as_option(pair)}" for pair in (first, second)]
+def _two_readings(table: Table, usual: Pair, rival: Pair) -> InputError:
     return InputError(
-        f"The ends of the edges may be in {table.titles(first)} or in {table.titles(second)}. "
-        f"Say which with {flags[0]} or {flags[1]}."
+        f"The ends of the edges may be in {table.titles(rival)}, and not in {table.titles(usual)}. "
+        f"Name the two that hold them, as in --edge-columns {table.as_option(rival)}."
     )

@@ -17,6 +17,7 @@ from lidjax.data.tables.feature_columns import choose_features
 from lidjax.data.tables.ids import describe_ids, find_id_column, read_unique_ids, was_named
 from lidjax.data.tables.labels import find_columns
 from lidjax.data.tables.numbers import Block, holds_lists, read_numbers
+from lidjax.data.tables.splits import with_splits
 from lidjax.data.tables.table import Table
 from lidjax.errors import InputError
 
@@ -68,9 +69,10 @@ def read_features(table: Table, request: Request) -> Part:
         feature_names=tuple(feature_names) if table.names else (),
         feature_coding=coding,
     )
-    return Part(
+    part = Part(
         dataset, "array" if id_column is None else "list", has_id_column=was_named(table, request)
     )
+    return with_splits(part, table, request)
 
 
 def _find_ids_and_labels(table: Table, request: Request) -> tuple[int | None, list[int]]:
@@ -109,7 +111,7 @@ def _id_notes(
 
 
 def _ids_may_follow_row_numbers(table: Table) -> bool:
-    """Whether an unnamed count of the rows precedes a column of distinct whole numbers.
+    """Whether an unnamed column of row numbers precedes a column of distinct whole numbers.
 
     pandas and R save a frame so, whether that column holds ids or a feature such as a rank.
     """
@@ -118,9 +120,7 @@ def _ids_may_follow_row_numbers(table: Table) -> bool:
     second = distinct_values(table, 1)
     if len(second) < table.num_rows or not pc.all(pc.utf8_is_digit(second)).as_py():
         return False
-    first = distinct_values(table, 0).to_pylist()
-    counts = ([str(start + row) for row in range(table.num_rows)] for start in (0, 1))
-    return first in counts
+    return bool(pc.all(pc.utf8_is_digit(distinct_values(table, 0))).as_py())
 
 
 def _check_last_row_is_no_total(table: Table, ids: Ids | None, x: Block) -> None:

@@ -3,6 +3,7 @@
 import itertools
 import re
 
+import numpy as np
 import pyarrow.compute as pc
 
 from lidjax.data.part import Request
@@ -17,28 +18,28 @@ _FEWEST_ROWS_TO_COMPARE = 5  # With fewer, the first row may differ from them al
 
 def find_commented_header(rows: Rows, request: Request) -> tuple[int, list[str]] | None:
     """The line and the names of a header that starts with #, as NumPy and STRING write it."""
-    first = rows.trimmed_row(0)
-    is_data = _is_data(rows, 0, request)
-    is_header = _has_names(first, rows, request) or _stands_out(rows, 0, request)
-    if request.has_header is False or (is_header and not is_data):
+    first = int(np.argmax(rows.lengths >= rows.usual_length))  # Below any title.
+    row, is_data = rows.trimmed_row(first), _is_data(rows, first, request)
+    is_header = _has_names(row, rows, request) or _stands_out(rows, first, request)
+    if request.has_header is False or (is_header and not is_data and row[0]):
         return None
     for line, comment in reversed(rows.comments.items()):
         cells = comment.lstrip("#% \t").split(rows.separator.strip(" ") or None)
         cells = [cell.strip().strip('"') for cell in cells]
-        is_above = line < rows.lines[0] and len(cells) == rows.usual_length > 1
-        is_prose = cells[0].endswith(":") if cells else True
-        if is_above and not is_prose and _names_columns(cells, rows, request, is_data):
+        is_in_place = line < rows.lines[first] and len(cells) == rows.usual_length > 1
+        if is_in_place and _names_columns(cells, rows, request, is_data):
             return line, cells
     return None
 
 
 def _names_columns(cells: list[str], rows: Rows, request: Request, is_above_data: bool) -> bool:
     """Whether a comment with a word for each column is more than a remark of that length."""
-    if any(map(NUMBER.fullmatch, cells)):
+    if cells[0].endswith(":") or any(map(NUMBER.fullmatch, cells)):
         return False
     if request.named_columns & set(cells):
         return True
-    may_be_counts = str(len(rows) - 1) in rows.row(0)[1:3]  # Then --header means that line.
+    # Above edges, --header may be meant to skip a line of counts.
+    may_be_counts = request.role == "edges" and str(len(rows) - 1) in rows.row(0)[1:3]
     if request.has_header and is_above_data and not may_be_counts:
         return True
     if rows.separator != " ":

@@ -9,10 +9,10 @@ from lidjax.data.options import Role
 from lidjax.data.part import Request
 from lidjax.data.tables import names
 from lidjax.data.tables.cells import (
+    as_whole_numbers,
     distinct_values,
     holds_fractions,
     read_text_column,
-    without_zero_decimals,
 )
 from lidjax.data.tables.numbers import holds_lists
 from lidjax.data.tables.table import Table
@@ -76,7 +76,7 @@ def read_ids(table: Table, column: int) -> pa.Array:
             f"{table.where(row)} has no id in column {table.title(column)}. "
             "Fill it in, remove the row, or start the line with '# ' if it is a title."
         )
-    return without_zero_decimals(ids)
+    return as_whole_numbers(ids)
 
 
 def read_unique_ids(table: Table, column: int | None, role: Role) -> Ids | None:

@@ -1,5 +1,6 @@
 """Reads a table in which each row holds the label of one node."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lidjax.data.attributes import are_captions
-from lidjax.data.labels import REGRESSION_HINT
+from lidjax.data.labels import PLACEHOLDERS, REGRESSION_HINT
 from lidjax.data.nodes import build
 from lidjax.data.part import Part, Request
 from lidjax.data.tables import names
@@ -16,18 +17,20 @@ from lidjax.data.tables.cells import (
     holds_fractions,
     holds_words,
     is_binary,
+    look_alike_notes,
     read_text_column,
 )
 from lidjax.data.tables.ids import (
     describe_ids,
     find_id_column,
+    read_ids,
     read_unique_ids,
     to_numpy,
     was_named,
 )
 from lidjax.data.tables.label_lists import read_label_lists
 from lidjax.data.tables.numbers import holds_lists, read_numbers
-from lidjax.data.tables.splits import find_split_columns
+from lidjax.data.tables.splits import find_split_columns, with_splits
 from lidjax.data.tables.table import Table
 from lidjax.errors import InputError
 
@@ -61,12 +64,29 @@ def read_labels(table: Table, request: Request) -> Part:
     dataset = build(
         labels=values, ids=ids, class_names=class_names, task=task, notes=notes, reading=reading
     )
-    return Part(
+    part = Part(
         dataset,
         "array" if id_column is None else "list",
         has_id_column=was_named(table, request),
         label_names=tuple(table.names[column] for column in columns if table.names),
     )
+    if dataset.num_nodes < table.num_rows and id_column is not None:
+        table = _one_row_for_each_node(table, id_column, request)
+    return with_splits(part, table, request)
+
+
+def _one_row_for_each_node(table: Table, id_column: int, request: Request) -> Table:
+    """Of a table with a row for each label. A node's rows must agree on its part of a split."""
+    ids = read_ids(table, id_column)
+    first_rows = pc.index_in(ids, ids).to_numpy()
+    for column in find_split_columns(table, request):
+        cells = read_text_column(table, column)
+        if (row := pc.index(pc.equal(cells, cells.take(first_rows)), False).as_py()) >= 0:
+            raise InputError(
+                f"{table.where(row)}, column {table.title(column)} puts node {ids[row].as_py()!r} "
+                "in a second part of the split. Keep each node in one."
+            )
+    return table.take(np.unique(first_rows))
 
 
 def _are_indicators(table: Table, columns: list[int]) -> bool:
@@ -208,6 +228,7 @@ def _check_classes(table: Table, column: int, request: Request) -> list[str]:
             + REGRESSION_HINT
         )
 
-    if len({name.casefold() for name in classes}) < len(classes):
-        notes.append("Labels that differ only in letter case were read as different classes.")
-    return notes
+    words = [name for name in classes if not re.fullmatch(r"[-+]?\d[\d.,eE+]*", name, re.ASCII)]
+    if len(words) == 1 and len(classes) > 2 and words[0].lower() not in PLACEHOLDERS:
+        notes.append(f"{words[0]!r} was read as a class, though all others are numbers.")
+    return notes + look_alike_notes(distinct_values(table, column), "Labels")

@@ -55,8 +55,9 @@ def _split_off_header(rows: Rows, request: Request) -> tuple[list[str], Rows, st
     if commented := find_commented_header(rows, request):
         line, names = commented
         others = {number: text for number, text in rows.comments.items() if number != line}
-        notes = _skipped_line_notes(dataclasses.replace(rows, comments=others), 0)
-        return names, rows, f"header in the comment on line {line}", notes
+        num_titles = int(np.searchsorted(rows.lines, line))
+        notes = _skipped_line_notes(dataclasses.replace(rows, comments=others), num_titles)
+        return names, rows.after(num_titles - 1), f"header in the comment on line {line}", notes
 
     header, is_sure = find_header(rows, request)
     notes = _skipped_line_notes(rows, header or 0)
@@ -81,6 +82,8 @@ def _lists_labels(names: list[str], rows: Rows, request: Request) -> bool:
     is_multilabel = request.role == "labels" and request.options.task == "multilabel"
     if not is_multilabel or request.has_no_ids or request.holds_labels or len(names) not in (0, 2):
         return False
+    if rows.lengths[0] == 1 and rows.row(0)[0] not in request.known_ids:
+        return False  # That is a title, and no node without labels.
     is_uneven = (rows.lengths != (len(names) or rows.usual_length)).any()
     # Uneven rows of 0 and 1 are columns of labels that were cut off.
     values = {value for index in (1, 2) for value in pc.unique(rows.column(index)).to_pylist()}

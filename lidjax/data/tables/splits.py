@@ -44,6 +44,7 @@ def with_splits(part: Part, table: Table, request: Request) -> Part:
         else:
             splits.append(Split(**masks))
             used += columns
+            notes += _unused_row_notes(table, columns, masks)
     if used:
         part = part.reading(f"a split in {table.titles(used)}")
     if used and not is_asked_for:
@@ -108,6 +109,16 @@ def _masks_from_parts(table: Table, column: int) -> Masks:
         meant = values.filter(pa.array(numbers == number if is_numbered else is_meant, pa.bool_()))
         masks[part] = pc.is_in(cells, meant).to_numpy(zero_copy_only=False)
     return masks
+
+
+def _unused_row_notes(table: Table, columns: list[int], masks: Masks) -> list[str]:
+    unused = np.flatnonzero(~np.any(list(masks.values()), axis=0))
+    if not len(unused):
+        return []
+    return [
+        f"Rows in no part of the split in {table.titles(columns)}: {len(unused):,}, such as "
+        f"{table.where(int(unused[0])).lower()}."
+    ]
 
 
 def _problem(table: Table, masks: Masks) -> str:

@@ -43,9 +43,10 @@ def split_rows(lines: pa.Array, separator: str | None = None) -> Rows:
     else:
         rows = as_rows(pc.split_pattern(lines, separator))
 
+    first_line = rows.lines[np.argmax(rows.lengths >= rows.usual_length)]  # Below any title.
     for number, line in comments.items():  # Among the rows, "#jax,python" may be an edge.
         is_like_a_row = len(line.split(separator.strip(" ") or None)) == rows.usual_length
-        if number > rows.lines[0] and is_like_a_row and re.match(r"\s*[#%]\w", line):
+        if number > first_line and is_like_a_row and re.match(r"\s*[#%]\w", line):
             raise InputError(
                 f"Line {number} ({line[:60]!r}) may be a row or a comment. "
                 f"Put a row's id in quotes, or a space after a comment's {line.lstrip()[0]}."
@@ -68,12 +69,14 @@ def _find_separator(lines: pa.Array) -> str:
             "Use decimal points, or put tabs or semicolons between the values."
         )
     candidates = [c for c in ";,|" if 2 * sum(c in line for line in sample) >= len(sample) > 0]
+    if not all(", " in line for line in sample):
+        head = [line.replace(", ", " ") for line in head]  # That is prose, and does not vote.
     return max(candidates, key=lambda separator: _regularity(head, separator), default=" ")
 
 
 def _regularity(lines: list[str], separator: str) -> int:
     """How many lines the separator splits alike. One that lists labels in a cell splits fewer."""
-    counts = [line.replace(", ", " ").count(separator) for line in lines]  # Prose does not vote.
+    counts = [line.count(separator) for line in lines]
     return max(collections.Counter(filter(None, counts)).values(), default=0)
 
 
