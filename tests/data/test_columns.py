@@ -281,14 +281,3 @@ def test_a_category_is_the_same_in_any_spelling(first, later, file):
     trained = load(features=file(f"id,zone\na,{first}\nb,x\n"), one_hot="zone")
     data = load(features=file(f"id,zone\nc,{later}\n"), feature_coding=trained.feature_coding)
     assert (data.features.tolist(), data.notes) == ([[1, 0]], ())
-
-
-@pytest.mark.parametrize("float_format", [None, "%.9g"])
-def test_float32_comes_back_from_text_and_other_numbers_keep_their_digits(float_format, file):
-    x = np.random.default_rng(0).normal(size=(50, 4))
-    text = pd.DataFrame(x.astype(np.float32)).to_csv(float_format=float_format)
-    np.testing.assert_array_equal(load(features=file(text)).features, x.astype(np.float32))
-    for exact in (x, x.round(3), x.round(8)):
-        np.testing.assert_array_equal(
-            load(features=file(pd.DataFrame(exact).to_csv())).features, exact
-        )

@@ -15,8 +15,6 @@ from lidjax.errors import InputError
 NUMBER = re.compile(r"(?i)[-+−]?([\d.,]+(e[-+]?\d+)?|inf)|nan?|n/a|null|none|true|false")
 FRACTION = re.compile(r"(?i)[-+−]?\d*[.,]\d+(e[-+]?\d+)?")
 _DECIMAL = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_VALUES_AT_ONCE = 2**16
-_PROOFS_TO_BE_SURE = 30  # Each passes by chance at most half of the time.
 
 
 def parse_numbers(cells: pa.Array) -> Float[np.ndarray, "rows"]:
@@ -30,33 +28,6 @@ def parse_numbers(cells: pa.Array) -> Float[np.ndarray, "rows"]:
         is_number = pc.match_substring_regex(cells, _DECIMAL)
         numbers = pc.if_else(is_number, cells, None).cast(pa.float64())
     return numbers.to_numpy(zero_copy_only=False)
-
-
-def with_float32_restored(
-    x: Float[np.ndarray, "rows columns"],
-) -> Float[np.ndarray, "rows columns"]:
-    """The float32 numbers that these decimals were printed from, if it is sure that they were.
-
-    Nine digits lie near a float32, not on it, and so hide that two rows differ only by rounding.
-    """
-    num_proofs = 0
-    for values in np.array_split(x, 1 + x.size // _VALUES_AT_ONCE):
-        with np.errstate(all="ignore"):
-            nearest = values.astype(np.float32)
-            errors = np.abs(values - nearest)
-            if (np.isinf(errors) | ((errors > 0) & ~_ends_before(values, 2 * errors))).any():
-                return x  # The nearest float32 would have been printed with another last digit.
-            # With digits finer than float32's spacing, most other decimals would have failed.
-            is_fine = ~_ends_before(values, np.spacing(np.abs(nearest)) / 2)
-            num_proofs += int(np.count_nonzero(is_fine & (errors > 0)))
-    return x.astype(np.float32).astype(x.dtype) if num_proofs >= _PROOFS_TO_BE_SURE else x
-
-
-def _ends_before(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Whether the last decimal digit of each value is worth at least the given size."""
-    units = 10.0 ** np.ceil(np.log10(sizes.astype(float) * (1 - 1e-4)))
-    multiples = values / units
-    return np.asarray(np.abs(multiples - np.rint(multiples)) <= 1e-14 * np.abs(multiples))
 
 
 def check_decimal_mark(table: Table, columns: Sequence[int]) -> None:

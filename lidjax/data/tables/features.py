@@ -12,7 +12,6 @@ from lidjax.data.part import Part, Request
 from lidjax.data.tables import names
 from lidjax.data.tables.categories import one_hot
 from lidjax.data.tables.cells import distinct_values
-from lidjax.data.tables.decimals import with_float32_restored
 from lidjax.data.tables.feature_columns import choose_features
 from lidjax.data.tables.ids import describe_ids, find_id_column, read_unique_ids, was_named
 from lidjax.data.tables.labels import find_columns
@@ -44,7 +43,6 @@ def read_features(table: Table, request: Request) -> Part:
     coding: dict[str, Any] = {}
     if numeric:
         x = np.hstack(blocks)
-        x = with_float32_restored(x) if x.dtype == np.float64 else x
         _check_last_row_is_no_total(table, ids, x)
         if allows_gaps(options):
             x, coding["medians"], fill_notes = fill_gaps(x, feature_names, options)
