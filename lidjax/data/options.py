@@ -1,7 +1,7 @@
 """The options that settle how files are read, in one table for `load`, flags and configs."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal
 
@@ -41,6 +41,10 @@ OPTIONS = (
     Option("id_column", str, "COLUMN", "the ids in the tables of features and labels"),
     Option("label_column", str, "COLUMN", "the labels: a name, a position, 'last', or several"),
     Option("weight_column", str, "COLUMN", "the edges' weights (default: a column named weight)"),
+    Option(
+        "split_column", str, "COLUMN", "train, val or test for each node; or three masks, A,B,C"
+    ),
+    Option("feature_columns", str, "A,B", "the only columns that are features"),
     Option("ignore_columns", str, "A,B", "columns that are not features"),
     Option("header", str, "TABLES", f"these begin with a header: {_TABLES}", bare="all"),
     Option("no_header", str, "TABLES", f"these have no header: {_TABLES}", bare="all"),
@@ -48,6 +52,7 @@ OPTIONS = (
     Option("ids", str, "FILE", "an id on each line, for the rows of a matrix that has none"),
     Option("one_hot", str, "A,B", "code these features one-hot (default: all words)", bare="all"),
     Option("fill_median", bool, "", "fill a missing feature with the median of its column"),
+    Option("arrays", str, "ROLE=NAME", "which array of a file is what: features=X_pca,labels=y"),
     Option("graph_format", str, "NAME", "edges, matrix, adjlist, ... (default: by the suffix)"),
 )
 
@@ -60,12 +65,15 @@ class Options:
     id_column: str | None = None
     label_columns: tuple[str, ...] = ()
     weight_column: str | None = None
+    split_columns: tuple[str, ...] = ()
+    feature_columns: tuple[str, ...] = ()
     ignore_columns: tuple[str, ...] = ()
     header: tuple[str, ...] = ()
     no_header: tuple[str, ...] = ()
     no_ids: tuple[str, ...] = ()
     one_hot: tuple[str, ...] = ()
     fill_median: bool = False
+    arrays: dict[str, str] = dataclasses.field(default_factory=dict)
     graph_format: str | None = None
     feature_coding: dict[str, Any] = dataclasses.field(default_factory=dict)
     task: str = "classification"
@@ -78,12 +86,15 @@ def checked_options(**given: Any) -> Options:
         id_column=_as_name(given["id_column"]),
         label_columns=_as_list(given["label_column"]),
         weight_column=_as_name(given["weight_column"]),
+        split_columns=_as_list(given["split_column"]),
+        feature_columns=_as_list(given["feature_columns"]),
         ignore_columns=_as_list(given["ignore_columns"]),
         header=_as_roles("--header", given["header"]),
         no_header=_as_roles("--no-header", given["no_header"]),
         no_ids=_as_roles("--no-ids", given["no_ids"]),
         one_hot=_as_list(given["one_hot"]),
         fill_median=bool(given["fill_median"]),
+        arrays=_as_arrays(given["arrays"]),
         graph_format=_as_name(given["graph_format"]),
         feature_coding=dict(given["feature_coding"] or {}),
         task=given["task"] or "classification",
@@ -93,6 +104,11 @@ def checked_options(**given: Any) -> Options:
         raise InputError(
             "--edge-columns takes two columns, as in 'source,target' or '1,3', "
             f"not {','.join(options.edge_columns)!r}."
+        )
+    if len(options.split_columns) not in (0, 1, 3):
+        raise InputError(
+            "--split-column takes one column of train, val and test, or three masks in that "
+            f"order, not {','.join(options.split_columns)!r}."
         )
     if both := [role for role in options.header if role in options.no_header]:
         raise InputError(
@@ -115,6 +131,21 @@ def _as_list(value: Any) -> tuple[str, ...]:
         return ("all",)
     items: Sequence[Any] = str(value).split(",") if isinstance(value, str | Integral) else value
     return tuple(name for name in map(_as_name, items) if name)
+
+
+def _as_arrays(value: Any) -> dict[str, str]:
+    """From "features=X,labels=y", or from a dict."""
+    if isinstance(value, Mapping):
+        value = [f"{role}={name}" for role, name in value.items()]
+    arrays: dict[str, str] = {}
+    for item in _as_list(value):
+        role, _, name = item.partition("=")
+        if role not in ROLES or not name:
+            raise InputError(
+                f"--arrays takes edges=NAME, features=NAME or labels=NAME, not {item!r}."
+            )
+        arrays[role] = name
+    return arrays
 
 
 def _as_roles(flag: str, value: Any) -> tuple[str, ...]:
