@@ -1,6 +1,7 @@
 """The search for few columns, or few rows: SciPy's k-d tree, which compiles nothing."""
 
 import dataclasses
+import functools
 
 import numpy as np
 import scipy
@@ -13,8 +14,8 @@ from lidjax.kernels.neighbors.duplicates import Found
 from lidjax.kernels.neighbors.exact import Request, exact_distances
 from lidjax.kernels.neighbors.source import difference
 
-_NEIGHBORS_AT_ONCE = 2**20
-_LEAST_THREADED = 512  # Queries. Threads take longer to start than fewer take to answer.
+_NEIGHBORS_PER_BATCH = 2**15  # Ctrl-C waits for the batches that have begun.
+_LEAST_BATCH = 256  # Queries. A thread takes longer to start than fewer take to answer.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,12 +31,15 @@ class Tree:
         # In the tree's own order, one query finds the nodes of the last one in the cache.
         lacking = self.tree.indices if mutual else np.arange(len(points))
         count = k + mutual
+        cores = workers.count_cores()
         while len(lacking):  # A query that met copies of itself asks again, for more rows.
-            for step in workers.slices(len(lacking), _NEIGHBORS_AT_ONCE // count):
-                asked = lacking[step]
-                rows[asked], distances[asked] = self._nearest(request, points, asked, count)
+            batches = _batches(lacking, count)
+            nearest = functools.partial(self._nearest, request, points, count)
+            # SciPy's own threads would outlive a Ctrl-C, and then write to freed memory.
+            for done, found in enumerate(workers.in_parallel(nearest, batches, cores)):
+                rows[batches[done]], distances[batches[done]] = found
                 if count == k + mutual:
-                    workers.report_progress(step.stop / len(lacking))
+                    workers.report_progress((done + 1) / len(batches))
             if count >= self.tree.n:
                 break
             lacking = np.flatnonzero(np.isinf(distances[:, -1]))
@@ -43,12 +47,11 @@ class Tree:
         return rows, distances
 
     def _nearest(
-        self, request: Request, points: np.ndarray, asked: np.ndarray, count: int
+        self, request: Request, points: np.ndarray, count: int, asked: np.ndarray
     ) -> Found:
         """The k nearest that count, among each query's `count` nearest rows."""
-        threads = workers.count_cores() if len(asked) >= _LEAST_THREADED else 1
         ranks = np.arange(1, count + 1)
-        distances, rows = self.tree.query(points.take(asked, axis=0), ranks, workers=threads)
+        distances, rows = self.tree.query(points.take(asked, axis=0), ranks)
         own = int(request.among_themselves)
         # Nearly always the query itself comes first, and nothing else is as near as a copy.
         reach = request.queries.copy_reach[asked]
@@ -68,6 +71,13 @@ class Tree:
 
 def build(cloud: Cloud) -> Tree:
     return Tree(scipy.spatial.cKDTree(_points(cloud), leafsize=24, balanced_tree=False))
+
+
+def _batches(queries: np.ndarray, count: int) -> list[np.ndarray]:
+    """At least one batch for each core, if there are enough queries of `count` neighbours."""
+    per_core = max(-(-len(queries) // workers.count_cores()), _LEAST_BATCH)
+    size = min(per_core, _NEIGHBORS_PER_BATCH // count)
+    return [queries[step] for step in workers.slices(len(queries), size)]
 
 
 def _points(cloud: Cloud) -> Float[np.ndarray, "rows columns"]:

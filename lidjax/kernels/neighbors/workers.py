@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -19,6 +20,7 @@ _LEAST_SHARED_VALUES = 2**20
 _listener: contextvars.ContextVar[Callable[[float], None] | None] = contextvars.ContextVar(
     "listener", default=None
 )
+_blas_lock = threading.Lock()
 
 
 def count_cores() -> int:
@@ -32,13 +34,15 @@ def count_workers() -> int:
     return min(count_cores(), _MOST_WORKERS)
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_parallel(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Result]:
     """`map(work, items)` on several threads. While one plans in NumPy, another runs a kernel."""
     items = list(items)
     if len(items) <= 1:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(count_workers())
+    pool = ThreadPoolExecutor(threads or count_workers())
     try:
         yield from pool.map(work, items)
     finally:
@@ -58,9 +62,21 @@ def map_rows(work: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray) -> np
     return np.concatenate(list(in_parallel(work, np.array_split(matrix, count_workers()))))
 
 
-def one_blas_thread() -> contextlib.AbstractContextManager[Any]:
-    """After each product, the threads of NumPy's BLAS spin for a while on the workers' cores."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """After each product, the threads of NumPy's BLAS spin for a while on the workers' cores.
+
+    The limit may hold for the whole process, so only one thread at a time sets it. Another would
+    take it for the user's own setting, and put it back after the first had lifted it.
+    """
+    if not _blas_lock.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _blas_lock.release()
 
 
 @functools.cache
