@@ -195,3 +195,23 @@ def test_an_accelerator_waits_for_the_host_at_no_hop_and_gets_the_same_balls(mon
     np.testing.assert_array_equal(
         lidjax.ball_sizes(graph, 6), slow.ball_sizes(*edges, 77, range(1, 7))
     )
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        lidjax.ball_sizes,
+        lidjax.slid,
+        lambda graph, r: lidjax.slid(graph, r, method="sketch"),
+        lambda graph, r: lidjax.ball_sizes(sparse.csr_array((10**6, 10**6), dtype=bool), r),
+    ],
+)
+def test_a_result_of_40_gb_is_refused(measure):
+    graph = lidjax.as_graph(([0], [1]), num_nodes=10**6)
+    with pytest.raises(lidjax.InputError, match="would take 40 GB"):
+        measure(graph, 10_000)
+
+
+def test_a_few_nodes_of_a_large_graph_may_have_any_radius():
+    graph = lidjax.as_graph(([0], [1]), num_nodes=10**6)
+    assert lidjax.ball_sizes(graph, 10_000, nodes=[0, 2])[:, -1].tolist() == [2, 1]

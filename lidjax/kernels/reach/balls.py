@@ -10,6 +10,7 @@ from jaxtyping import Array, Int
 from scipy import sparse
 
 from lidjax.data.graph import as_graph, count_nodes
+from lidjax.data.limits import LIMITS
 from lidjax.errors import InputError, check_count
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.prepared import PreparedGraph, prepare
@@ -40,7 +41,7 @@ def ball_sizes(
 
     Args:
         graph: Anything `as_graph` takes; under `jit`, the result of `prepare` or `as_graph`.
-        radius: The largest number of hops, up to 10,000.
+        radius: The largest number of hops, up to 10,000. A result of over 16 GB is refused.
         nodes: Count around these nodes only. A traced id that is out of range counts 0.
         edge_mask: [edges], False for edges of `as_graph(graph)` to leave out. An undirected edge
             stays if it is kept in either direction.
@@ -63,6 +64,7 @@ def balls(
     """`ball_sizes` at any ascending radii. What the host has counted stays there."""
     stays_on_host = nodes is None and on_cpu() and count_shards() == 1
     if stays_on_host and edge_mask is None and holds_neighbor_lists(graph, directed):
+        check_result_size(graph.shape[0], len(radii))
         return _all_balls_on_host(graph, Schedule.of(radii, graph.shape[0]), directed)
 
     edges = graph.graph if isinstance(graph, PreparedGraph) else as_graph(graph)
@@ -73,6 +75,7 @@ def balls(
         nodes = checked_nodes(nodes, num_nodes)
         if len(nodes) == 0:
             return np.zeros((0, len(radii)), np.int32)
+    check_result_size(num_nodes if nodes is None else len(nodes), len(radii))
     schedule = Schedule.of(radii, num_nodes)
     is_prepared = isinstance(graph, PreparedGraph) and graph.directed == directed
     graph = graph if is_prepared else edges
@@ -100,6 +103,16 @@ def balls(
     if nodes is None:
         return bits.balls_of_all(flow, schedule)
     return bits.balls_of_some(flow, schedule, nodes)
+
+
+def check_result_size(num_nodes: int, num_radii: int) -> None:
+    """Refuses a table of ball sizes that is too large, before any memory is set aside for it."""
+    if num_nodes * num_radii > LIMITS["values"]:
+        gigabytes = 4 * num_nodes * num_radii / 1e9
+        raise InputError(
+            f"The balls of {num_nodes:,} nodes at {num_radii:,} radii would take {gigabytes:,.0f} "
+            "GB. Lower the number of hops, or count exactly around a few `nodes`."
+        )
 
 
 def checked_nodes(nodes: Any, num_nodes: int) -> Any:

@@ -18,8 +18,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 
+from lidjax.data.graph import count_nodes
 from lidjax.errors import check_count
 from lidjax.kernels.prepared import prepare
+from lidjax.kernels.reach.balls import check_result_size
 from lidjax.kernels.reach.flow import Flow, Schedule, add_growth, prepared_flow, words_per_node
 from lidjax.kernels.rows import checked_mask
 from lidjax.kernels.sharding import count_shards, on_shards
@@ -42,6 +44,7 @@ def sketched_balls(
     """
     check_count("registers", registers, least=32, most=2**16)
     graph = prepare(graph, directed=directed)
+    check_result_size(count_nodes(graph.graph), len(radii))
     if edge_mask is not None:
         edge_mask = checked_mask(edge_mask, len(graph.senders), "edge_mask")
     flow = prepared_flow(graph, edge_mask, along_edges=False)
