@@ -1,15 +1,19 @@
 """Finds the publishers' files in the data folder, and fetches those that are not there."""
 
+import contextlib
 import functools
 import hashlib
+import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lidjax.data.catalogue.entries import File
 from lidjax.data.files import about, open_bytes, parsing
 from lidjax.errors import InputError
+
+_RETRIES = 3  # Pooch waits 1, 2 and 3 seconds before them.
 
 
 def data_folder() -> Path:
@@ -61,17 +65,37 @@ def _download(file: File) -> Path:
     import pooch
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    checksum = _checksums().get(file.path)
+    folder = pooch.Pooch(
+        path.parent,
+        base_url="",
+        registry={path.name: _checksums().get(file.path)},
+        urls={path.name: file.url},
+        retry_if_failed=_RETRIES,
+    )
     downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty())
-    pooch.get_logger().setLevel("WARNING")
     try:
-        pooch.retrieve(file.url, checksum, path.name, path.parent, downloader=downloader)
+        with _only_warnings(pooch.get_logger()):
+            folder.fetch(path.name, downloader=downloader)
     except ValueError as error:
         raise InputError(
             f"What came from {file.url} does not match its checksum, and was not kept. "
             f"Try again, or save the published file as {path}."
         ) from error
     return path
+
+
+@contextlib.contextmanager
+def _only_warnings(logger: logging.Logger) -> Iterator[None]:
+    """A filter, unlike a level, can be taken back by several threads in any order."""
+
+    def is_warning(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING
+
+    logger.addFilter(is_warning)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_warning)
 
 
 @functools.cache
