@@ -1,10 +1,12 @@
 """Columns of dates and codes, long integers, fill values and wide sparse rows."""
 
+import io
 import tracemalloc
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -66,6 +68,50 @@ def test_jax_integers_near_a_billion_keep_every_digit():
 
     for found in (search(x), jax.jit(search)(x)):
         np.testing.assert_allclose(found, brute_force(offsets), rtol=1e-5)
+
+
+def harmonic(x):
+    return float(lidjax.lid(x, aggregate="harmonic").value)
+
+
+GRID = np.random.default_rng(0).permutation(np.indices((12, 12, 12)).reshape(3, -1).T)[:600]
+
+
+@pytest.mark.parametrize(
+    ("steps", "offset"),
+    [(1, 9e6), (1, -5e6), (4, 2.0**25), ([1, 0.25, 0.25], [9e6, 0, 0]), (0.00001, 122.0)],
+    ids=["9 million", "negative", "beyond 2^24", "beside quarters", "degrees"],
+)
+def test_neighbours_on_a_grid_are_no_copies_though_float32_barely_parts_them(steps, offset):
+    x = np.round(GRID * np.array(steps) + np.array(offset), 5)
+    expected = brute_force(GRID * np.array(steps))
+    traced_mask = jax.jit(lambda mask: lidjax.knn(x, 5, mask=mask, skip_copies=True).distances)
+    for found in (lidjax.knn(x, 5, skip_copies=True).distances, traced_mask(np.ones(600, bool))):
+        np.testing.assert_allclose(found, expected, rtol=1e-4)
+
+
+def test_whole_numbers_from_a_csv_have_the_lid_of_integers(tmp_path):
+    pd.DataFrame(GRID + 9_000_000, columns=list("xyz")).to_csv(tmp_path / "a.csv", index_label="id")
+    features = lidjax.load(features=tmp_path / "a.csv").features
+    assert harmonic(features) == pytest.approx(harmonic_lid(brute_force(GRID)), 1e-5)
+
+
+@pytest.mark.parametrize("digits", [None, "%.8g", "%.9g", "%.8e", "%.8f", "%.15g"])
+@pytest.mark.parametrize("offset", [0, 100])
+def test_float32_twins_stay_copies_when_saved_as_text(digits, offset):
+    x = (gaussian() + offset).astype("f")
+    x[:100] = np.nextafter(x[100:200], np.inf)
+    text = pd.DataFrame(x).to_csv(index=False, float_format=digits)
+    read_back = pd.read_csv(io.StringIO(text)).to_numpy()
+    assert (read_back != x).any()
+    x[:100] = x[100:200]
+    assert harmonic(read_back) == pytest.approx(harmonic_lid(brute_force(x)), 1e-3)
+
+
+def test_measurements_with_nine_digits_are_not_taken_for_float32():
+    x = np.round(gaussian(), 8)
+    x[:100] = np.round(x[100:200] + 1e-8, 8)
+    np.testing.assert_allclose(lidjax.knn(x, 5, skip_copies=True).distances, brute_force(x), 1e-4)
 
 
 def test_a_fill_value_is_named():

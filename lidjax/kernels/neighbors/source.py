@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
-from lidjax.kernels.neighbors import rounding
+from lidjax.kernels.neighbors import decimals, rounding
 from lidjax.kernels.neighbors.rounding import EPSILON, ColumnSummary
 from lidjax.kernels.neighbors.workers import map_rows, slices
 
@@ -46,17 +46,21 @@ class Source:
     def precision(self) -> float:
         """One unit in the last place of the stored numbers, relative to their size.
 
-        Numbers that float32 holds exactly count as float32, since they may have been cast from it.
+        The numbers count as float32 if they may have been cast from it, or saved from it as text.
+        Long whole numbers never do, since float32's rounding would merge neighbouring ones.
         """
         dtype = self.matrix.dtype
         if dtype.itemsize < 4 or dtype == np.float32:
             return EPSILON
-        if dtype.kind == "f":
-            were_float32 = all((part.astype(np.float32) == part).all() for part in self._parts())
-            return EPSILON if were_float32 else _FLOAT64_EPSILON
-        if all((abs(part.astype(np.float64)) < _SMALL_INTEGER).all() for part in self._parts()):
-            return EPSILON
-        return _FLOAT64_EPSILON if self.unit or sparse.issparse(self.matrix) else 0.0
+        if dtype.kind != "f":
+            if not self._has_long_values():
+                return EPSILON
+            return _FLOAT64_EPSILON if self.unit or sparse.issparse(self.matrix) else 0.0
+        if all((part.astype(np.float32) == part).all() for part in self._parts()):
+            return _FLOAT64_EPSILON if self._has_long_whole_column() else EPSILON
+        if self._was_float32_text() and not self._has_long_whole_column():
+            return 2 * EPSILON  # The text moved each of two twins by up to half a unit more.
+        return _FLOAT64_EPSILON
 
     def precision_beside(self, rows_precision: float) -> float:
         """That of a pair of one of these queries and a row. Here only the type counts."""
@@ -76,17 +80,43 @@ class Source:
         return np.clip(np.zeros_like(low), low, high)
 
     @functools.cached_property
+    def summary(self) -> ColumnSummary:
+        """Of the rows as `read` gives them."""
+        if sparse.issparse(self.matrix):
+            return _sparse_summary(self.read(self.used))
+        parts = (self.read(self.used[step]) for step in self.steps(len(self.used)))
+        return functools.reduce(_combine, map(_dense_summary, parts))
+
+    @functools.cached_property
     def column_scales(self) -> Float[np.ndarray, "columns"]:
         """For the rule on copies. Most searches meet no pair that is close enough to need them."""
-        if sparse.issparse(self.matrix):
-            return rounding.column_scales(_sparse_summary(self.read(self.used)))
-        parts = (self.read(self.used[step]) for step in self.steps(len(self.used)))
-        return rounding.column_scales(functools.reduce(_combine, map(_dense_summary, parts)))
+        return rounding.column_scales(self.summary)
+
+    def _has_long_values(self) -> bool:
+        return any((abs(part.astype(np.float64)) >= _SMALL_INTEGER).any() for part in self._parts())
+
+    def _has_long_whole_column(self) -> bool:
+        if not self._has_long_values():  # This is far quicker than a summary.
+            return False
+        as_stored = dataclasses.replace(self, unit=False) if self.unit else self
+        summary: Any = as_stored.summary
+        is_long = np.maximum(-summary.low, summary.high) >= _SMALL_INTEGER
+        return bool((is_long & ~summary.fractional).any())
+
+    def _was_float32_text(self) -> bool:
+        stride = len(self.steps(len(self.used)))
+        sample = self._values(self.used[::stride])
+        if not (decimals.are_rounded_float32(sample) and decimals.has_long_decimals(sample)):
+            return False
+        return all(map(decimals.are_rounded_float32, self._parts()))
 
     def _parts(self) -> Iterator[np.ndarray]:
-        for step in self.steps(len(self.used)):
-            part = rows_of(self.matrix, self.used[step])
-            yield part.data if sparse.issparse(part) else part
+        return (self._values(self.used[step]) for step in self.steps(len(self.used)))
+
+    def _values(self, ids: Int[np.ndarray, "picked"]) -> np.ndarray:
+        """All the values of these dense rows, or the entries of sparse ones."""
+        rows = rows_of(self.matrix, ids)
+        return rows.data if sparse.issparse(rows) else rows
 
 
 def as_source(matrix: Matrix, mask: Bool[np.ndarray, "rows"], unit: bool) -> Source:
