@@ -8,12 +8,14 @@ from jaxtyping import Float, Int
 from scipy import sparse
 
 from lidjax.errors import InputError
-from lidjax.kernels.neighbors.rounding import COPY_UNITS, EPSILON, TOLERANCE
+from lidjax.kernels.neighbors.rounding import COPY_UNITS, EPSILON, TOLERANCE, greatest_copy_distance
 from lidjax.kernels.neighbors.source import Matrix, Source, difference, row_lengths, rows_of
 
 GREATEST_VALUE = 2.0**50  # Sums of the squares of such values still fit in float32.
 LEAST_DISTANCE = 2.0**-55  # The square of a shorter one would vanish in float32.
 _WIDEST_RANGE = 1e28  # Of the longest row to a typical one.
+_SCALE_OF_UNIT_ROWS = 2.0**30  # Beside a timestamp in nanoseconds, other columns shrink to 1e-18.
+_SAMPLE = 31  # Rows that show a typical direction.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Cloud:
         scale: A power of two that keeps the squares of the values within float32's range.
         rounded: Whether digits were lost, here or in the rows that these are compared with.
         precision: That of the stored numbers, by which copies are judged.
+        copy_limit: No two copies are farther apart than this, however long the rows are.
     """
 
     source: Source
@@ -37,6 +40,7 @@ class Cloud:
     scale: float
     rounded: bool
     precision: float
+    copy_limit: np.float64
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -58,6 +62,7 @@ class Cloud:
         offset = 0 if self.origin is None else abs(self.origin.astype(np.float64)).max()
         units = 2 * COPY_UNITS * self.values.shape[1] ** 0.5
         reach = units * self.precision * (self.lengths + self.scale * offset)
+        reach = np.minimum(reach, self.copy_limit)
         return np.maximum(reach, LEAST_DISTANCE).astype(np.float32)
 
     @functools.cached_property
@@ -68,19 +73,35 @@ class Cloud:
 
 def as_cloud(source: Source, ids: Int[np.ndarray, "rows"], like: Cloud | None = None) -> Cloud:
     """Converts these rows. Queries are converted `like` the rows that they are compared with."""
-    origin, scale = (source.origin, 1.0) if like is None else (like.origin, like.scale)
+    if like is not None:
+        origin, scale = like.origin, like.scale
+    elif source.unit:
+        origin, scale = _typical_direction(source, ids), _SCALE_OF_UNIT_ROWS
+    else:
+        origin, scale = source.origin, 1.0
     values, rounded = _converted(source, ids, origin, scale)
     lengths = row_lengths(values)
     if like is not None:
         rounded, precision = rounded or like.rounded, source.precision_beside(like.precision)
     else:
-        scale, precision = _safe_scale(lengths, ids, rounded), source.precision
-        if scale != 1:
+        precision = source.precision
+        if not source.unit and (scale := _safe_scale(lengths, ids, rounded)) != 1:
             values, rounded = _converted(source, ids, origin, scale)
             lengths = row_lengths(values)
     with np.errstate(over="ignore"):  # The caller looks at the lengths of queries.
         lengths = lengths.astype(np.float32)
-    return Cloud(source, ids, values, lengths, origin, scale, rounded, precision)
+    searched = source if like is None else like.source
+    corners = np.array([*source.bounds, *searched.bounds], np.float64)
+    copy_limit = scale * greatest_copy_distance(corners.min(axis=0), corners.max(axis=0), precision)
+    return Cloud(source, ids, values, lengths, origin, scale, rounded, precision, copy_limit)
+
+
+def _typical_direction(source: Source, ids: np.ndarray) -> Float[np.ndarray, "columns"] | None:
+    """A large column turns all unit rows one way. Taken about that, they keep their digits."""
+    if sparse.issparse(source.matrix):
+        return None
+    stride = max(len(ids) // _SAMPLE, 1)
+    return np.median(source.read(ids[::stride]), axis=0)
 
 
 @np.errstate(over="ignore")

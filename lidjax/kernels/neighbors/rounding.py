@@ -101,6 +101,19 @@ def column_scales(summary: ColumnSummary, xp: Any = np) -> Any:
     return xp.where(summary.fractional, scales, 0)
 
 
+def greatest_copy_distance(
+    low: Float[np.ndarray, "columns"], high: Float[np.ndarray, "columns"], precision: float
+) -> np.float64:
+    """Among rows within these bounds, no two copies are farther apart than this.
+
+    Beside one large column, this is far less than a bound from the rows' lengths.
+    """
+    spans = high - low
+    tolerances = precision * np.maximum(np.maximum(-low, high), COPY_UNITS * spans)
+    greatest_gaps = np.minimum(tolerances, spans)
+    return np.sqrt(np.square(greatest_gaps).sum()) * (1 + TOLERANCE)  # A distance is rounded too.
+
+
 def copy_tolerance(sizes: Any, peaks: Any, scales: Any, precision: float, xp: Any = np) -> Any:
     """How far two rows may differ in one column, and still be copies if all columns agree so.
 

@@ -16,6 +16,7 @@ from lidjax.kernels.neighbors.workers import map_rows, slices
 Matrix = Any  # A NumPy array, or a SciPy CSR array.
 
 _VALUES_AT_ONCE = 2**16  # So many numbers stay in the cache while the host works on them.
+_SHORT_ROW = 32  # NumPy reduces over shorter rows slowly, unless the columns are contiguous.
 _FLOAT64_EPSILON = 2.0**-52
 _SMALL_INTEGER = 2**22  # Below this, float32 tells neighbouring integers apart by several units.
 
@@ -75,13 +76,21 @@ class Source:
         """
         if self.precision == EPSILON or self.unit or sparse.issparse(self.matrix):
             return None
-        corners = np.array([(part.min(axis=0), part.max(axis=0)) for part in self._parts()])
-        low, high = corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
+        low, high = self.bounds
         return np.clip(np.zeros_like(low), low, high)
 
     @functools.cached_property
-    def summary(self) -> ColumnSummary:
-        """Of the rows as `read` gives them."""
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest value of each column, as `read` gives them."""
+        if sparse.issparse(self.matrix):
+            rows = self.read(self.used).tocsc()
+            return rows.min(axis=0).toarray().ravel(), rows.max(axis=0).toarray().ravel()
+        parts = (self.read(self.used[step]) for step in self.steps(len(self.used)))
+        corners = np.array([_dense_bounds(part) for part in parts])
+        return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
+
+    @functools.cached_property
+    def _summary(self) -> ColumnSummary:
         if sparse.issparse(self.matrix):
             return _sparse_summary(self.read(self.used))
         parts = (self.read(self.used[step]) for step in self.steps(len(self.used)))
@@ -90,7 +99,7 @@ class Source:
     @functools.cached_property
     def column_scales(self) -> Float[np.ndarray, "columns"]:
         """For the rule on copies. Most searches meet no pair that is close enough to need them."""
-        return rounding.column_scales(self.summary)
+        return rounding.column_scales(self._summary)
 
     def _has_long_values(self) -> bool:
         return any((abs(part.astype(np.float64)) >= _SMALL_INTEGER).any() for part in self._parts())
@@ -99,7 +108,7 @@ class Source:
         if not self._has_long_values():  # This is far quicker than a summary.
             return False
         as_stored = dataclasses.replace(self, unit=False) if self.unit else self
-        summary: Any = as_stored.summary
+        summary: Any = as_stored._summary
         is_long = np.maximum(-summary.low, summary.high) >= _SMALL_INTEGER
         return bool((is_long & ~summary.fractional).any())
 
@@ -156,6 +165,12 @@ def _unit_rows(matrix: Matrix) -> Matrix:
         return matrix / lengths[:, None]
     values = matrix.data / np.repeat(lengths, np.diff(matrix.indptr))
     return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _dense_bounds(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if rows.shape[1] < _SHORT_ROW:
+        rows = np.asfortranarray(rows)
+    return rows.min(axis=0), rows.max(axis=0)
 
 
 def _dense_summary(rows: np.ndarray) -> ColumnSummary:

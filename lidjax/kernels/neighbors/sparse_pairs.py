@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from lidjax.kernels.backend import blocks
-from lidjax.kernels.neighbors import sparse_products, workers
+from lidjax.kernels.neighbors import large_columns, sparse_products, workers
 from lidjax.kernels.neighbors.best import (
     MISSING,
     Best,
@@ -64,8 +64,13 @@ class _Search:
 
     def __init__(self, request: Request, sets: bool) -> None:
         self.request, self.sets = request, sets
-        self.sides = self._side(request.queries), self._side(request.rows)
-        self.matrices = sparse_products.split(request.queries.values, request.rows.values)
+        columns = large_columns.find(request.rows.values)
+        rows = large_columns.split(request.rows, columns)
+        mutual = request.among_themselves
+        queries = rows if mutual else large_columns.split(request.queries, columns)
+        self.large = (queries.large, rows.large) if len(columns) else None
+        self.sides = self._side(queries.rest), self._side(rows.rest)
+        self.matrices = sparse_products.split(queries.rest.values, rows.rest.values)
 
     def run(self) -> Best:
         """Tiles of rows meet all queries, in rounds that start from ever shorter radii."""
@@ -124,6 +129,8 @@ class _Search:
         products *= -2
         products += (queries.squares[asked] - queries.errors[asked])[:, None]
         products += rows.squares[tile] - rows.errors[tile]
+        if self.large:
+            products += large_columns.squared_distances(self.large[0][asked], self.large[1][tile])
         return products
 
     def _measured(self, pairs: Pairs) -> Pairs:
