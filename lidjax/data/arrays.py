@@ -29,7 +29,10 @@ def is_jax_sparse(array: Any) -> bool:
 
 
 def as_host_array(array: Any) -> np.ndarray | sparse.sparray:
-    """A list, or a NumPy, JAX or torch array, as NumPy's. A sparse matrix stays sparse."""
+    """A list, or a NumPy, JAX or torch array, as NumPy's. A sparse matrix stays sparse.
+
+    A masked cell becomes NaN, so it is refused or counts as missing wherever a NaN does.
+    """
     array = from_torch(array)
     if is_jax_sparse(array):  # Its padding lies out of bounds.
         entries = array.to_bcoo() if hasattr(array, "to_bcoo") else array
@@ -39,6 +42,17 @@ def as_host_array(array: Any) -> np.ndarray | sparse.sparray:
     if sparse.issparse(array):
         return array
     try:
-        return np.asarray(array)
+        return _with_nan_where_masked(array)
     except ValueError as error:
         raise InputError("The rows differ in length. Give a rectangular array.") from error
+
+
+def _with_nan_where_masked(array: Any) -> np.ndarray:
+    """`np.asarray` would read the numbers that lie under a mask."""
+    if isinstance(array, list | tuple) and any(map(np.ma.isMaskedArray, array)):
+        array = np.ma.stack(array)
+    if not (np.ma.isMaskedArray(array) and np.ma.is_masked(array)):
+        return np.asarray(array)
+    is_numeric = array.dtype.kind in "biuf"
+    dtype = np.promote_types(array.dtype, np.float32) if is_numeric else np.dtype(object)
+    return np.asarray(np.ma.filled(array.astype(dtype), np.nan))

@@ -157,11 +157,11 @@ def _from_jraph(graph: jraph.GraphsTuple) -> Dataset:
 
     weights = None
     if getattr(graph.edges, "shape", (0, 0))[1:] in ((), (1,)):
-        weights = np.asarray(graph.edges)[:num_edges]
+        weights = as_host_array(graph.edges)[:num_edges]
     elif graph.edges is not None:
         notes.append(EDGE_NOTE)
 
-    x, *other_arrays = (np.asarray(leaf)[:num_nodes] for leaf in jax.tree.leaves(graph.nodes))
+    x, *other_arrays = (as_host_array(leaf)[:num_nodes] for leaf in jax.tree.leaves(graph.nodes))
     if other_arrays:
         notes.append("The nodes' features were ignored: they are several arrays, not one.")
     return build(

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Shaped
 
+from lidjax.data.arrays import as_host_array
 from lidjax.data.dataset import Split
 from lidjax.data.graph import count_nodes
 from lidjax.errors import InputError, check_choice
@@ -82,7 +83,7 @@ def make_task(
     if labels is None:
         kind, labels = "unlabelled", np.full(num_nodes, -1)
     if not is_traced(labels):
-        labels = np.asarray(labels)
+        labels = as_host_array(labels)
     if features.shape[0] != num_nodes or labels.shape[:1] != (num_nodes,):
         raise InputError(
             f"There are {num_nodes} nodes, but the features have shape {features.shape} and the "
