@@ -10,9 +10,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
 
-from lidjax.data.arrays import as_host_array, is_jax_sparse
+from lidjax.data.arrays import is_jax_sparse
 from lidjax.errors import InputError
 from lidjax.kernels.backend import blocks, is_traced
+from lidjax.kernels.frames import as_host_matrix
 from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
 
 Rows = Float[Array, "rows columns"] | SparseMatrix
@@ -40,9 +41,10 @@ def checked_rows(x: Any, name: str = "x", mask: Any = None) -> Any:
                 "Pass the rows themselves."
             )
         return x.matrix
-    if not (type(x) is np.ndarray or isinstance(x, jax.Array | SparseMatrix) or is_traced(x)):
+    is_plain = type(x) is np.ndarray and x.dtype != object
+    if not (is_plain or isinstance(x, jax.Array | SparseMatrix) or is_traced(x)):
         with jax.ensure_compile_time_eval():
-            x = as_host_array(x)
+            x = as_host_matrix(x, name)
     if len(x.shape) != 2 or 0 in x.shape:
         raise InputError(
             f"{name} must be a 2-D array with a row for each point, but has shape {x.shape}. "
@@ -62,12 +64,21 @@ def checked_mask(mask: Any, length: int, name: str = "mask") -> Bool[Array, "len
     """A boolean mask of this length. None keeps everything."""
     if mask is None:
         mask = np.ones(length, bool)
+    refuse_masked_cells(mask, name)
     mask = mask if isinstance(mask, jax.Array) else np.asarray(mask)
     if mask.shape != (length,):
         raise InputError(f"{name} must have shape ({length},), but has shape {mask.shape}.")
     if mask.dtype != bool:
         raise InputError(f"{name} must be boolean, not {mask.dtype}. Pass `{name} != 0`.")
     return mask
+
+
+def refuse_masked_cells(array: Any, name: str) -> None:
+    """For an argument in which no value can be missing."""
+    if np.ma.isMaskedArray(array) and np.ma.is_masked(array):
+        raise InputError(
+            f"{name} has masked cells, which hold no value. Give them one with `.filled(value)`."
+        )
 
 
 def stays_sparse(num_entries: float, shape: tuple[int, ...]) -> bool:
@@ -201,6 +212,6 @@ def _refuse_non_finite(x: Any, name: str, mask: Any) -> None:
     if len(bad):
         others = f" (as do {len(bad) - 1} more)" if len(bad) > 1 else ""
         raise InputError(
-            f"Row {bad[0]} of {name} holds a NaN, an infinity or a number beyond float32{others}. "
-            "Fill in or remove such rows."
+            f"Row {bad[0]} of {name} holds a NaN, a masked cell, an infinity or a number beyond "
+            f"float32{others}. Fill in or remove such rows."
         )

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float
 from lidjax.data.arrays import as_host_array
 from lidjax.errors import InputError, check_choice
 from lidjax.kernels.backend import is_traced
+from lidjax.kernels.frames import as_host_matrix
 from lidjax.kernels.neighbors import Index
 
 POOLS = ("mean", "first", "last")
@@ -96,7 +97,7 @@ def layer_rows(layer: Any, mask: Any, pool: str | None) -> tuple[Any, Any]:
     if pool is not None:
         check_choice("pool", pool, POOLS)
     if not (isinstance(layer, jax.Array | Index) or is_traced(layer)):
-        layer = as_host_array(layer)
+        layer = as_host_matrix(layer, "the layer")
     num_axes = len(layer.shape)
     if num_axes < 2 or 0 in layer.shape:
         raise InputError(

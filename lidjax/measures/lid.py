@@ -13,7 +13,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.neighbors import Neighbors, as_index, knn
+from lidjax.kernels.frames import as_host_matrix
+from lidjax.kernels.neighbors import Neighbors, as_index, checked_queries, knn
 from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean
 from lidjax.measures.estimators import (
     ESTIMATORS,
@@ -80,6 +81,7 @@ def lid(
     """
     checked = as_index(x, mask, metric)
     x, mask, metric = checked.matrix, checked.mask, checked.metric
+    queries = None if queries is None else checked_queries(queries, checked)
     record = checked_estimator(estimator, metric)
     _check_options(estimator, aggregate, convention)
     several = isinstance(k, list | tuple | range) or (isinstance(k, np.ndarray) and k.ndim > 0)
@@ -181,7 +183,7 @@ def lid_from_distances(
         raise InputError(
             f"{estimator} needs the rows themselves. Call lid, or use another estimator."
         )
-    distances = distances if is_traced(distances) else np.asarray(distances)
+    distances = distances if is_traced(distances) else as_host_matrix(distances, "distances")
     least = record.neighbors(record.least_k)
     if distances.ndim != 2 or distances.shape[1] < least:
         raise InputError(
@@ -191,7 +193,7 @@ def lid_from_distances(
     if not is_traced(distances):
         bad = ~(distances >= 0).all(axis=1)
         if bad.any():
-            raise InputError(f"Row {bad.argmax()} of distances holds a NaN or a negative number.")
+            raise InputError(f"Row {bad.argmax()} of distances is NaN, masked or negative.")
         if (distances == 0).any(axis=1).all():
             raise InputError("Every row of distances holds a 0. Leave out each row's own column.")
     dtype = jnp.promote_types(jnp.result_type(distances), jnp.float32)

@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 from lidjax.errors import InputError, check_choice
 from lidjax.kernels.adjacency import Adjacency
 from lidjax.kernels.prepared import undirected_adjacency
+from lidjax.kernels.rows import refuse_masked_cells
 
 
 def noise_power(graph: Any, aggregator: Any = "mean") -> Float[Array, "nodes"]:
@@ -32,6 +33,7 @@ def noise_power(graph: Any, aggregator: Any = "mean") -> Float[Array, "nodes"]:
     """
     adjacency = undirected_adjacency(graph)
     if not isinstance(aggregator, str):
+        refuse_masked_cells(aggregator, "aggregator")
         return _power_of_coefficients(adjacency, jnp.asarray(aggregator))
     check_choice("aggregator", aggregator, ("mean", "sum", "max", "gcn"))
     matrix, degrees = adjacency.matrix, adjacency.degrees()

@@ -8,6 +8,7 @@ import numpy as np
 
 from lidjax.data.arrays import from_torch
 from lidjax.errors import InputError
+from lidjax.kernels.rows import checked_mask
 from lidjax.measures.penalty import rlid_penalty
 
 
@@ -44,7 +45,7 @@ def torch_penalty(h: Any, k: int = 4, *, mask: Any = None, **options: Any) -> An
     key = options.pop("key", None)
     if key is None and options.get("num_queries") is not None:
         key = jax.random.key(int(torch.randint(2**31 - 1, ())))
-    mask = None if mask is None else np.asarray(from_torch(mask))
+    mask = None if mask is None else checked_mask(from_torch(mask), len(h))
     arguments = (from_torch(h), mask, key, k, tuple(sorted(options.items())))
     h = h.to(torch.promote_types(h.dtype, torch.float32))
 

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lidjax.errors import check_count
+from lidjax.kernels.rows import refuse_masked_cells
 
 _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
@@ -24,12 +25,14 @@ class NeighborsEstimator(BaseEstimator):
         return tags
 
     def _fit_rows(self, X: Any, min_rows: int) -> Any:
+        refuse_masked_cells(X, "X")
         self._rows = validate_data(self, X, ensure_min_samples=min_rows, **_ACCEPTED)
         self.n_samples_fit_ = self._rows.shape[0]
         return self._rows
 
     def _queries(self, X: Any) -> Any:
         check_is_fitted(self)
+        refuse_masked_cells(X, "X")
         return validate_data(self, X, reset=False, **_ACCEPTED)
 
     def _limited(self, n_neighbors: int, limit: int) -> int:

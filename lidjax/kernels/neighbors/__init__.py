@@ -1,7 +1,7 @@
 """Nearest neighbours of dense and sparse rows. docs/search.md explains the methods."""
 
 from lidjax.kernels.neighbors.cost import search_cost
-from lidjax.kernels.neighbors.indexes import METRICS, Index, as_index, index
+from lidjax.kernels.neighbors.indexes import METRICS, Index, as_index, checked_queries, index
 from lidjax.kernels.neighbors.nearest import Neighbors, knn
 from lidjax.kernels.neighbors.workers import reporting_progress
 
@@ -10,6 +10,7 @@ __all__ = [
     "Index",
     "Neighbors",
     "as_index",
+    "checked_queries",
     "index",
     "knn",
     "reporting_progress",

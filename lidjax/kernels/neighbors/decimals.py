@@ -27,7 +27,7 @@ def has_long_decimals(values: Values) -> bool:
     """
     distinct = np.unique(abs(values))
     spacings = np.spacing(distinct.astype(np.float32)).astype(np.float64)
-    return np.count_nonzero(~_are_multiples(distinct, spacings)) >= _LEAST_LONG_DECIMALS
+    return int(np.count_nonzero(~_are_multiples(distinct, spacings))) >= _LEAST_LONG_DECIMALS
 
 
 def _are_multiples(values: Values, least_unit: Values) -> Bool[np.ndarray, "..."]:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from lidjax.data.arrays import is_jax_sparse
 from lidjax.errors import InputError, check_choice
-from lidjax.kernels import rows
+from lidjax.kernels import frames, rows
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import planned
 from lidjax.kernels.neighbors.plan import Workload
@@ -29,21 +29,23 @@ class Index(rows.CheckedRows):
     Attributes:
         shape: That of the rows.
         metric: The metric of every search.
+        column_names: Those of a data frame, or None.
 
     >>> import lidjax
     >>> lidjax.index([[0.0], [1.0], [3.0]]).shape
     (3, 1)
     """
 
+    column_names: frames.Names | None = dataclasses.field(default=None, repr=False)
     searcher: planned.Searcher | None = dataclasses.field(default=None, repr=False)
 
-    def tree_flatten(self) -> tuple[tuple[Any, Any], str]:
+    def tree_flatten(self) -> tuple[tuple[Any, Any], tuple[str, Any]]:
         matrix = rows.as_rows(self.matrix) if sparse.issparse(self.matrix) else self.matrix
-        return (matrix, self.mask), self.metric
+        return (matrix, self.mask), (self.metric, self.column_names)
 
     @classmethod
-    def tree_unflatten(cls, metric: str, leaves: tuple[Any, Any]) -> "Index":
-        return cls(*leaves, metric)
+    def tree_unflatten(cls, static: tuple[str, Any], leaves: tuple[Any, Any]) -> "Index":
+        return cls(*leaves, *static)
 
 
 def index(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Index:
@@ -88,7 +90,8 @@ def as_index(x: Any, mask: Any = None, metric: str = "euclidean") -> Index:
             matrix = _checked_table(x, "x", mask, mask)
         else:
             matrix = rows.checked_rows(x, "x", mask)
-        return Index(matrix, rows.checked_mask(mask, matrix.shape[0]), metric)
+        mask = rows.checked_mask(mask, matrix.shape[0])
+        return Index(matrix, mask, metric, frames.column_names(x))
     if metric not in ("euclidean", x.metric):
         raise InputError(
             f"The index was built for the {x.metric} metric, not for {metric}. Build another, or "
@@ -96,10 +99,14 @@ def as_index(x: Any, mask: Any = None, metric: str = "euclidean") -> Index:
         )
     if mask is None or mask is x.mask:
         return x
-    return Index(x.matrix, rows.checked_mask(mask, x.shape[0]) & x.mask, x.metric)
+    return Index(x.matrix, rows.checked_mask(mask, x.shape[0]) & x.mask, x.metric, x.column_names)
 
 
 def checked_queries(queries: Any, x: Index) -> Any:
+    """The queries as a matrix. If they and `x` are both frames, in the order of `x`'s columns."""
+    order = frames.matching_order(x.column_names, frames.column_names(queries))
+    if order is not None:
+        queries = rows.checked_rows(queries, "queries")[:, order]
     if x.metric == "precomputed":
         queries = _checked_table(queries, "queries", None, x.mask)
     else:
@@ -123,8 +130,10 @@ def _checked_table(table: Any, name: str, row_mask: Any, column_mask: Any) -> An
         raise InputError(f"Precomputed x must be square, but has shape {shape}.")
     if is_traced(table, column_mask):
         return rows.checked_rows(jax.numpy.asarray(table), name, row_mask)
+    if not isinstance(table, jax.Array):
+        table = frames.as_host_matrix(table, name)
     if column_mask is not None and shape[1:] == np.shape(column_mask):
-        table = np.where(column_mask, table, 0)
+        table = np.where(rows.checked_mask(column_mask, shape[1]), table, 0)
     table = rows.checked_rows(table, name, row_mask)
     negative = (np.asarray(table) < 0).any(axis=1) & rows.checked_mask(row_mask, shape[0])
     if negative.any():

@@ -65,7 +65,8 @@ def knn(
     Args:
         x: [rows, columns], dense or sparse (SciPy, BCOO or BCSR), or an `index` of such rows.
         k: How many neighbours. Among equal distances the index is not specified.
-        queries: [queries, columns]. By default the rows of `x`, none its own neighbour.
+        queries: [queries, columns]. By default the rows of `x`, none its own neighbour. If both
+            are data frames, their columns are matched by name.
         mask: [rows], False for rows of `x` to leave out, as neighbours and as queries.
         metric: "euclidean"; "cosine", the Euclidean distance between unit rows; "jaccard", on the
             sets of non-zero columns; or "precomputed", where `x` is [rows, rows] distances and

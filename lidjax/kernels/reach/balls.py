@@ -18,7 +18,7 @@ from lidjax.kernels.reach import bits, host_bits, search
 from lidjax.kernels.reach.fanin import on_cpu
 from lidjax.kernels.reach.flow import Schedule, host_flow, prepared_flow
 from lidjax.kernels.reach.lists import holds_neighbor_lists, outgoing_lists
-from lidjax.kernels.rows import checked_mask
+from lidjax.kernels.rows import checked_mask, refuse_masked_cells
 from lidjax.kernels.sharding import count_shards
 
 MAX_RADII = 10_000  # Each takes a count for every node.
@@ -117,6 +117,7 @@ def check_result_size(num_nodes: int, num_radii: int) -> None:
 
 def checked_nodes(nodes: Any, num_nodes: int) -> Any:
     """Node indices as a flat int32 array. Refuses one out of range, unless they are traced."""
+    refuse_masked_cells(nodes, "nodes")
     nodes = jnp.asarray(nodes) if is_traced(nodes) else np.asarray(nodes)
     if nodes.ndim != 1 or (nodes.size and not jnp.issubdtype(nodes.dtype, jnp.integer)):
         raise InputError(
