@@ -1,16 +1,21 @@
-"""What the estimators share: checking their input, and keeping the rows that they fit."""
+"""What the estimators share: checking their input, and searching the rows that they fit."""
 
+import functools
 import warnings
 from typing import Any
 
+import jax
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lidjax.errors import check_count
+from lidjax.kernels.neighbors import Neighbors, knn
 from lidjax.kernels.rows import refuse_masked_cells
 
 _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+_MOST_SHARE_OF_GAP = 0.01  # Of the distance from a fitted row to the next one that differs.
 
 
 class NeighborsEstimator(BaseEstimator):
@@ -34,6 +39,36 @@ class NeighborsEstimator(BaseEstimator):
         check_is_fitted(self)
         refuse_masked_cells(X, "X")
         return validate_data(self, X, reset=False, **_ACCEPTED)
+
+    def _neighbors(self, queries: Any, k: int, *, skip_copies: bool = False) -> Neighbors:
+        """`knn`, where a query that is a fitted row but for rounding counts as that row.
+
+        An earlier step of a pipeline, such as PCA, computes `transform` in another way than
+        `fit_transform`. Its rows then differ by more than the rule for copies allows.
+        """
+        search = functools.partial(knn, self._rows, metric=self.metric)
+        found = search(k, queries=queries, skip_copies=skip_copies)
+        indices, distances = np.array(found.indices), np.array(found.distances)
+        nearest = distances[:, 0]
+        close = np.flatnonzero((nearest > 0) & (nearest < self._rounding_reach(queries)))
+        if len(close) == 0:
+            return found
+
+        fitted = self._rows[indices[close, 0]]
+        gaps = np.asarray(search(1, queries=fitted, skip_copies=True).distances)[:, 0]
+        is_same = nearest[close] < _MOST_SHARE_OF_GAP * gaps
+        of_fitted = search(k, queries=fitted, skip_copies=skip_copies)
+        indices[close[is_same]] = np.asarray(of_fitted.indices)[is_same]
+        distances[close[is_same]] = np.asarray(of_fitted.distances)[is_same]
+        return Neighbors(*jax.device_put((indices, distances)))
+
+    def _rounding_reach(self, queries: Any) -> float:
+        """How far a row moves if it loses half of its digits."""
+        if self.metric not in ("euclidean", "cosine"):
+            return 0.0
+        precision = max(np.finfo(rows.dtype).eps for rows in (self._rows, queries))
+        length = np.median(row_norms(self._rows)) if self.metric == "euclidean" else 1
+        return float(np.sqrt(precision) * length)
 
     def _limited(self, n_neighbors: int, limit: int) -> int:
         """Lowers `n_neighbors` on a small table, such as a fold, as LocalOutlierFactor does."""

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from lidjax.errors import check_choice
+from lidjax.errors import InputError, check_choice
 from lidjax.measures.dimension import dimension
 from lidjax.measures.dimension.result import MIN_ROWS
 from lidjax.measures.estimators import ESTIMATORS
-from lidjax.measures.lid import lid
+from lidjax.measures.lid import estimate_from_neighbors, lid, neighbors_needed
 from lidjax.sklearn.base import NeighborsEstimator
 
 
@@ -55,7 +55,8 @@ class IntrinsicDimension(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Neig
             found = dimension(rows, metric=self.metric)
             self.notes_ = found.notes
         else:
-            found = self._lid(aggregate="harmonic")
+            options: Any = {"metric": self.metric, "estimator": self.estimator}
+            found = lid(rows, self.n_neighbors_, aggregate="harmonic", **options)
             self.notes_ = ()
         self.dimension_ = float(found.value)
         self.interval_ = None if found.interval is None else tuple(map(float, found.interval))
@@ -64,7 +65,16 @@ class IntrinsicDimension(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Neig
     def transform(self, X: Any) -> np.ndarray:
         """[rows, 1]: the LID of each row among the fitted rows, or NaN where its distances tie."""
         queries = self._queries(X)
-        return np.array(self._lid(queries=queries).per_node, np.float64)[:, None]
+        k, name = self.n_neighbors_, self._local_estimator()
+        if ESTIMATORS[name].whole_cloud is not None:
+            raise InputError(
+                f"{name} has one value for all rows. Read `dimension_`, or use another estimator."
+            )
+        found = self._neighbors(queries, neighbors_needed(k, "equation", name), skip_copies=True)
+        estimate = estimate_from_neighbors(
+            self._rows, found, k, queries=queries, metric=self.metric, estimator=name
+        )
+        return np.array(estimate.per_node, np.float64)[:, None]
 
     def _local_estimator(self) -> str:
         return "mle" if self.estimator == "auto" else self.estimator
@@ -74,7 +84,3 @@ class IntrinsicDimension(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Neig
         neighbors_read = ESTIMATORS[self._local_estimator()].neighbors
         ks = range(1, self.n_samples_fit_)
         return bisect.bisect_left(ks, self.n_samples_fit_, key=neighbors_read)
-
-    def _lid(self, **options: Any) -> Any:
-        name = self._local_estimator()
-        return lid(self._rows, self.n_neighbors_, metric=self.metric, estimator=name, **options)

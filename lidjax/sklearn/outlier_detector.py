@@ -15,8 +15,8 @@ from lidjax.sklearn.base import NeighborsEstimator
 class OutlierDetector(OutlierMixin, NeighborsEstimator):
     """Labels as outliers the rows with the highest `lidjax.outlier_scores`.
 
-    It scores both the fitted rows and new ones. A row that equals a fitted row is taken to be that
-    row, and is not its own neighbour, so `fit(X).predict(X)` agrees with `fit_predict(X)`.
+    It scores both the fitted rows and new ones. A row that equals a fitted row up to rounding is
+    taken to be that row, and is not its own neighbour, so `predict(X)` agrees with `fit_predict`.
 
     Args:
         n_neighbors: The k of `outlier_scores`.
@@ -79,8 +79,7 @@ class OutlierDetector(OutlierMixin, NeighborsEstimator):
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The negated outlier scores: as everywhere in scikit-learn, lower is more unusual."""
-        queries = self._queries(X)
-        found = knn(self._rows, self.n_neighbors_ + 1, queries=queries, metric=self.metric)
+        found = self._neighbors(self._queries(X), self.n_neighbors_ + 1)
         indices, distances = np.asarray(found.indices), np.asarray(found.distances)
         is_fitted_row = distances[:, :1] == 0
         return -self._scores(
