@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -151,6 +152,38 @@ def test_the_environment_decides_whether_to_join(monkeypatch, variables, joins):
     monkeypatch.setattr(os, "environ", variables)
     cluster.join(None, None)
     assert len(calls) == joins
+
+
+@pytest.mark.parametrize("flags", [(None, None), ("127.0.0.1:1", "1/4")], ids=["srun", "flags"])
+@pytest.mark.parametrize(
+    ("tasks_by_node", "local_id", "visible", "more", "expected"),
+    [
+        ("4(x2)", 2, "0,1,2,3", {}, [2]),
+        ("2(x2)", 1, "4,5,6,7", {}, [2, 3]),
+        ("1(x2)", 0, "0,1,2,3", {}, [0, 1, 2, 3]),
+        ("1(x2)", 0, "", {}, []),
+        ("4", 3, "3", {"SLURM_GPUS_PER_TASK": "1"}, [0]),
+        ("2", 1, "2,3", {"SLURM_GPUS_PER_TASK": "a100:2"}, [0, 1]),
+        ("2", 1, "0,1", {"SLURM_TRES_PER_TASK": "cpu=8,gres/gpu:h100=2"}, [0, 1]),
+        ("2", 1, "0,1", {"SLURM_TRES_PER_TASK": "cpu=8"}, [1]),
+        ("4", 3, "GPU-5f0c", {}, [0]),  # --gpu-bind=single:1
+        ("4", 3, "0,1,2,3", {"SLURM_GPUS_PER_TASK": "1"}, [3]),  # --gpu-bind=none
+        ("4(x2),1", 0, "0,1", {"SLURM_NODEID": "2"}, [0, 1]),
+        ("", 1, "0,1,2,3", {"SLURM_NTASKS": "4", "SLURM_STEP_NUM_NODES": "2"}, [2, 3]),
+        ("4", 3, "", {}, None),
+        ("4", 3, "0,1,2,3", {"JAX_LOCAL_DEVICE_IDS": "0"}, None),
+    ],
+)
+def test_a_slurm_task_takes_the_gpus_that_it_was_given(
+    monkeypatch, flags, tasks_by_node, local_id, visible, more, expected
+):
+    variables = {"SLURM_STEP_NUM_TASKS": "4", "SLURM_STEP_TASKS_PER_NODE": tasks_by_node}
+    variables |= {"SLURM_LOCALID": str(local_id), "CUDA_VISIBLE_DEVICES": visible}
+    initialize = mock.Mock()
+    monkeypatch.setattr(jax.distributed, "initialize", initialize)
+    monkeypatch.setattr(os, "environ", variables | more)
+    cluster.join(*flags)
+    assert initialize.call_args.kwargs["local_device_ids"] == expected
 
 
 def test_half_of_the_flags_is_refused(capsys):
