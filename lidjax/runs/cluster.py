@@ -54,6 +54,15 @@ def check_same_work(work_hash: str) -> None:
         )
 
 
+def in_any_process(flag: bool) -> bool:
+    """Whether any process of the cluster has the flag set. All must call this."""
+    if jax.process_count() == 1:
+        return flag
+    from jax.experimental import multihost_utils
+
+    return bool(multihost_utils.process_allgather(np.array(flag)).any())
+
+
 def parse_share(flag: str, text: str) -> tuple[int, int]:
     """Reads "I/N" as an index and a count."""
     match = re.fullmatch(r"(\d+)/(\d+)", text)

@@ -21,6 +21,7 @@ from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors.workers import count_workers
 from lidjax.kernels.sharding import every_device, from_leader, is_leader, shared_out
 from lidjax.runs import checkpoints
+from lidjax.runs.jobs import Stopped
 from lidjax.runs.optimizers import Optimizer
 from lidjax.runs.quick_compile import FOR_MANY_CALLS, FOR_ONE_CALL, compiled_quickly
 from lidjax.runs.workfolder import DamagedFileError
@@ -113,7 +114,7 @@ def fit_group(
         folder: For this group's checkpoints.
         memory_gb: What the runs that are trained at once may take together.
         checkpoint_seconds: The time between two checkpoints.
-        on_progress: Is called every few epochs.
+        on_progress: Is called every few epochs. If it raises `Stopped`, a checkpoint is saved.
         final_rlid: Whether to measure the RLID of each run's best epoch.
     """
     num_parts, num_threads = 1, 1
@@ -145,10 +146,16 @@ def fit_group(
         progresses = for_each_part(functools.partial(advance, until), progresses)
         status = _status(progresses)
         is_due = time.monotonic() - last_saved >= checkpoint_seconds
-        if is_leader() and is_due and not status.done.all():
+        is_saved = is_due and not status.done.all()
+        if is_leader() and is_saved:
             _save_checkpoint(_joined(progresses), folder)
             last_saved = time.monotonic()
-        on_progress(status)
+        try:
+            on_progress(status)
+        except Stopped:
+            if is_leader() and not is_saved:
+                _save_checkpoint(_joined(progresses), folder)
+            raise
     return _joined(for_each_part(functools.partial(finish, program, final_rlid, task), progresses))
 
 

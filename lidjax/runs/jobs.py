@@ -36,9 +36,14 @@ class Context:
     Attributes:
         folder: The work folder.
         group_id: The name of the group's checkpoints and parameters.
-        on_progress: To be called with the share of the group that is done, from 0 to 1.
+        on_progress: To be called with the share of the group that is done, from 0 to 1. It
+            raises `Stopped` if the launch is to end, so every process must call it equally often.
     """
 
     folder: WorkFolder
     group_id: str
     on_progress: Callable[[float], None]
+
+
+class Stopped(BaseException):
+    """The launch was asked to stop. As with Ctrl-C, no job has failed."""

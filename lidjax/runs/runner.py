@@ -34,7 +34,7 @@ from lidjax.report.page import write_page
 from lidjax.report.spreadsheet import write_csv
 from lidjax.runs import cluster, manifest, tensorboard
 from lidjax.runs.configuration import Config
-from lidjax.runs.jobs import Context, Job, Row
+from lidjax.runs.jobs import Context, Job, Row, Stopped
 from lidjax.runs.saved import confirmed_reading
 from lidjax.runs.workfolder import WorkFolder, read_record, write_record
 
@@ -70,6 +70,7 @@ def run_experiment(
     workdir: Path,
     shard: tuple[int, int] = (0, 1),
     tell: Callable[[str], None] = lambda message: None,
+    should_stop: Callable[[], bool] = lambda: False,
 ) -> Outcome:
     """Runs the jobs that `workdir` lacks, then writes its table and its report.
 
@@ -78,6 +79,8 @@ def run_experiment(
         workdir: A new folder, or one that holds some of this config's results.
         shard: An index and a count. Only that share of the groups is run.
         tell: Gets what the user should know before the jobs start.
+        should_stop: Is asked every few epochs and after each group. If it says so in any process,
+            all save their progress and raise `Stopped`.
     """
     check_choice("experiment", config["experiment"], EXPERIMENTS)
     experiment = importlib.import_module(EXPERIMENTS[config["experiment"]])
@@ -97,7 +100,7 @@ def run_experiment(
     pending_groups = [[job for job in group if job.id in pending_ids] for group in own_groups]
     with _progress_bar(sum(job.cost for job in itertools.chain(*pending_groups))) as bar:
         for group in filter(None, pending_groups):
-            _run_group(experiment, config, folder, group, bar)
+            _run_group(experiment, config, folder, group, bar, should_stop)
             shed_compiled_programs()
     if not is_leader():
         return Outcome([], [], 0)
@@ -140,13 +143,20 @@ def _is_pending(folder: WorkFolder, job: Job) -> bool:
 
 
 def _run_group(
-    experiment: ModuleType, config: Config, folder: WorkFolder, jobs: list[Job], bar: tqdm
+    experiment: ModuleType,
+    config: Config,
+    folder: WorkFolder,
+    jobs: list[Job],
+    bar: tqdm,
+    should_stop: Callable[[], bool],
 ) -> None:
     group_id = content_hash([job.id for job in jobs])
     cost_before, cost = bar.n, sum(job.cost for job in jobs)
 
     def on_progress(share: float) -> None:
         bar.update(min(cost_before + share * cost, bar.total) - bar.n)
+        if cluster.in_any_process(should_stop()):
+            raise Stopped
 
     with contextlib.ExitStack() as locks:
         if from_leader(is_leader() and _reserve(locks, folder, group_id, jobs)):
