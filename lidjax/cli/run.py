@@ -3,12 +3,16 @@
 import argparse
 import logging
 import re
+import signal
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from lidjax.cli.command import Command, tell
+from lidjax.cli.termination import noting_sigterm
 from lidjax.errors import InputError
 from lidjax.kernels.sharding import is_leader
 from lidjax.report.document import as_text, counted
@@ -31,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     from lidjax.runs import cluster, configuration, determinism, manifest, runner
+    from lidjax.runs.jobs import Stopped
 
     overrides = _read_overrides(options.extra_arguments)
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
@@ -49,7 +54,14 @@ def execute(options: argparse.Namespace) -> int:
     workdir = configuration.expand_home(options.workdir or manifest.default_workdir(config))
     if is_leader():
         check_writable_folder(workdir, "--workdir")
-    outcome = runner.run_experiment(config, workdir, shard, tell=tell)
+    with noting_sigterm() as was_terminated:
+        try:
+            outcome = runner.run_experiment(config, workdir, shard, tell, was_terminated)
+        except Stopped:
+            if is_leader():
+                tell("stopped by SIGTERM. The progress is saved, and the same command resumes.")
+            jax.distributed.shutdown()  # The other processes wait here until the leader has saved.
+            return 128 + signal.SIGTERM
     if not is_leader():
         return 0
 

@@ -109,6 +109,22 @@ def test_a_death_ends_the_cluster_and_four_devices_resume_the_sweep(sweep_alone,
     assert [environment["device"][0] for environment in environments] == ["2", "4"]
 
 
+@pytest.mark.slow
+def test_sigterm_to_one_process_stops_the_cluster_at_a_checkpoint(sweep_alone, tmp_path):
+    with sweeps_in_a_cluster(tmp_path) as (leader, follower):
+        while leader.poll() is None and not list(tmp_path.glob("checkpoints/*/0*[2-9]0")):
+            time.sleep(0.01)
+        follower.terminate()
+        errors = [process.communicate(timeout=240)[1] for process in (leader, follower)]
+        assert [leader.returncode, follower.returncode] == [143, 143], errors
+    assert len(list(tmp_path.glob("checkpoints/*/*"))) == 1
+
+    with sweeps_in_a_cluster(tmp_path) as processes:
+        for process in processes:
+            output_of(process)
+    np.testing.assert_allclose(scores(tmp_path), sweep_alone, rtol=1e-4)
+
+
 def test_the_tasks_of_an_srun_each_store_their_own_shard(sweep_alone, tmp_path):
     port = free_address().rpartition(":")[2]
 
