@@ -3,7 +3,6 @@
 import math
 import os
 import re
-from typing import Any
 
 import jax
 import numpy as np
@@ -71,9 +70,13 @@ def parse_share(flag: str, text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _initialize(*coordinator_count_and_index: Any) -> None:
+def _initialize(
+    coordinator: str | None = None, count: int | None = None, index: int | None = None
+) -> None:
     jax.distributed.initialize(
-        *coordinator_count_and_index,
+        coordinator_address=coordinator,
+        num_processes=count,
+        process_id=index,
         local_device_ids=_gpus_of_slurm_task(),
         heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
     )
