@@ -17,7 +17,7 @@ SECONDS = 1.7e9 + RNG.integers(3e7, size=ROWS)
 COLUMNS = {
     "dates": DATES,
     "years": 2020 + DATES % 3,
-    "dates with gaps": DATES * (RNG.random(ROWS) < 0.7),
+    "dates with gaps": DATES * (RNG.random(ROWS) < 0.4),
     "seconds": SECONDS,
     "nanoseconds": SECONDS * 1e9,
     "two dates": np.c_[DATES, DATES + RNG.integers(3, size=ROWS)],

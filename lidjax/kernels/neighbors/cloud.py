@@ -15,7 +15,7 @@ GREATEST_VALUE = 2.0**50  # Sums of the squares of such values still fit in floa
 LEAST_DISTANCE = 2.0**-55  # The square of a shorter one would vanish in float32.
 _WIDEST_RANGE = 1e28  # Of the longest row to a typical one.
 _SCALE_OF_UNIT_ROWS = 2.0**30  # Beside a timestamp in nanoseconds, other columns shrink to 1e-18.
-_SAMPLE = 31  # Rows that show a typical direction.
+_SAMPLE = 48  # Rows that show where directions crowd.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,7 +76,7 @@ def as_cloud(source: Source, ids: Int[np.ndarray, "rows"], like: Cloud | None = 
     if like is not None:
         origin, scale = like.origin, like.scale
     elif source.unit:
-        origin, scale = _typical_direction(source, ids), _SCALE_OF_UNIT_ROWS
+        origin, scale = _crowded_direction(source, ids), _SCALE_OF_UNIT_ROWS
     else:
         origin, scale = source.origin, 1.0
     values, rounded = _converted(source, ids, origin, scale)
@@ -96,12 +96,20 @@ def as_cloud(source: Source, ids: Int[np.ndarray, "rows"], like: Cloud | None = 
     return Cloud(source, ids, values, lengths, origin, scale, rounded, precision, copy_limit)
 
 
-def _typical_direction(source: Source, ids: np.ndarray) -> Float[np.ndarray, "columns"] | None:
-    """A large column turns all unit rows one way. Taken about that, they keep their digits."""
+def _crowded_direction(source: Source, ids: np.ndarray) -> Float[np.ndarray, "columns"] | None:
+    """A large column turns the unit rows that have it one way. About that, they keep their digits.
+
+    It is the row of a sample that has two others nearest to it, copies apart.
+    """
     if sparse.issparse(source.matrix):
         return None
-    stride = max(len(ids) // _SAMPLE, 1)
-    return np.median(source.read(ids[::stride]), axis=0)
+    sample = source.read(ids[:: -(-len(ids) // _SAMPLE)])
+
+    def second_nearest(row: np.ndarray) -> float:
+        distances = row_lengths(sample - row)
+        return np.sort(distances[distances > 0])[:2].max(initial=0)
+
+    return min(sample, key=second_nearest)
 
 
 @np.errstate(over="ignore")
