@@ -16,6 +16,7 @@ nav:
       - The layers of a network: networks.md
       - Outliers and scikit-learn: outliers.md
       - Train and sweep: training.md
+      - The default recipe: defaults.md
       - Tuned configs: tuned.md
       - Models and the trainer: models.md
       - In your own JAX code: kernels.md

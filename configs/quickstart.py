@@ -16,7 +16,6 @@ def get_config() -> ConfigDict:
     config.seeds = 5
     config.run.quick_compile_nodes = 1000  # This graph trains for less time than it compiles.
     config.model.hidden = 32
-    config.model.input_dropout = False  # Its noise would swamp the few true dimensions.
     config.train.epochs = 100
     config.train.rlid_queries = 128
     config.train.rlid_every = 10

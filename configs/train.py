@@ -16,13 +16,10 @@ from lidjax.training import Settings
 VARIANTS = tuple(METHODS)
 
 # Where a method departs from the trainer's defaults.
-_LOGISTIC_HEAD = {"epochs": 500, "learning_rate": 0.05, "stop_on": "loss"}
+_LOGISTIC_HEAD = {"learning_rate": 0.05, "stop_on": "loss"}
 _TRAINING_BY_METHOD: dict[str, dict] = {
     "graphwave": _LOGISTIC_HEAD,
     "struc2vec": {**_LOGISTIC_HEAD, "weight_decay": 0.05},
-    "gat": {"learning_rate": 0.005},
-    "gcnii": {"epochs": 500, "weight_decay": 1e-4},
-    "splinecnn": {"weight_decay": 5e-3},
     "label_propagation": {"epochs": 1, "rlid_every": 0},
 }
 

@@ -8,7 +8,7 @@ from typing import Any
 import optax
 from ml_collections import ConfigDict
 
-from lidjax.configs import train
+from lidjax.configs import classic
 from lidjax.errors import check_choice
 
 Changes = dict[str, Any]  # New values for some fields, nested as in the config.
@@ -29,7 +29,7 @@ def _csgnn(model: dict, training: dict) -> tuple[str, Changes]:
     return "csgnn", {"data": split, "model": model, "train": {"patience": 50, **training}}
 
 
-# The method of each variant, and where it departs from that method's defaults.
+# The method of each variant, and where it departs from that method's classic recipe.
 _TUNED: dict[str, tuple[str, Changes]] = {
     "cora": (
         "gcnii",  # With the settings of Chen et al. (2020), at a smaller depth.
@@ -120,7 +120,7 @@ VARIANTS = tuple(_TUNED)
 def get_config(variant: str = "cora") -> ConfigDict:
     check_choice("tuned variant", variant, VARIANTS)
     method, changes = _TUNED[variant]
-    config = train.get_config(method)
+    config = classic.get_config(method)
     config.data.source = variant.removeprefix("csgnn_")  # Unless the changes name another.
     config.update(changes)
     return config

@@ -77,7 +77,7 @@ def our_seeds(dataset: str) -> Call:
 
     def call() -> list[float]:
         with tempfile.TemporaryDirectory() as folder:
-            command = ["run", "--config=train:gcn", *flags, "--workdir", folder]
+            command = ["run", "--config=classic:gcn", *flags, "--workdir", folder]
             _python("-m", "lidjax", *command, LIDJAX_CACHE=folder)
             with Path(folder, "results.csv").open() as file:
                 return [float(row["test_accuracy"]) for row in csv.DictReader(file)]
@@ -90,7 +90,7 @@ def pyg_seeds(dataset: str) -> Call:
 
 
 def our_added_epoch(dataset: str, instructions: str) -> Call:
-    """What one more epoch costs the shipped `train:gcn`, with its RLID curve."""
+    """What one more epoch costs the shipped `classic:gcn`, with its RLID curve."""
     return _in_new_process(instructions, _print_our_added_epoch, dataset)
 
 
@@ -127,7 +127,7 @@ def peer_measure(dataset: str) -> Call:
 def _print_our_added_epoch(dataset: str) -> None:
     from lidjax.runs import configuration, runner
 
-    shipped = configuration.flatten(configuration.load_config("train:gcn"))
+    shipped = configuration.flatten(configuration.load_config("classic:gcn"))
 
     def train(num_epochs: int) -> float:
         """One seed, as `lidjax run` trains it, but without early stopping."""

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 import lidjax
+from lidjax.configs import classic
 from lidjax.experiments.benchmarks.device import ON_GPU, TORCH_DEVICE
 from lidjax.experiments.benchmarks.timing import Call
 
@@ -25,15 +26,24 @@ def _our_recipe(method: str, dataset: str, hidden: int = 64) -> Any:
     fields = {"name": method, "hidden": hidden} | (
         {"heads": hidden // 8} if method == "gat" else {}
     )
-    return recipe.build(lidjax.load(dataset), {"scaling": "none"}, fields)
+    return recipe.build(
+        lidjax.load(dataset), {"scaling": "none"}, fields | classic.model_fields(method)
+    )
+
+
+def _our_settings(**changes: Any) -> Any:
+    """Both libraries train by the classic recipe."""
+    from lidjax.training import Settings
+
+    return Settings(**classic.TRAINING | changes)
 
 
 def our_epochs(method: str, rlid_weight: float, dataset: str) -> Call:
-    from lidjax.training import Settings, loop, random_split
+    from lidjax.training import loop, random_split
 
     made = _our_recipe(method, dataset)
     split = jax.device_put(random_split(made.dataset.labels, 0))
-    settings = Settings(
+    settings = _our_settings(
         learning_rate=_TIMED_LEARNING_RATE, rlid_weight=rlid_weight, epochs=EPOCHS_A_CALL
     )
     start = jax.jit(functools.partial(loop.start, made.model, settings=settings))
@@ -59,26 +69,28 @@ def pyg_trainer(method: str, edges: str, features: str, dataset: str) -> tuple[A
 
 
 def our_seeds(vmapped: bool, dataset: str) -> Call:
-    from lidjax.training import Settings, fit, random_split
+    from lidjax.training import fit, random_split
 
     made, keys = _our_recipe("gcn", dataset), jax.random.split(jax.random.key(0), _SEEDS)
     split = random_split(made.dataset.labels, 0)
 
     def one(task: Any, key: jax.Array) -> jax.Array:
-        return fit(made.model, task, split, key, Settings(epochs=20)).test["accuracy"]
+        return fit(made.model, task, split, key, _our_settings(epochs=20)).test["accuracy"]
 
     together, alone = jax.jit(jax.vmap(one, (None, 0))), jax.jit(one)
     return lambda: together(made.task, keys) if vmapped else [alone(made.task, k) for k in keys]
 
 
 def our_accuracies(method: str, dataset: str) -> Call:
-    from lidjax.training import Settings, fit, random_split
+    from lidjax.training import fit, random_split
 
     made = _our_recipe(method, dataset, _ACCURACY_WIDTH)
 
     @jax.jit
     def one(task: Any, split: lidjax.Split, key: jax.Array) -> jax.Array:
-        return fit(made.model, task, split, key, Settings(epochs=_ACCURACY_EPOCHS)).test["accuracy"]
+        return fit(made.model, task, split, key, _our_settings(epochs=_ACCURACY_EPOCHS)).test[
+            "accuracy"
+        ]
 
     splits = [random_split(made.dataset.labels, seed) for seed in range(_SEEDS)]
     return lambda: [one(made.task, split, jax.random.key(s)) for s, split in enumerate(splits)]

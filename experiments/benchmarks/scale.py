@@ -11,6 +11,7 @@ import numpy as np
 
 import lidjax
 from lidjax import measure
+from lidjax.configs import classic
 from lidjax.data.synthetic import manifold_graph
 from lidjax.errors import check_choice
 from lidjax.experiments.benchmarks import row_sets
@@ -69,10 +70,13 @@ def _graphsage_in_batches(data: lidjax.Dataset) -> tuple[Any, Any, lidjax.Split,
     """The model, the task, the split and the settings."""
     from lidjax.training import Settings, make_task, random_split
 
-    model = lidjax.models.GraphSAGE(num_classes=len(data.class_names))
-    task = make_task(data.graph, data.features, data.labels)
+    model = lidjax.models.GraphSAGE(
+        num_classes=len(data.class_names), **classic.model_fields("sage_mean")
+    )
+    task = make_task(data.graph, data.features, data.labels, scaling="none")
     split = random_split(np.asarray(data.labels), 0)
-    return model, task, split, Settings(epochs=1, batch_size=BATCH_SIZE, fanout=FANOUT)
+    in_batches = {"epochs": 1, "batch_size": BATCH_SIZE, "fanout": FANOUT}
+    return model, task, split, Settings(**classic.TRAINING | in_batches)
 
 
 _WORK = {"measure": _measure, "sketch": _sketch, "epoch": _epoch}

@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float
 from scipy import special, stats
 
 from lidjax import training
+from lidjax.configs import classic
 from lidjax.data.dataset import Dataset, Split
 from lidjax.experiments.studies.cells import OVER_SEEDS, cell, display_name
 from lidjax.experiments.studies.claims import Claim, Findings, interval_of_mean
@@ -125,15 +126,15 @@ def study(lab: Lab) -> Findings:
 @job("beyond.detectors:detection_aucs")
 def detection_aucs(dataset: Dataset, task: str, hidden: int, epochs: int, seeds: int) -> Row:
     """For each seed, the AUC of the usual score, and that of RLID by layer and k."""
-    model = GCN(num_classes=len(dataset.class_names), hidden=hidden)
-    clean_task = training.make_task(dataset.graph, dataset.features, dataset.labels)
+    model = GCN(num_classes=len(dataset.class_names), hidden=hidden, **classic.model_fields("gcn"))
+    clean_task = training.make_task(dataset.graph, dataset.features, dataset.labels, scaling="none")
+    settings = training.Settings(**classic.TRAINING | {"epochs": epochs})
     _, _, set_up = _TASKS[task]
 
     def run(seed: int) -> Trial:
         def train(labels: np.ndarray, split: Split) -> Output:
             relabelled = dataclasses.replace(clean_task, labels=jnp.int32(labels))
-            key, settings = jax.random.key(seed), training.Settings(epochs=epochs)
-            result = training.fit(model, relabelled, split, key, settings)
+            result = training.fit(model, relabelled, split, jax.random.key(seed), settings)
             return training.predict(model, result.variables, relabelled, split)
 
         return set_up(dataset, train, seed)

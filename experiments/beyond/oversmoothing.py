@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
+from lidjax.configs import classic
 from lidjax.data.dataset import Dataset
 from lidjax.data.splits import random_split
 from lidjax.experiments.studies.cells import display_name
@@ -108,10 +109,16 @@ def train_and_look_inside(
 
     The last axis of every value is the seed.
     """
-    fields = {"name": model, "layers": depth, "hidden": hidden, "dropout": 0.2}
+    fields = {
+        "name": model,
+        "input_dropout": True,
+        "layers": depth,
+        "hidden": hidden,
+        "dropout": 0.2,
+    }
     built = recipe.build(dataset, {"scaling": "none"}, fields | _MODEL_FIELDS[model])
     module, task = built.model, built.task
-    settings = Settings(epochs=epochs[-1], patience=0)
+    settings = Settings(**classic.TRAINING | {"epochs": epochs[-1], "patience": 0})
     start = jax.jit(functools.partial(loop.start, module, settings=settings))
     advance = jax.jit(functools.partial(loop.advance, module, settings=settings))
     jitted_predict = jax.jit(functools.partial(predict, module))

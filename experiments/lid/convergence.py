@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from lidjax import training
+from lidjax.configs import classic
 from lidjax.data.dataset import Dataset, Split
 from lidjax.experiments.lid import settings
 from lidjax.experiments.lid.common import FOLLOWUP_GRAPHS, SCALING_LABELS
@@ -88,8 +89,9 @@ def _request(lab: Lab, model: str, graph: str, scaling: str) -> Values:
 @job("lid.convergence:final_rlids")
 def final_rlids(dataset: Dataset, fields: Config, seeds: int) -> Row:
     """For each seed, the RLID of the hidden layer and of the outputs, and the test accuracy."""
-    built = recipe.build(dataset, section(fields, "data"), section(fields, "model"))
-    train_settings = training.Settings(**section(fields, "train"))
+    model_fields = classic.model_fields(fields["model.name"]) | section(fields, "model")
+    built = recipe.build(dataset, section(fields, "data"), model_fields)
+    train_settings = training.Settings(**classic.TRAINING | section(fields, "train"))
     labels = np.asarray(dataset.labels)
     sample = _MAX_MEASURED_NODES if dataset.num_nodes > _MAX_MEASURED_NODES else None
 

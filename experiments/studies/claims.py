@@ -72,12 +72,14 @@ class Findings:
         claims: The claims that it tests.
         exhibits: Tables that the manual can include, by name. A figure in `blocks` already has a
             name, and need not be listed.
+        headline: Tables to show beside the verdicts, and so also in the terminal.
     """
 
     title: str
     blocks: Sequence[Block]
     claims: Sequence[Claim] = ()
     exhibits: Mapping[str, Table | Figure] = dataclasses.field(default_factory=dict)
+    headline: Sequence[Table] = ()
 
 
 def claims_table(claims: Sequence[Claim]) -> Table:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lidjax.configs.train import get_config
+from lidjax.configs.classic import get_config
 from lidjax.errors import InputError
 from lidjax.experiments.studies.registry import function_named
 from lidjax.experiments.studies.sources import load_source
@@ -87,7 +87,7 @@ def _train(config: Config, jobs: Sequence[Job], context: Context) -> list[Row]:
     wants_rlid = fields.get("best_rlid", False)
     results = fit_jobs(built, fields, traced, jobs, config, context, final_rlid=wants_rlid)
 
-    score = fields["train.score"]
+    score = fields.get("reported", fields["train.score"])
     columns: dict[str, Any] = {
         "val": results.val[score],
         "test": results.test[score],

@@ -144,10 +144,11 @@ class Lab:
         """Requests one training run for each seed.
 
         Args:
-            method: A variant of the train config, such as "gcn".
+            method: A variant of the classic config, such as "gcn".
             source: A dataset, as `sources.load_source` reads it.
-            fields: The fields of the train config to change, such as {"model.hidden": 16}. With
+            fields: The fields of that config to change, such as {"model.hidden": 16}. With
                 {"best_rlid": True}, the result also has the best epoch's RLID under that key.
+                With {"reported": "roc_auc"}, its scores are those, however the epoch was chosen.
             seeds: By default, as many as the budget has.
             build: Replaces `recipe.build`. It must be decorated with `registry.job`.
         """

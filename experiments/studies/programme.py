@@ -129,6 +129,7 @@ def report_page(title: str, results: Sequence[StudyResult]) -> Page:
     verdicts = verdicts_table(results)
     if verdicts.rows:
         opening.append(verdicts)
+    opening += [table for result in results for table in result.findings.headline]
 
     sections = [Section("Results", opening)]
     for result in results:

@@ -138,7 +138,7 @@ def _pyg_weight_name(data: Any, num_edges: int) -> str:
 
 def _from_pyg(data: Any, options: Options) -> Dataset:
     graph = as_graph(data)
-    splits, notes = _pyg_splits(data)
+    splits, notes = _pyg_splits(data, count_nodes(graph))
 
     y = getattr(data, "y", None)
     if y is not None and as_host_array(y).shape[:1] != (count_nodes(graph),):
@@ -165,7 +165,7 @@ def _from_pyg(data: Any, options: Options) -> Dataset:
     )
 
 
-def _pyg_splits(data: Any) -> tuple[tuple[Split, ...], list[str]]:
+def _pyg_splits(data: Any, num_nodes: int) -> tuple[tuple[Split, ...], list[str]]:
     masks = {name: getattr(data, name, None) for name in ("train_mask", "val_mask", "test_mask")}
     missing = [name for name, mask in masks.items() if mask is None]
     if len(missing) == len(masks):
@@ -173,8 +173,22 @@ def _pyg_splits(data: Any) -> tuple[tuple[Split, ...], list[str]]:
     if missing:
         return (), [f"The split was ignored: it has no {' and no '.join(missing)}."]
     # Several splits are columns here, and may share one test mask.
-    columns = [as_host_array(mask).T for mask in masks.values()]
+    columns = [_as_mask(name, mask, num_nodes).T for name, mask in masks.items()]
     return as_splits(*np.broadcast_arrays(*columns)), []
+
+
+def _as_mask(name: str, part: Any, num_nodes: int) -> np.ndarray:
+    """A part of a split may also list its nodes."""
+    array = np.asarray(as_host_array(part))
+    if len(array) == num_nodes and np.isin(array, (0, 1)).all():
+        return array
+    is_list = array.ndim == 1 and array.dtype.kind in "iu"
+    if not is_list or not ((array >= 0) & (array < num_nodes)).all():
+        raise InputError(
+            f"{name} must hold True or False for each of the {num_nodes:,} nodes, or list some of "
+            f"them by number, but is {array.dtype} of shape {array.shape}."
+        )
+    return np.isin(np.arange(num_nodes), array)
 
 
 def _from_jraph(graph: jraph.GraphsTuple) -> Dataset:

@@ -161,7 +161,8 @@ def _traced_adjacency(graph: jraph.GraphsTuple, directed: bool) -> Adjacency:
     matrix = SparseMatrix(
         values=is_edge.astype(jnp.float32),
         rows=clipped_rows,
-        columns=columns.astype(jnp.int32),
+        # Padding lies in the last row and column, so that both orders of the entries are sorted.
+        columns=jnp.minimum(padded_columns, num_nodes - 1).astype(jnp.int32),
         offsets=offsets_of(rows),
         shape=(num_nodes, num_nodes),
         widest=num_nodes,

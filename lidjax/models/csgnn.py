@@ -51,6 +51,7 @@ class CSGNN(Model, kw_only=True):
         feature_smoothness: λ_f, in the published convention. At 1, p is as wide as h.
         hidden, layers: The width and the number of the rounds.
         dropout, drop_edge: The shares of units and of edges that are dropped in training.
+        input_dropout: Whether features are dropped too.
         residual: Add each round's input to its output, where their widths agree.
         norm: "none", "layer", "batch" or "pair", on the projection and before each ReLU.
         project: Map the features to `hidden` columns before the first round.
@@ -75,7 +76,8 @@ class CSGNN(Model, kw_only=True):
     feature_smoothness: float = 1.0
     hidden: int = 64
     layers: int = 2
-    dropout: float = 0.5
+    dropout: float = 0.2
+    input_dropout: bool = False
     drop_edge: float = 0.0
     residual: bool = False
     norm: str = "none"
@@ -136,7 +138,7 @@ class CSGNN(Model, kw_only=True):
             raise InputError(
                 f"feature_smoothness must be 0 or more, not {self.feature_smoothness}."
             )
-        h = self.drop(self.rows(x), self.dropout, train)
+        h = self.drop(self.rows(x), self.dropout, train and self.input_dropout)
         adjacency = self.edges(graph, h.shape[0], self.drop_edge, train)
         side_information = self._side_information(graph)
         if label_changes is None and labels is not None and self.dropping:

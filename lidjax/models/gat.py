@@ -54,7 +54,6 @@ class GAT(Stack, kw_only=True):
     ((3, 2), (3, 8))
     """
 
-    dropout: float = 0.6
     heads: int = 8
     output_heads: int = 1
 

@@ -27,6 +27,7 @@ class GCNII(Model, kw_only=True):
         num_classes: The number of outputs.
         hidden, layers: The width and the number of the graph layers.
         dropout, drop_edge: The shares of units and of edges that are dropped in training.
+        input_dropout: Whether features are dropped too.
         alpha: The share of H_0 in each layer's input.
         theta: How far the layers may depart from the identity. The paper calls it λ.
         kernel_decay: The W_l get this many times the trainer's weight decay.
@@ -44,7 +45,8 @@ class GCNII(Model, kw_only=True):
 
     hidden: int = 64
     layers: int = 16
-    dropout: float = 0.5
+    dropout: float = 0.2
+    input_dropout: bool = False
     drop_edge: float = 0.0
     alpha: float = 0.1
     theta: float = 0.5
@@ -59,7 +61,11 @@ class GCNII(Model, kw_only=True):
         check_count("hidden", self.hidden)
         x = self.rows(x)
         adjacency = self.edges(graph, x.shape[0], self.drop_edge, train)
-        initial = nn.relu(Linear(self.hidden, name="input")(self.drop(x, self.dropout, train)))
+        initial = nn.relu(
+            Linear(self.hidden, name="input")(
+                self.drop(x, self.dropout, train and self.input_dropout)
+            )
+        )
 
         shape = (self.layers, self.hidden, self.hidden)
         kernels = self.param("kernels", nn.initializers.glorot_uniform(batch_axis=0), shape)

@@ -56,7 +56,8 @@ class LogisticRegression(Model, kw_only=True):
     """
 
     def needs(self) -> Needs:
-        return Needs(graph=False, hops=0)
+        # One layer alone would need weights so large that their decay would stop it.
+        return Needs(graph=False, hops=0, feature_gain=4.0)
 
     @nn.compact
     def __call__(self, graph: Any, x: Any, *, train: bool = False) -> Output:

@@ -20,6 +20,7 @@ class Needs:
         weighted: Whether it reads a weight for each edge from the graph's `edges`.
         hops: How far from a node it reads, which is how deep a mini-batch is sampled. None if
             that is not known.
+        feature_gain: A factor on the features, where the trainer scales them.
         whole_graph_only: If it cannot train in mini-batches, the message that says why.
         classification_only: If it cannot do other kinds of task, the message that says why.
     """
@@ -29,6 +30,7 @@ class Needs:
     directed: bool = False
     weighted: bool = False
     hops: int | None = None
+    feature_gain: float = 1.0
     whole_graph_only: str = ""
     classification_only: str = ""
 

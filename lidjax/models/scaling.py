@@ -2,9 +2,14 @@
 
 Each column is divided by the typical size of its non-zeros. That removes its unit, but leaves a
 column of zeros and ones as it is, so a rare word is not blown up as standardising would. A column
-without zeros is first centred. Last, one factor gives the rows a fixed typical length.
+without zeros is first centred. Last, one factor gives the rows a typical length.
+
+Weight decay restrains a model the more, the shorter its inputs are. So the rows are short where
+there are few of them for each column, and a model would memorise them, and long where it needs
+its freedom.
 """
 
+import math
 from typing import Any
 
 import jax
@@ -21,7 +26,6 @@ SCALING = "scaling"
 
 ColumnScaling = dict[str, Float[Array, "columns"]]  # The "shift" to subtract, and then a "factor".
 
-_ROW_LENGTH = 2.0  # The root mean square over the rows.
 _ROUNDING = 2.0**-22  # Values that differ by this share of their size are the same in float32.
 
 
@@ -59,10 +63,15 @@ def column_scaling(x: Rows) -> ColumnScaling:
     is_centered = (nonzeros == num_rows) & (spread > _ROUNDING * abs(mean))
     size = xp.where(is_centered, spread, xp.hypot(mean, spread))
 
-    row_length = xp.sqrt(xp.maximum(nonzeros.sum(), 1) / num_rows)
+    length_so_far = xp.sqrt(xp.maximum(nonzeros.sum(), 1) / num_rows)
     # A column of zeros teaches a model nothing, so a new value in it must change nothing.
-    factor = _ROW_LENGTH / (row_length * xp.where(size > 0, size, xp.inf))
+    factor = row_length(*x.shape) / (length_so_far * xp.where(size > 0, size, xp.inf))
     return {"shift": xp.where(is_centered, mean, 0), "factor": factor.astype(values.dtype)}
+
+
+def row_length(num_rows: int, num_columns: int) -> float:
+    """The root mean square length of the scaled rows."""
+    return min(max(math.sqrt(num_rows / num_columns) / 4, 1 / 3), 4)
 
 
 def scaled(x: Rows, scaling: ColumnScaling) -> Rows:

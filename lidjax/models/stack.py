@@ -31,8 +31,8 @@ class Stack(Model, kw_only=True):
 
     hidden: int = 64
     layers: int = 2
-    dropout: float = 0.5
-    input_dropout: bool = True
+    dropout: float = 0.2
+    input_dropout: bool = False
     drop_edge: float = 0.0
     residual: bool = False
     norm: str = "none"

@@ -20,7 +20,6 @@ from lidjax.runs.configuration import (
     flatten,
     load_config,
     section_of,
-    training_defaults,
 )
 from lidjax.runs.jobs import Job
 from lidjax.runs.workfolder import WorkFolder, read_record, write_manifest
@@ -59,27 +58,30 @@ def claim(folder: WorkFolder, config: Config, jobs: Sequence[Job], confirmed: Co
         )
 
 
-def left_at_default(config: Config, former: Config | None = None) -> set[str]:
-    """The training fields that have their default: today's, or where given, the `former` one."""
+def left_at_default(config: Config) -> set[str]:
+    """The training fields that have today's default."""
     if "model.name" not in config:
         return set()
     is_plain = config["experiment"] == "train"
     shipped = f"train:{config['model.name']}" if is_plain else config["experiment"]
-    defaults = flatten(load_config(shipped)) | dict(former or {})
+    return _fields_at(config, flatten(load_config(shipped)))
+
+
+def defaults_of_manifest(manifest: Config) -> Collection[str]:
+    """The fields that had their default when the folder was started."""
+    if "left_at_default" in manifest or "model.name" not in manifest["config"]:
+        return manifest.get("left_at_default", ())
+    config = with_new_fields(manifest["config"], manifest["config"])
+    older = migrations.older_defaults(config["model.name"]) | migrations.FIRST_QUICKSTART
+    return _fields_at(config, older)
+
+
+def _fields_at(config: Config, defaults: Config) -> set[str]:
     return {
         name
         for name, value in config.items()
         if (name, value) in defaults.items() and section_of(name) in _SECTIONS_WITH_DEFAULTS
     } - {"model.name"}
-
-
-def defaults_of_manifest(manifest: Config) -> Collection[str]:
-    """The fields that had their default when the folder was started."""
-    if "left_at_default" in manifest:
-        return manifest["left_at_default"]
-    config = with_new_fields(manifest["config"], manifest["config"])
-    with_either = (migrations.defaults_of_format(config, version) for version in (1, 2))
-    return set().union(*(left_at_default(config, former) for former in with_either))
 
 
 def binding_fields(config: Config) -> dict[str, Any]:
@@ -146,11 +148,11 @@ def _refuse_changes(
 
 
 def with_new_fields(stored: Config, config: Config) -> dict[str, Any]:
-    """Adds the fields that did not exist yet. A new field's default is the old behaviour."""
+    """Adds the fields that did not exist yet."""
     # A budget only chooses the jobs, so any value of its new fields suits the stored results.
     new_fields = {name: value for name, value in config.items() if section_of(name) == "budget"}
     if "model.name" in config and stored.get("model.name") == config["model.name"]:
-        new_fields |= training_defaults(config["model.name"])
+        new_fields |= migrations.older_defaults(config["model.name"])
     return new_fields | dict(stored)
 
 

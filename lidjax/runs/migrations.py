@@ -1,4 +1,4 @@
-"""How the work folders of older formats are read. Nothing here follows today's defaults.
+"""How the work folders of older formats are read.
 
 Format 2 added the checksums and the folder `inputs/`.
 Format 3 added the manifest's `left_at_default`, and the remainder of a regression's mean.
@@ -9,7 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from lidjax.runs.configuration import Config
+from lidjax.runs.configuration import flatten, load_config
+
+# Format 1's quick start had the absolute penalty.
+FIRST_QUICKSTART = {"train.rlid_relative": False, "grid.train.rlid_weight": [0.0, 0.01]}
 
 
 def migrated_arrays(arrays: Mapping[str, np.ndarray], version: int) -> dict[str, np.ndarray]:
@@ -19,9 +22,6 @@ def migrated_arrays(arrays: Mapping[str, np.ndarray], version: int) -> dict[str,
     return {**arrays, **remainders}
 
 
-def defaults_of_format(config: Config, version: int) -> dict[str, Any]:
-    """What formats 1 and 2 did not record: those of their defaults that are no longer ours."""
-    defaults: dict[str, Any] = {"data.scaling": "none"}
-    if config["experiment"] == "quickstart" and version == 1:
-        defaults |= {"train.rlid_relative": False, "grid.train.rlid_weight": [0.0, 0.01]}
-    return defaults
+def older_defaults(method: str) -> dict[str, Any]:
+    """Formats 1 and 2 trained by the classic recipe. A field that they lack has its value."""
+    return flatten(load_config(f"classic:{method}"))

@@ -15,8 +15,8 @@ from lidjax.data.dataset import Dataset, Split
 from lidjax.data.options import OPTIONS
 from lidjax.errors import InputError, check_choice
 from lidjax.report.ranking import SCORES, ranked_sweeps
-from lidjax.runs import checkpoints, recipe, sweep, training_data
-from lidjax.runs.configuration import Config, expand_home, section, training_defaults
+from lidjax.runs import checkpoints, migrations, recipe, sweep, training_data
+from lidjax.runs.configuration import Config, expand_home, section
 from lidjax.runs.fingerprints import code_hash, file_hashes, job_id
 from lidjax.runs.jobs import Row
 from lidjax.runs.manifest import FILE_FIELDS
@@ -245,7 +245,7 @@ def _best_setting(records: list[Record]) -> Config:
 def _with_defaults(record: Record) -> Record:
     """Adds the fields that did not exist yet when the run was trained."""
     try:
-        defaults = training_defaults(record.fields["model.name"])
+        defaults = migrations.older_defaults(record.fields["model.name"])
     except InputError as error:
         # A work folder may come from anyone, so it never decides where code is imported from.
         launched_from = record.manifest.get("launched_from", [])

@@ -28,6 +28,7 @@ class Kind:
         loss: The default loss. None if the user must give one.
         scores: The reported scores, by name. The first is the main one.
         probabilities: Turns logits into probabilities. None if they are not logits.
+        brier_score: The squared error of those probabilities.
         constant_logits: From the labels and a mask, the best output that ignores the input.
         standardized: Whether the model learns the labels in units of their standard deviation.
     """
@@ -38,6 +39,7 @@ class Kind:
     loss: Score | None = None
     scores: Mapping[str, Score] = dataclasses.field(default_factory=dict)
     probabilities: Callable[[Logits], Logits] | None = None
+    brier_score: Score | None = None
     constant_logits: Callable[[Any, Mask, int], Float[Array, "outputs"]] | None = None
     standardized: bool = False
 
@@ -47,7 +49,7 @@ class Kind:
         return next(iter(self.scores), None)
 
     def choosing_score(self, name: str) -> str | None:
-        """The score that picks the best epoch. The default, "accuracy", means the main score."""
+        """The score by which runs are compared. The default, "accuracy", means the main score."""
         if name == "accuracy":
             return self.main_score
         check_choice(f"score of a {self.name} task", name, self.scores)
@@ -130,6 +132,7 @@ _KINDS = (
         loss=scores.cross_entropy,
         scores=scores.SCORES,
         probabilities=jax.nn.softmax,
+        brier_score=scores.brier_score,
         constant_logits=_class_counts,
     ),
     Kind(
@@ -152,6 +155,7 @@ _KINDS = (
             "average_precision": scores.average_precision,
         },
         probabilities=jax.nn.sigmoid,
+        brier_score=scores.multilabel_brier_score,
         constant_logits=_label_majorities,
     ),
     Kind(name="unlabelled", checked_labels=_checked_classes),

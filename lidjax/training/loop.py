@@ -160,6 +160,7 @@ def advance(
     """Trains up to epoch `until`. Under vmap, a run that has stopped stays as it is."""
     kind = KINDS[task.kind]
     choosing_score = kind.choosing_score(settings.score)
+    is_default = (settings.stop_on, settings.score, loss) == ("auto", Settings.score, None)
     if not settings.batch_size:  # A mini-batch scales its own rows.
         task = with_scaled_features(model, task)
 
@@ -174,7 +175,9 @@ def advance(
             recorded[f"train_{name}"] = kind.scores[name](output.logits, labels, split.train)
             recorded[f"val_{name}"] = kind.scores[name](output.logits, labels, split.val)
 
-        if settings.stop_on == "loss" or choosing_score is None:
+        if is_default and kind.brier_score is not None:
+            score = -kind.brier_score(output.logits, labels, split.val)
+        elif settings.stop_on == "loss" or choosing_score is None:
             score = -val_loss
         else:
             sign = -1 if choosing_score in LOWER_IS_BETTER else 1

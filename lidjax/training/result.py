@@ -14,7 +14,7 @@ class Result:
 
     Attributes:
         variables: The model's flax variables, for `predict`.
-        best_epoch: The epoch with the best validation score, counted from 1.
+        best_epoch: The best epoch on the validation nodes, counted from 1.
         epochs: How many epochs were run.
         val: The task's scores on the validation nodes, by name.
         test: The same on the test nodes.

@@ -25,6 +25,12 @@ def accuracy(logits: Logits, labels: Classes, mask: Mask) -> Scalar:
     return masked_mean(logits.argmax(axis=1) == labels, (labels >= 0) & mask)
 
 
+def brier_score(logits: Logits, labels: Classes, mask: Mask) -> Scalar:
+    """The squared error of the probabilities. Unlike the loss, no one sure mistake can swamp it."""
+    errors = jax.nn.softmax(logits) - jax.nn.one_hot(labels, logits.shape[1])
+    return masked_mean(jnp.square(errors).sum(axis=1), (labels >= 0) & mask)
+
+
 def macro_f1(logits: Logits, labels: Classes, mask: Mask) -> Scalar:
     """The mean F1 of the classes that occur among the labels or the predictions."""
     predicted, counted = logits.argmax(axis=1), (labels >= 0) & mask
@@ -54,6 +60,10 @@ def roc_auc(logits: Logits, labels: Classes, mask: Mask) -> Scalar:
 def binary_cross_entropy(logits: Logits, labels: Indicators, mask: Mask) -> Scalar:
     losses = optax.sigmoid_binary_cross_entropy(logits, labels.astype(logits.dtype))
     return masked_mean(losses, (labels >= 0) & mask[:, None])
+
+
+def multilabel_brier_score(logits: Logits, labels: Indicators, mask: Mask) -> Scalar:
+    return masked_mean(jnp.square(jax.nn.sigmoid(logits) - labels), (labels >= 0) & mask[:, None])
 
 
 def multilabel_micro_f1(logits: Logits, labels: Indicators, mask: Mask) -> Scalar:

@@ -30,10 +30,12 @@ class Settings:
         rlid_weight: The weight of the RLID penalty in the loss.
         epochs: The most epochs to run.
         patience: Stop this many epochs after the best one. 0 never stops early.
-        score: The validation score that picks the best epoch. The default stands for the task's
+        score: The validation score by which runs are compared. The default stands for the task's
             main score, which is "r2" in regression and "micro_f1" with multiple labels.
-        stop_on: "score", or "loss" to pick the best epoch by the validation loss. That is steadier
-            when there are few validation nodes.
+        stop_on: What picks the best epoch, on the validation nodes: the "score" or the "loss".
+            "auto" takes the Brier score, the squared error of the probabilities. Unlike accuracy,
+            it sees progress where one class dominates. If you name a `score` or give a loss of
+            your own, and in regression, "auto" takes the score.
         rlid_form: The form of the penalty, as in `lidjax.rlid_penalty`.
         rlid_k: The k of the penalty. Reported RLIDs are always harmonic, with k = 4.
         rlid_queries: How many nodes the penalty and the RLID curve sample. 0 takes all.
@@ -46,16 +48,16 @@ class Settings:
 
     >>> from lidjax import training
     >>> training.Settings(epochs=50, rlid_weight=0.5, rlid_relative=True).patience
-    100
+    200
     """
 
     learning_rate: float = 0.01
-    weight_decay: float = 5e-4
+    weight_decay: float = 2e-4
     rlid_weight: float = 0.0
-    epochs: int = _static(200)
-    patience: int = _static(100)
+    epochs: int = _static(500)
+    patience: int = _static(200)
     score: str = _static("accuracy")
-    stop_on: str = _static("score")
+    stop_on: str = _static("auto")
     rlid_form: str = _static("harmonic")
     rlid_k: int = _static(4)
     rlid_queries: int = _static(512)
@@ -72,7 +74,7 @@ def check_settings(settings: Settings) -> None:
         check_count(name, getattr(settings, name), least=0)
     check_count("rlid_k", settings.rlid_k)
     check_choice("score", settings.score, ALL_SCORES)
-    check_choice("stop_on", settings.stop_on, ("score", "loss"))
+    check_choice("stop_on", settings.stop_on, ("auto", "score", "loss"))
     check_choice("rlid_form", settings.rlid_form, FORMS)
     for name in ("learning_rate", "weight_decay"):
         value = getattr(settings, name)

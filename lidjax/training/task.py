@@ -124,7 +124,10 @@ def prepared_for(model: nn.Module, task: Task) -> Task:
 
 def scaling_for(model: nn.Module, task: Task) -> ColumnScaling | None:
     """The task's scaling, if this model applies one. A plain flax module does not."""
-    return task.scaling if isinstance(model, Model) and model.needs().features else None
+    needs = needs_of(model)
+    if task.scaling is None or not isinstance(model, Model) or not needs.features:
+        return None
+    return {**task.scaling, "factor": needs.feature_gain * task.scaling["factor"]}
 
 
 def with_scaled_features(model: nn.Module, task: Task) -> Task:

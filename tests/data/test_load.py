@@ -2,6 +2,7 @@ import gzip
 import io
 import pickle
 import re
+from types import SimpleNamespace
 
 import jraph
 import networkx as nx
@@ -133,6 +134,16 @@ def test_pyg_and_torch_objects_are_read():
     assert dataset.splits[0].val.tolist() == [False, True, False, False]
     assert_is_the_example(load(edges, features=x, labels=y))
     assert load(features=x.bfloat16()).features.dtype == np.float32
+
+
+def test_the_parts_of_a_pyg_split_may_list_their_nodes():
+    parts = {"train_mask": [0, 1], "val_mask": [3], "test_mask": [2]}
+    data = SimpleNamespace(edge_index=EDGES.T, num_nodes=4, y=np.array(Y), **parts)
+    [split] = load(data).splits
+    assert [np.flatnonzero(mask).tolist() for mask in vars(split).values()] == [*parts.values()]
+    data.test_mask = [4]
+    with pytest.raises(InputError, match="test_mask must hold"):
+        load(data)
 
 
 def test_jraph_batches_are_joined_and_padding_is_removed():

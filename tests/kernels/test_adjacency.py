@@ -29,6 +29,9 @@ def test_entries_and_weights_match_a_dense_matrix(directed, traced):
     np.testing.assert_array_equal(dense(matrix, matrix.values), links)
     np.testing.assert_array_equal(np.diff(matrix.offsets), links.sum(axis=1))
     np.testing.assert_array_equal(np.diff(matrix.transpose.offsets), links.sum(axis=0))
+    # A GPU relies on both orders, padding included.
+    assert (np.diff(matrix.rows) >= 0).all()
+    assert (np.diff(matrix.columns[matrix.transpose.order]) >= 0).all()
     assert set(np.flatnonzero(adjacency.has_loop)) == set(senders[senders == receivers])
 
     expected = sparse.coo_array((weights, (receivers, senders)), (40, 40)).toarray() * links

@@ -34,7 +34,7 @@ def test_a_mixed_table_is_scaled_as_by_hand(layout, compiled):
     expected = np.pad(
         np.transpose([[-1, 1, -1, 1], [0, 0, 1, 0], count, [1] * 4]), ((0, 0), (0, 16))
     )
-    expected *= scaling._ROW_LENGTH / np.sqrt(11 / 4)
+    expected *= (1 / 3) / np.sqrt(11 / 4)
     np.testing.assert_allclose(rows.as_dense(scaling.scaled(x, found)), expected, rtol=1e-5)
     assert not found["factor"][4:].any()
 
