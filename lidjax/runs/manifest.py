@@ -137,8 +137,9 @@ def _refuse_changes(
     has_other_data = fingerprints and not {*fingerprints.values()} & {j.fingerprint for j in jobs}
     if is_same_config and (has_other_data or not is_same_data or not differences):
         raise InputError(
-            f"The data files have changed since {folder.path} was written, or else the code of "
-            "your own model has. Choose another --workdir, so that the results are not mixed."
+            f"The data files have changed since {folder.path} was written, or the code of your "
+            "own model has, or an earlier lidjax read the files differently. Choose another "
+            "--workdir, so that the results are not mixed."
         )
     raise InputError(
         f"{folder.path} holds the results of another config:\n"
