@@ -10,8 +10,8 @@ from ml_collections import ConfigDict
 from lidjax.configs import base
 from lidjax.data.options import OPTIONS
 from lidjax.models.methods import METHODS
-from lidjax.runs.recipe import model_fields
-from lidjax.training import Settings
+from lidjax.runs.train.recipe import model_fields
+from lidjax.trainer.settings import Settings
 
 VARIANTS = tuple(METHODS)
 

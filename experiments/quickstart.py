@@ -7,9 +7,9 @@ from lidjax.data.synthetic import MANIFOLD_DIMENSION
 from lidjax.report.document import Page, Section, Table, number
 from lidjax.report.measurement import measure
 from lidjax.report.overview import summary_table
-from lidjax.runs import training
-from lidjax.runs.configuration import Config
+from lidjax.runs.config.configuration import Config
 from lidjax.runs.jobs import Row
+from lidjax.runs.train import experiment as training
 
 groups, run, describe_inputs = training.groups, training.run, training.describe_inputs
 

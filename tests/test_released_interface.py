@@ -12,7 +12,7 @@ import lidjax
 from lidjax import models
 from lidjax.cli import main
 from lidjax.measures.summary import SUMMARY_KEYS
-from lidjax.runs.configuration import flatten, load_config
+from lidjax.runs.config.configuration import flatten, load_config
 
 # The parameters before a "*" keep their positions.
 PARAMETERS = {

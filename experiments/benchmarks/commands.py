@@ -125,7 +125,8 @@ def peer_measure(dataset: str) -> Call:
 
 
 def _print_our_added_epoch(dataset: str) -> None:
-    from lidjax.runs import configuration, runner
+    from lidjax.runs import runner
+    from lidjax.runs.config import configuration
 
     shipped = configuration.flatten(configuration.load_config("classic:gcn"))
 

@@ -21,7 +21,7 @@ _ACCURACY_WIDTH, _ACCURACY_EPOCHS = 16, 100
 
 
 def _our_recipe(method: str, dataset: str, hidden: int = 64) -> Any:
-    from lidjax.runs import recipe
+    from lidjax.runs.train import recipe
 
     fields = {"name": method, "hidden": hidden} | (
         {"heads": hidden // 8} if method == "gat" else {}
@@ -39,7 +39,8 @@ def _our_settings(**changes: Any) -> Any:
 
 
 def our_epochs(method: str, rlid_weight: float, dataset: str) -> Call:
-    from lidjax.training import loop, random_split
+    from lidjax.trainer import loop
+    from lidjax.training import random_split
 
     made = _our_recipe(method, dataset)
     split = jax.device_put(random_split(made.dataset.labels, 0))

@@ -57,7 +57,7 @@ def _sketch(data: lidjax.Dataset) -> Call:
 
 def _epoch(data: lidjax.Dataset) -> Call:
     """A pass over the training nodes in mini-batches, then an evaluation of all nodes."""
-    from lidjax.training import loop
+    from lidjax.trainer import loop
 
     model, task, split, settings = _graphsage_in_batches(data)
     start = jax.jit(functools.partial(loop.start, model, settings=settings))

@@ -16,9 +16,9 @@ from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.registry import job
 from lidjax.report.document import Table
-from lidjax.runs.configuration import Config, flatten, section_of
+from lidjax.runs.config.configuration import Config, flatten, section_of
 from lidjax.runs.jobs import Row
-from lidjax.training.scores import SCORES
+from lidjax.trainer.scores import SCORES
 
 _GRAPHS = (
     *("texas", "cornell", "wisconsin", "chameleon_filtered", "squirrel_filtered", "chameleon"),

@@ -18,10 +18,11 @@ from lidjax.experiments.studies.lab import Lab, Values
 from lidjax.experiments.studies.plots import line_figure
 from lidjax.experiments.studies.registry import job
 from lidjax.report.document import Block, Figure, Table
-from lidjax.runs import recipe
 from lidjax.runs.jobs import Row
-from lidjax.training import Settings, look_inside, loop, predict
-from lidjax.training.scores import accuracy
+from lidjax.runs.train import recipe
+from lidjax.trainer import loop
+from lidjax.trainer.scores import accuracy
+from lidjax.training import Settings, look_inside, predict
 
 # With a dense head, every graph layer is a hidden one. GCNII always has such a head.
 _MODEL_FIELDS: dict[str, Row] = {

@@ -21,9 +21,9 @@ from lidjax.measures.lid import lid
 from lidjax.measures.slid import slid
 from lidjax.models import GCN, Output
 from lidjax.report.document import Block, Table
-from lidjax.runs import recipe
-from lidjax.runs.configuration import Config
+from lidjax.runs.config.configuration import Config
 from lidjax.runs.jobs import Row
+from lidjax.runs.train import recipe
 
 _GRAPHS = ("cora", "citeseer", "chameleon_filtered")
 _NUM_QUERIES = 256

@@ -24,9 +24,9 @@ from lidjax.experiments.studies.registry import job
 from lidjax.measures.lid import lid
 from lidjax.models import Output
 from lidjax.report.document import Table
-from lidjax.runs import recipe
-from lidjax.runs.configuration import Config, section
+from lidjax.runs.config.configuration import Config, section
 from lidjax.runs.jobs import Row
+from lidjax.runs.train import recipe
 
 _LAYERS = {"hidden": "hidden layer", "outputs": "outputs"}
 _PAPER_EPOCHS = 200

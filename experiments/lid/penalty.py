@@ -16,7 +16,7 @@ from lidjax.experiments.studies.cells import (
 from lidjax.experiments.studies.claims import Claim, Findings, interval_of_mean
 from lidjax.experiments.studies.lab import Lab, Runs, best_on_validation
 from lidjax.report.document import Table
-from lidjax.runs.configuration import Config
+from lidjax.runs.config.configuration import Config
 
 # Each penalty is a form and a weight. The paper's can be read in either convention.
 _PAPER_PENALTIES = [("published", 1.0), ("equation", 1.0)]

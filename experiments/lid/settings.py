@@ -5,7 +5,7 @@ from typing import Any
 
 from lidjax.experiments.lid.common import CATEGORIES, CITATION_GRAPHS
 from lidjax.experiments.studies.lab import Lab, Runs, best_on_validation
-from lidjax.runs.configuration import Config
+from lidjax.runs.config.configuration import Config
 
 MODELS = ("gcn", "gat", "gcnii", "splinecnn")
 

@@ -25,8 +25,8 @@ from lidjax.measures.estimate import masked_mean
 from lidjax.measures.estimators import mean_log_ratio, reciprocal
 from lidjax.models import GCN, Output
 from lidjax.report.document import Table
-from lidjax.runs import recipe
-from lidjax.runs.configuration import Config
+from lidjax.runs.config.configuration import Config
+from lidjax.runs.train import recipe
 
 # Every arm tries three settings. The first weight decay is Kipf and Welling's.
 _WEIGHT_DECAYS = (5e-4, 1e-4, 2e-5)

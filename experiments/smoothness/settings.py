@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from lidjax.experiments.studies.lab import Lab, Runs
-from lidjax.runs.configuration import Config
+from lidjax.runs.config.configuration import Config
 
 # Width, dropout and weight decay, from the paper's Appendix E.
 _GRAPH_SETTINGS = {

@@ -10,10 +10,10 @@ from lidjax.configs.classic import get_config
 from lidjax.errors import InputError
 from lidjax.experiments.studies.registry import function_named
 from lidjax.experiments.studies.sources import load_source
-from lidjax.runs import recipe
-from lidjax.runs.configuration import Config, flatten, section
+from lidjax.runs.config.configuration import Config, flatten, section
 from lidjax.runs.jobs import Context, Job, Row
-from lidjax.runs.training import fit_jobs
+from lidjax.runs.train import recipe
+from lidjax.runs.train.experiment import fit_jobs
 
 # Runs that differ only in these fields share one compiled program.
 _TRACED_FIELDS = (

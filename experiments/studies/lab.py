@@ -16,7 +16,7 @@ from jaxtyping import Float
 from lidjax.data.cache import content_hash
 from lidjax.experiments.studies import sources
 from lidjax.experiments.studies.registry import name_of
-from lidjax.runs.configuration import Config
+from lidjax.runs.config.configuration import Config
 from lidjax.runs.jobs import Job, Row
 
 Item = TypeVar("Item")

@@ -12,7 +12,7 @@ from lidjax.experiments.studies import jobs
 from lidjax.experiments.studies.claims import Findings, claims_table
 from lidjax.experiments.studies.lab import Lab
 from lidjax.report.document import Block, Caution, Page, Section, Table, counted
-from lidjax.runs.configuration import Config, of_type, section
+from lidjax.runs.config.configuration import Config, of_type, section
 from lidjax.runs.jobs import Job, Row
 
 _MAX_BUDGET_COUNT = 10_000

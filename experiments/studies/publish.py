@@ -31,7 +31,7 @@ from lidjax.experiments.studies.programme import (
 from lidjax.report.document import Figure, Table, numeric_columns
 from lidjax.report.figures import render
 from lidjax.report.page import write_page
-from lidjax.runs.workfolder import WorkFolder, read_record
+from lidjax.runs.store.workfolder import WorkFolder, read_record
 
 _PROGRAMMES = {"papers": papers.PROGRAMME, "beyond": beyond.PROGRAMME}
 _MARKED_BLOCK = re.compile(

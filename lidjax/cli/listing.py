@@ -27,7 +27,7 @@ def _models() -> Table:
 
 
 def _configs() -> Table:
-    from lidjax.runs.configuration import shipped_configs
+    from lidjax.runs.config.configuration import shipped_configs
 
     rows = []
     for name in shipped_configs():

@@ -16,8 +16,8 @@ from lidjax.report.outputs import check_writable_folder, refuse_overwriting_inpu
 from lidjax.report.spreadsheet import write_columns
 
 if TYPE_CHECKING:
-    from lidjax.runs.prediction import Prediction
-    from lidjax.runs.saved import SavedRun
+    from lidjax.runs.predict.prediction import Prediction
+    from lidjax.runs.predict.saved import SavedRun
 
 # For `run` and for `measure`: a file that marks its folder, and the results that it keeps there.
 _RESULTS_BY_MARKER = {
@@ -51,12 +51,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    from lidjax.runs import prediction, saved
+    from lidjax.runs.predict import finding, prediction, saved
 
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
     allow_imports_from_here()
     outputs = _checked_outputs(options)
-    run = saved.open_run(options.workdir, options.seed, _where(options) or "best")
+    run = finding.open_run(options.workdir, options.seed, _where(options) or "best")
     _refuse_overwriting(
         outputs, [*saved.training_files(run.record), options.source, options.features]
     )
@@ -85,7 +85,8 @@ def execute(options: argparse.Namespace) -> int:
 
 def _where(options: argparse.Namespace) -> dict[str, Any]:
     """Reads each FIELD=VALUE in the type that the field has in the work folder."""
-    from lidjax.runs import configuration, saved
+    from lidjax.runs.config import configuration
+    from lidjax.runs.predict import saved
 
     if not options.where:
         return {}

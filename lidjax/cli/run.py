@@ -34,8 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    from lidjax.runs import cluster, configuration, determinism, resuming, runner
+    from lidjax.runs import cluster, determinism, runner
+    from lidjax.runs.config import configuration
     from lidjax.runs.jobs import Stopped
+    from lidjax.runs.store import resuming
 
     overrides = _read_overrides(options.extra_arguments)
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.

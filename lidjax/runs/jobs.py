@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from lidjax.runs.workfolder import WorkFolder
+from lidjax.runs.store.workfolder import WorkFolder
 
 Row = dict[str, Any]  # One line of results.csv. Lists and dicts stay in the job's record.
 

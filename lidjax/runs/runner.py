@@ -32,15 +32,17 @@ from lidjax.kernels.sharding import from_leader, is_leader
 from lidjax.report.document import Table, counted
 from lidjax.report.page import write_page
 from lidjax.report.spreadsheet import write_csv
-from lidjax.runs import cluster, manifest, tensorboard
-from lidjax.runs.configuration import Config
+from lidjax.runs import cluster
+from lidjax.runs.config.configuration import Config
 from lidjax.runs.jobs import Context, Job, Row, Stopped
-from lidjax.runs.saved import confirmed_reading
-from lidjax.runs.workfolder import WorkFolder, read_record, write_record
+from lidjax.runs.predict.format_1 import confirmed_reading
+from lidjax.runs.store import manifest
+from lidjax.runs.store.workfolder import WorkFolder, read_record, write_record
+from lidjax.runs.train import tensorboard
 
 # The module of each experiment. It is imported only when a config asks for it.
 EXPERIMENTS = {
-    "train": "lidjax.runs.training",
+    "train": "lidjax.runs.train.experiment",
     "quickstart": "lidjax.experiments.quickstart",
     "benchmarks": "lidjax.experiments.benchmarks",
     "papers": "lidjax.experiments.papers",

@@ -15,8 +15,8 @@ from lidjax.cli import main
 from lidjax.experiments import papers
 from lidjax.experiments.studies import registry
 from lidjax.experiments.studies.lab import Lab, Runs, Values
-from lidjax.runs.configuration import flatten, load_config
-from lidjax.runs.resuming import config_and_workdir
+from lidjax.runs.config.configuration import flatten, load_config
+from lidjax.runs.store.resuming import config_and_workdir
 
 STORED = Path(__file__).parent / "stored"
 # Written by the first release: each study's measurements, and a digest of its training runs.

@@ -17,7 +17,7 @@ from lidjax.experiments.lid import accuracy, geometric, graphs, ranks
 from lidjax.experiments.studies import claims, registry, sources
 from lidjax.experiments.studies.cells import cell_with_published
 from lidjax.experiments.studies.lab import Runs, best_on_validation
-from lidjax.runs.configuration import flatten
+from lidjax.runs.config.configuration import flatten
 
 SLOW_STUDIES = ["smoothness.baselines", "smoothness.batches", "lid.depth"]
 

@@ -41,7 +41,11 @@ def test_no_shipped_config_starts_jax_before_the_flag_is_set():
     script = """
 import jax
 import lidjax.cli
-from lidjax.runs import cluster, configuration, determinism, manifest, runner
+from lidjax.runs import cluster
+from lidjax.runs.config import configuration
+from lidjax.runs import determinism
+from lidjax.runs.store import manifest
+from lidjax.runs import runner
 
 for name in configuration.shipped_configs():
     configuration.load_config(name)

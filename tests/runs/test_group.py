@@ -7,7 +7,7 @@ import pytest
 from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
 from lidjax.kernels import backend
-from lidjax.runs import group
+from lidjax.runs.train import group
 
 DATA = manifold_graph(200)
 TASK = training.make_task(DATA.graph, DATA.features, DATA.labels)

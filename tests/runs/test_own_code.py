@@ -10,7 +10,7 @@ import pytest
 import lidjax
 from lidjax import models, training
 from lidjax.cli import main
-from lidjax.runs import group, optimizers
+from lidjax.runs.train import group, optimizers
 
 MODULE = """
 import flax.linen as nn

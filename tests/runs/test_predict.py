@@ -10,7 +10,7 @@ from scipy import sparse, special
 import lidjax
 from lidjax import training
 from lidjax.cli import main
-from lidjax.runs import preparation
+from lidjax.runs.train import preparation
 
 CLASSES = ["ant", "bee", "cat"]
 
@@ -104,7 +104,7 @@ def test_a_run_opens_from_elsewhere_after_it_or_its_project_moved(trained, tmp_p
 
 
 def test_a_run_resumes_under_other_paths_to_the_same_files(trained, monkeypatch):
-    monkeypatch.delattr("lidjax.runs.training.run")
+    monkeypatch.delattr("lidjax.runs.train.experiment.run")
     monkeypatch.chdir("runs")
     paths = ["source=../edges.csv", "features=../features.csv", "labels=../labels.csv"]
     flags = [f"--config.data.{path}" for path in paths]

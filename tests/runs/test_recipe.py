@@ -6,7 +6,7 @@ import pytest
 import lidjax
 from lidjax.data.synthetic import manifold_graph
 from lidjax.models import csgnn
-from lidjax.runs import recipe
+from lidjax.runs.train import recipe
 
 DATA, PLAIN = manifold_graph(60), {"scaling": "none"}
 

@@ -18,8 +18,9 @@ import pytest
 from lidjax import InputError, training
 from lidjax.cli import main
 from lidjax.data import atomic
-from lidjax.runs import group, recipe, runner
-from lidjax.runs import training as train
+from lidjax.runs import runner
+from lidjax.runs.train import experiment as train
+from lidjax.runs.train import group, recipe
 
 SMALL = ["--config=train", "--config.model.hidden=8", "--config.train.rlid_every=0"]
 SMALL += ["--config.train.epochs=20", "--config.seeds=2"]

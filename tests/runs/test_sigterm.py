@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from lidjax.cli import main
-from lidjax.runs import group
+from lidjax.runs.train import group
 
 COMMAND = ["run", "--config=train", "--config.model.hidden=8", "--config.train.rlid_every=0"]
 COMMAND += ["--config.train.epochs=40", "--config.train.patience=0", "--config.seeds=2"]

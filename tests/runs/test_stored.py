@@ -21,8 +21,9 @@ import pytest
 from lidjax import InputError, training
 from lidjax.cli import main
 from lidjax.report.document import Page
-from lidjax.runs import checkpoints, group, preparation, recipe, workfolder
-from lidjax.runs import training as experiment
+from lidjax.runs.store import checkpoints, workfolder
+from lidjax.runs.train import experiment, group, preparation, recipe
+from lidjax.trainer import settings
 
 STORED = Path(__file__).with_name("stored")
 LOGISTIC = "run --config train:logistic --config.seeds=1 --config.train.epochs=5"
@@ -151,7 +152,7 @@ def test_a_folder_resumes_with_its_own_defaults_after_any_has_changed(
     [record] = Path().glob("**/jobs/*.json")
     record.unlink()
 
-    monkeypatch.setattr(training, "Settings", partial(training.Settings, learning_rate=0.5))
+    monkeypatch.setattr(settings, "Settings", partial(settings.Settings, learning_rate=0.5))
     assert main([*LOGISTIC.split(), *workdir]) == 0
     assert "keeps its stored train.learning_rate=0.01" in capsys.readouterr().err
     assert main([*LOGISTIC.split(), "--workdir=new"]) == 0

@@ -3,7 +3,7 @@ import importlib
 import numpy as np
 import pytest
 
-from lidjax.runs import configuration, sweep
+from lidjax.runs.config import configuration, sweep
 
 
 def settings(**overrides):

@@ -3,8 +3,9 @@ import optax
 import pytest
 
 from lidjax.configs import tuned
-from lidjax.runs import configuration, recipe
-from lidjax.runs.optimizers import find_optimizer
+from lidjax.runs.config import configuration
+from lidjax.runs.train import recipe
+from lidjax.runs.train.optimizers import find_optimizer
 from lidjax.training import Settings
 
 

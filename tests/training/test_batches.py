@@ -12,8 +12,8 @@ from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
 from lidjax.kernels.prepared import undirected_adjacency
 from lidjax.kernels.trees import sample_trees
-from lidjax.training.batches import batch_around
-from lidjax.training.forward import run_model
+from lidjax.trainer.batches import batch_around
+from lidjax.trainer.forward import run_model
 
 DATA = manifold_graph(150, degree=3)
 DEGREES = np.asarray(undirected_adjacency(DATA.graph).degrees(), int)

@@ -4,8 +4,8 @@ import pytest
 
 import lidjax
 from lidjax import models, training
-from lidjax.training.collapse import likely_cause
-from lidjax.training.kinds import KINDS
+from lidjax.trainer.collapse import likely_cause
+from lidjax.trainer.kinds import KINDS
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 4)).astype("f")

@@ -13,8 +13,8 @@ import lidjax
 from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
 from lidjax.models.methods import METHODS
-from lidjax.runs import recipe
-from lidjax.training import loop
+from lidjax.runs.train import recipe
+from lidjax.trainer import loop
 
 DATA = manifold_graph(200)
 DATA.labels[:10] = -1

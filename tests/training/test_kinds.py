@@ -8,7 +8,7 @@ from sklearn import metrics
 
 import lidjax
 from lidjax import models, training
-from lidjax.training.kinds import KINDS
+from lidjax.trainer.kinds import KINDS
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(100, 4)).astype("f")

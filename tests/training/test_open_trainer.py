@@ -15,7 +15,7 @@ import lidjax
 from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
 from lidjax.models.methods import find_method
-from lidjax.training import loop
+from lidjax.trainer import loop
 
 DATA = manifold_graph(60, degree=3)
 X = DATA.features[:, :6]

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import softmax
 from sklearn import metrics
 
-from lidjax.training.scores import SCORES, cross_entropy
+from lidjax.trainer.scores import SCORES, cross_entropy
 
 
 @pytest.mark.parametrize("classes", [2, 5])

@@ -1,0 +1,1 @@
+"""Reads a trained run back from its work folder, and applies it to data."""

@@ -1,0 +1,1 @@
+"""One pure trainer for every model. Users import it through `lidjax.training`."""
