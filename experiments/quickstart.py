@@ -7,16 +7,17 @@ from lidjax.data.synthetic import MANIFOLD_DIMENSION
 from lidjax.report.document import Page, Section, Table, number
 from lidjax.report.measurement import measure
 from lidjax.report.overview import summary_table
-from lidjax.runs.config.configuration import Config
+from lidjax.runs.config.configuration import Config, section
 from lidjax.runs.jobs import Row
 from lidjax.runs.train import experiment as training
+from lidjax.runs.train.recipe import load_dataset
 
 groups, run, describe_inputs = training.groups, training.run, training.describe_inputs
 
 
 def report(config: Config, rows: Sequence[Row]) -> Page:
     """The training report, after the measures of the graph."""
-    dataset = training.dataset_of(config)
+    dataset = load_dataset(section(config, "data"))
     if config["data.task"] != "classification":  # The measures of labels need classes.
         dataset = dataclasses.replace(dataset, labels=None, class_names=())
     measurement = measure(dataset)

@@ -5,25 +5,19 @@ import jax
 import pytest
 from hypothesis import settings
 
-from lidjax.runs.runner import shed_compiled_programs
+from lidjax.cli.process import shed_compiled_programs
 
 SHARED = Path(os.environ.get("LIDJAX_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# With these flags a program compiles in three fifths of the time. JAX 0.11 no longer has the
-# first. To test on the default code generator, set XLA_FLAGS to nothing.
-if jax.__version_info__ < (0, 11):
-    os.environ.setdefault(
-        "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
-    )
-
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    """Most of a test's time is compilation. Exactness is tested on fully optimised programs."""
-    unoptimised = item.path.parent.name not in ("kernels", "measures")
+    """Most of a test's time is compilation. Exactness is tested on the programs that users get."""
+    is_about_exactness = item.path.parent.name in ("kernels", "measures")
+    unoptimised = not is_about_exactness and not item.get_closest_marker("optimised")
     jax.config.update("jax_disable_most_optimizations", unoptimised)
     os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(unoptimised)  # For child processes.
     shed_compiled_programs()

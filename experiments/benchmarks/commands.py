@@ -127,6 +127,7 @@ def peer_measure(dataset: str) -> Call:
 def _print_our_added_epoch(dataset: str) -> None:
     from lidjax.runs import runner
     from lidjax.runs.config import configuration
+    from lidjax.runs.train import experiment
 
     shipped = configuration.flatten(configuration.load_config("classic:gcn"))
 
@@ -135,7 +136,7 @@ def _print_our_added_epoch(dataset: str) -> None:
         fields = {"data.source": dataset, "seeds": 1, "train.patience": 0}
         config = {**shipped, **fields, "train.epochs": num_epochs}
         with tempfile.TemporaryDirectory() as folder:
-            [row] = runner.run_experiment(config, Path(folder)).rows
+            [row] = runner.run_experiment(experiment, config, Path(folder)).rows
         return row["test_accuracy"]
 
     for num_epochs in (_SHORT_RUN, _LONG_RUN):  # Each length has its own compiled program.

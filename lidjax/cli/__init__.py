@@ -11,9 +11,8 @@ import jax
 from lidjax.cli import listing, measure, predict, run
 from lidjax.cli.command import tell
 from lidjax.cli.failures import explain_failure
-from lidjax.cli.garbage import fewer_collections
+from lidjax.cli.process import cached_compilation
 from lidjax.errors import InputError
-from lidjax.runs.compilation_cache import cached_compilation
 from lidjax.version import __version__
 
 COMMANDS = (measure.COMMAND, run.COMMAND, predict.COMMAND, listing.COMMAND)
@@ -42,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _execute(options: argparse.Namespace) -> int:
     """Runs the chosen command, and turns the failures that a user can fix into messages."""
     try:
-        with fewer_collections(), cached_compilation():
+        with cached_compilation():
             status = options.command.execute(options)
         sys.stdout.flush()  # A failure to write shows here, and not while Python exits.
     except InputError as error:

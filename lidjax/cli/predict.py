@@ -1,14 +1,13 @@
 """`lidjax predict`: applies a trained run to a graph, and writes a table by node id."""
 
 import argparse
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lidjax.cli.command import Command, add_reading_arguments, reading_options, tell
-from lidjax.cli.run import allow_imports_from_here
+from lidjax.cli.process import prepare_for_runs
 from lidjax.data.atomic import write_atomically
 from lidjax.errors import InputError
 from lidjax.report.document import counted
@@ -53,8 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     from lidjax.runs.predict import finding, prediction, saved
 
-    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
-    allow_imports_from_here()
+    prepare_for_runs()
     outputs = _checked_outputs(options)
     run = finding.open_run(options.workdir, options.seed, _where(options) or "best")
     _refuse_overwriting(

@@ -1,23 +1,30 @@
 """`lidjax run`: runs an experiment in a work folder."""
 
 import argparse
-import logging
+import importlib
 import re
 import signal
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 
+from lidjax.cli import hosts, process
 from lidjax.cli.command import Command, tell
-from lidjax.cli.termination import noting_sigterm
-from lidjax.errors import InputError
+from lidjax.errors import InputError, check_choice
 from lidjax.kernels.sharding import is_leader
 from lidjax.report.document import as_text, counted
 from lidjax.report.outputs import check_writable_folder
 
+# The module of each experiment. It is imported only when a config asks for it.
+EXPERIMENTS = {
+    "train": "lidjax.runs.train.experiment",
+    "quickstart": "lidjax.experiments.quickstart",
+    "benchmarks": "lidjax.experiments.benchmarks",
+    "papers": "lidjax.experiments.papers",
+    "beyond": "lidjax.experiments.beyond",
+}
 _OUT_OF_MEMORY = re.compile("MemoryError|RESOURCE_EXHAUSTED|Out of memory")
 
 
@@ -34,17 +41,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    from lidjax.runs import cluster, determinism, runner
+    from lidjax.runs import runner
     from lidjax.runs.config import configuration
     from lidjax.runs.jobs import Stopped
     from lidjax.runs.store import resuming
 
     overrides = _read_overrides(options.extra_arguments)
-    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
-    allow_imports_from_here()
+    process.prepare_for_runs()
     is_shard = options.shard is not None
-    shard = cluster.parse_share("--shard", options.shard) if is_shard else (0, 1)
-    cluster.join(options.coordinator, options.process, is_shard=is_shard)
+    shard = hosts.parse_share("--shard", options.shard) if is_shard else (0, 1)
+    process.join_cluster(options.coordinator, options.process, is_shard=is_shard)
 
     fields = configuration.flatten(configuration.load_config(options.config))
     config: configuration.Config = configuration.overridden(fields, overrides)
@@ -52,12 +58,22 @@ def execute(options: argparse.Namespace) -> int:
     if options.deterministic:
         config = {**config, "run.deterministic": True}
     if config.get("run.deterministic"):
-        determinism.require_deterministic_gpu()  # Before anything else starts JAX.
+        process.require_deterministic_gpu()  # Before anything else starts JAX.
+    check_choice("experiment", config["experiment"], EXPERIMENTS)
+    experiment = importlib.import_module(EXPERIMENTS[config["experiment"]])
     if is_leader():
         check_writable_folder(workdir, "--workdir")
-    with noting_sigterm() as was_terminated:
+    with process.noting_sigterm() as was_terminated:
         try:
-            outcome = runner.run_experiment(config, workdir, shard, tell, was_terminated)
+            outcome = runner.run_experiment(
+                experiment,
+                config,
+                workdir,
+                shard,
+                tell,
+                was_terminated,
+                process.shed_compiled_programs,
+            )
         except Stopped:
             if is_leader():
                 tell("stopped by SIGTERM. The progress is saved, and the same command resumes.")
@@ -76,12 +92,6 @@ def execute(options: argparse.Namespace) -> int:
     return int(any(row["status"].startswith("failed") for row in outcome.rows))
 
 
-def allow_imports_from_here() -> None:
-    """Lets a config name a module in the current directory, as `python -m` would."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-
-
 def _tell_of_problems(rows: Sequence[Mapping[str, Any]]) -> None:
     from lidjax.report.training import flag_notes
 
@@ -91,7 +101,7 @@ def _tell_of_problems(rows: Sequence[Mapping[str, Any]]) -> None:
     if diverged := statuses.count("diverged"):
         tell(
             f"{counted(diverged, 'run')} diverged. Lower train.learning_rate, or scale the "
-            "features with data.scaling=standard."
+            "features with data.scaling=auto."
         )
     if out_of_memory := sum(bool(_OUT_OF_MEMORY.search(status)) for status in statuses):
         tell(

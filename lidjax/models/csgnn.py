@@ -63,6 +63,10 @@ class CSGNN(Model, kw_only=True):
         attention_rate: W_p and W_q learn at this share of the learning rate.
         directed: Add two flags to e_ij: whether j → i is listed, and whether i → j is.
         weighted: Read `edges` as weights w, and put ln(1 + w) in e_ij.
+        data_options: The fields that only a config has, with their defaults: whether to compute
+            `topology`, over how many `topology_hops`, and whether to measure λ_f for a
+            `narrow_context`.
+        derived_fields: The fields that a run measures on its data, so that a config has none.
 
     >>> import jax, numpy as np
     >>> from lidjax import models

@@ -20,6 +20,7 @@ class Job:
         cost: Its time, relative to the other jobs'. It only steers the progress bar.
         fingerprint: A hash of the data and the user's code that it runs on. A work folder refuses
             the job if this has changed since an earlier launch.
+        loader: Whatever the jobs of one launch share, so that they read their data only once.
     """
 
     id: str
@@ -27,6 +28,7 @@ class Job:
     columns: Mapping[str, Any]
     cost: float = 1.0
     fingerprint: str = ""
+    loader: Any = dataclasses.field(default=None, compare=False, repr=False)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,7 +13,6 @@ In a cluster every process runs every group, and only the leader touches the fol
 
 import contextlib
 import dataclasses
-import importlib
 import itertools
 import shutil
 import sys
@@ -27,7 +26,7 @@ import numpy as np
 from tqdm import tqdm
 
 from lidjax.data.cache import content_hash
-from lidjax.errors import InputError, check_choice
+from lidjax.errors import InputError
 from lidjax.kernels.sharding import from_leader, is_leader
 from lidjax.report.document import Table, counted
 from lidjax.report.page import write_page
@@ -40,16 +39,7 @@ from lidjax.runs.store import manifest
 from lidjax.runs.store.workfolder import WorkFolder, read_record, write_record
 from lidjax.runs.train import tensorboard
 
-# The module of each experiment. It is imported only when a config asks for it.
-EXPERIMENTS = {
-    "train": "lidjax.runs.train.experiment",
-    "quickstart": "lidjax.experiments.quickstart",
-    "benchmarks": "lidjax.experiments.benchmarks",
-    "papers": "lidjax.experiments.papers",
-    "beyond": "lidjax.experiments.beyond",
-}
 _PRINTED_SECTIONS = ("The graph", "Results")
-_MAX_MEMORY_MAPS = 30_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,24 +58,26 @@ class Outcome:
 
 
 def run_experiment(
+    experiment: ModuleType,
     config: Config,
     workdir: Path,
     shard: tuple[int, int] = (0, 1),
     tell: Callable[[str], None] = lambda message: None,
     should_stop: Callable[[], bool] = lambda: False,
+    after_group: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """Runs the jobs that `workdir` lacks, then writes its table and its report.
 
     Args:
+        experiment: The module with the three functions.
         config: Flat fields, as from `configuration.flatten`.
         workdir: A new folder, or one that holds some of this config's results.
         shard: An index and a count. Only that share of the groups is run.
         tell: Gets what the user should know before the jobs start.
         should_stop: Is asked every few epochs and after each group. If it says so in any process,
             all save their progress and raise `Stopped`.
+        after_group: Is called when a group is done, and its programs are no longer needed.
     """
-    check_choice("experiment", config["experiment"], EXPERIMENTS)
-    experiment = importlib.import_module(EXPERIMENTS[config["experiment"]])
     folder, groups = WorkFolder(workdir), experiment.groups(config)
     jobs = list(itertools.chain(*groups))
     shard_index, num_shards = shard
@@ -103,18 +95,11 @@ def run_experiment(
     with _progress_bar(sum(job.cost for job in itertools.chain(*pending_groups))) as bar:
         for group in filter(None, pending_groups):
             _run_group(experiment, config, folder, group, bar, should_stop)
-            shed_compiled_programs()
+            after_group()
     if not is_leader():
         return Outcome([], [], 0)
     with filelock.FileLock(folder.lock("folder")):
         return _write_results(experiment, config, folder, jobs)
-
-
-def shed_compiled_programs() -> None:
-    """A CPU program holds hundreds of memory maps, and XLA crashes at Linux's limit of 65,530."""
-    maps = Path("/proc/self/maps")
-    if maps.exists() and maps.read_bytes().count(b"\n") > _MAX_MEMORY_MAPS:
-        jax.clear_caches()
 
 
 def _hash_of_work(config: Config, groups: Sequence[Sequence[Job]]) -> str:

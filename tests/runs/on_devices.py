@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 import lidjax
+from lidjax.cli.process import join_cluster
 from lidjax.data.synthetic import manifold_graph
 from lidjax.kernels.sharding import every_device
-from lidjax.runs import cluster
 
 
 def results():
@@ -29,6 +29,6 @@ def results():
 
 
 if __name__ == "__main__":
-    cluster.join(*(sys.argv[1:] or (None, None)))
+    join_cluster(*(sys.argv[1:] or (None, None)))
     with every_device():
         print(json.dumps({"devices": jax.device_count(), **results()}))

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 from lidjax.cli import main
-from lidjax.runs import cluster
+from lidjax.cli.process import join_cluster
 
 SCRIPT = str(Path(__file__).with_name("on_devices.py"))
 SWEEP = ["run", "--config=train", "--config.model.hidden=8", "--config.train.rlid_every=0"]
@@ -166,7 +166,7 @@ def test_the_environment_decides_whether_to_join(monkeypatch, variables, joins):
     calls = []
     monkeypatch.setattr(jax.distributed, "initialize", lambda **options: calls.append(options))
     monkeypatch.setattr(os, "environ", variables)
-    cluster.join(None, None)
+    join_cluster(None, None)
     assert len(calls) == joins
 
 
@@ -198,7 +198,7 @@ def test_a_slurm_task_takes_the_gpus_that_it_was_given(
     initialize = mock.Mock()
     monkeypatch.setattr(jax.distributed, "initialize", initialize)
     monkeypatch.setattr(os, "environ", variables | more)
-    cluster.join(*flags)
+    join_cluster(*flags)
     assert initialize.call_args.kwargs["local_device_ids"] == expected
 
 

@@ -114,6 +114,7 @@ def test_an_old_run_whose_labels_are_now_ambiguous_opens_once_their_column_is_na
     assert not run.notes
 
 
+@pytest.mark.optimised
 def test_an_old_checkpoint_resumes_to_the_old_results(old_project, monkeypatch):
     advance = mock.Mock(wraps=group._advance)
     monkeypatch.setattr(group, "_advance", advance)

@@ -39,6 +39,7 @@ def test_a_mixed_table_is_scaled_as_by_hand(layout, compiled):
     assert not found["factor"][4:].any()
 
 
+@pytest.mark.optimised
 def test_the_units_and_offsets_of_the_columns_change_nothing():
     plain, converted = (
         training.fit(GCN, training.make_task(DATA.graph, x, DATA.labels), SPLIT, KEY, SETTINGS)

@@ -2,8 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
-import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -11,8 +9,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from lidjax.data.cache import content_hash
-from lidjax.data.dataset import Dataset
 from lidjax.errors import InputError, check_choice
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.sharding import is_leader
@@ -23,9 +19,10 @@ from lidjax.runs.config import sweep
 from lidjax.runs.config.configuration import Config, section, section_of
 from lidjax.runs.jobs import Context, Job, Row
 from lidjax.runs.store import checkpoints
-from lidjax.runs.store.fingerprints import code_hash, dataset_hashes, file_hashes, job_id
+from lidjax.runs.store.fingerprints import code_hash, file_hashes, job_id
 from lidjax.runs.train import checks, recipe, tensorboard, training_data
 from lidjax.runs.train.group import Program, Runs, Status, even_share, fit_group
+from lidjax.runs.train.loader import Loader
 from lidjax.runs.train.optimizers import find_optimizer
 from lidjax.trainer.collapse import likely_cause
 from lidjax.trainer.kinds import KINDS
@@ -40,8 +37,7 @@ _NEVER_SWEPT = ("model.name", "data.task")  # They decide which fields and which
 def groups(config: Config) -> list[list[Job]]:
     """The config's runs, in groups of one size that share a compiled program."""
     checks.check_config(config)
-    _cached_dataset.cache_clear()  # The files may have changed since an earlier launch.
-    _cached_recipe.cache_clear()
+    loader = Loader()
     base = {name: value for name, value in config.items() if section_of(name) in _SECTIONS_OF_A_RUN}
     sweepable = {name: value for name, value in base.items() if name not in _NEVER_SWEPT}
     traced = _traced_fields(config)
@@ -57,7 +53,7 @@ def groups(config: Config) -> list[list[Job]]:
     seeds = range(config["first_seed"], config["first_seed"] + config["seeds"])
     all_groups = []
     for shape, settings in by_shape.items():
-        jobs = _jobs_of_one_shape(base, dict(shape), list(settings.values()), seeds)
+        jobs = _jobs_of_one_shape(loader, base, dict(shape), list(settings.values()), seeds)
         size = even_share(len(jobs), config["run.group_size"] or blocks().runs)
         all_groups += [jobs[start : start + size] for start in range(0, len(jobs), size)]
     return all_groups
@@ -68,9 +64,10 @@ def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]
     traced = _traced_fields(config)
     # With the config's own values in place of the traced ones, all groups share one program.
     fields = {**jobs[0].spec, **{name: config[name] for name in traced}}
-    if _fingerprint(fields) != jobs[0].fingerprint:
+    loader: Loader = jobs[0].loader
+    if loader.fingerprint(fields) != jobs[0].fingerprint:
         raise InputError("The data has changed while the sweep ran. Restore it, and start again.")
-    made = _recipe(fields)
+    made = loader.recipe(fields)
     results = fit_jobs(made, fields, traced, jobs, config, context)
     if not is_leader():
         return [[] for _ in jobs]
@@ -102,7 +99,8 @@ def report(config: Config, rows: Sequence[Row]) -> Page:
 
 def describe_inputs(jobs: Sequence[Job]) -> list[str]:
     """How the files were read. A sweep over the data describes only the last of it."""
-    return [f"read {sentence}" for sentence in dataset_of(jobs[-1].spec).readings]
+    dataset = jobs[-1].loader.dataset(jobs[-1].spec)
+    return [f"read {sentence}" for sentence in dataset.readings]
 
 
 def fit_jobs(
@@ -145,21 +143,15 @@ def choosing_score(config: Config) -> str:
     return str(KINDS[kind].choosing_score(config["train.score"]))
 
 
-def dataset_of(fields: Config) -> Dataset:
-    """The dataset of a config's fields, which a launch reads only once."""
-    dataset, _ = _cached_dataset(_cache_key(fields, "data"))
-    return dataset
-
-
 def _jobs_of_one_shape(
-    base: Config, shape: Config, settings: Sequence[Config], seeds: range
+    loader: Loader, base: Config, shape: Config, settings: Sequence[Config], seeds: range
 ) -> list[Job]:
     fields = {**base, **shape}
-    made = _recipe(fields)
+    made = loader.recipe(fields)
     split = recipe.split_for(made.dataset, section(fields, "data"), seeds[0])
     checks.check_run(_program(made, fields), made.task, split, fields)
 
-    files, fingerprint = file_hashes(fields), _fingerprint(fields)
+    files, fingerprint = file_hashes(fields), loader.fingerprint(fields)
     names = {"dataset": made.dataset.name, "model": base["model.name"]}
     return [
         Job(
@@ -167,6 +159,7 @@ def _jobs_of_one_shape(
             spec={**base, **setting, "seed": seed},
             columns={**names, "seed": seed, **setting},
             fingerprint=fingerprint,
+            loader=loader,
         )
         for setting in settings
         for seed in seeds
@@ -205,35 +198,6 @@ def _progress_reporter(
                 extend_log({name: rows[index, :num_epochs] for name, rows in status.curves.items()})
 
         yield on_progress
-
-
-def _fingerprint(fields: Config) -> str:
-    _, data_hash = _cached_dataset(_cache_key(fields, "data"))
-    return content_hash(data_hash, [code_hash(fields[name]) for name in checks.CODE_FIELDS])
-
-
-def _recipe(fields: Config) -> recipe.Recipe:
-    return _cached_recipe(_cache_key(fields, "data"), _cache_key(fields, "model"))
-
-
-def _cache_key(fields: Config, name: str) -> str:
-    """A section of the fields as JSON, which unlike a dict can be hashed."""
-    return json.dumps(section(fields, name), sort_keys=True)
-
-
-@functools.lru_cache(maxsize=1)
-def _cached_dataset(data_json: str) -> tuple[Dataset, str]:
-    """The dataset, and a hash of all in it that a run depends on."""
-    dataset = recipe.load_dataset(json.loads(data_json))
-    # A split in a table's columns is in the files that each job's id already hashes.
-    masks = [] if dataset.split_columns else jax.tree.leaves(dataset.splits)
-    return dataset, content_hash(dataset_hashes(dataset), dataset.node_ids, *masks)
-
-
-@functools.lru_cache(maxsize=1)
-def _cached_recipe(data_json: str, model_json: str) -> recipe.Recipe:
-    dataset, _ = _cached_dataset(data_json)
-    return recipe.build(dataset, json.loads(data_json), json.loads(model_json))
 
 
 def _row(results: Result, index: int, fields: Config) -> Row:

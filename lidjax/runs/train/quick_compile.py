@@ -14,6 +14,4 @@ FOR_ONE_CALL, FOR_MANY_CALLS = 0, 1
 def compiled_quickly(function: Callable[..., Any], num_static: int, level: int) -> Any:
     """`jax.jit(function)` for a CPU, with its first arguments static. Only rounding can differ."""
     options = {"xla_backend_optimization_level": level}
-    if jax.__version_info__ < (0, 11):  # These still have XLA's older and quicker code generator.
-        options["xla_cpu_use_fusion_emitters"] = False
     return jax.jit(function, static_argnums=tuple(range(num_static)), compiler_options=options)
