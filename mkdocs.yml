@@ -26,7 +26,11 @@ nav:
       - The measures: measures.md
       - Estimators: estimators.md
       - The neighbour search: search.md
-      - Findings: findings.md
+      - Findings:
+          - Summary and method: findings.md
+          - The LID paper: findings-lid.md
+          - The CS-GNN paper: findings-csgnn.md
+          - Our own studies: findings-own.md
       - Speed: speed.md
       - Architecture: architecture.md
   - API:

@@ -1,6 +1,6 @@
 """Fills a page of the manual with the studies' tables and figures, from their stored results.
 
-    python -m lidjax.experiments.studies.publish docs/findings.md [WORKDIR] [--report FOLDER]
+    python -m lidjax.experiments.studies.publish docs/findings-lid.md [WORKDIR] [--report FOLDER]
 
 A page is written by hand, and has a pair of comments wherever a table or a figure goes:
 
@@ -157,7 +157,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         description="Fill a page with the studies' tables and figures."
     )
-    parser.add_argument("page", type=Path, help="a Markdown page, such as docs/findings.md")
+    parser.add_argument("page", type=Path, help="a Markdown page, such as docs/findings-lid.md")
     parser.add_argument("workdir", type=Path, nargs="?", help="take new results from this run")
     parser.add_argument("--report", type=Path, help="also write every table and figure here")
     options = parser.parse_args(arguments)

@@ -16,9 +16,8 @@ import numpy as np
 import pytest
 
 from lidjax import InputError, training
-from lidjax.cli import main
+from lidjax.cli import main, process
 from lidjax.data import atomic
-from lidjax.runs import runner
 from lidjax.runs.train import experiment as train
 from lidjax.runs.train import group, recipe
 
@@ -93,7 +92,7 @@ def test_a_seed_gives_the_same_result_in_another_group(original, tmp_path):
 
 @pytest.mark.parametrize(
     ("flag", "difference"),
-    [("model.dropout=0.1", "model.dropout: 0.5 there, 0.1 here"), ("seeds=1", "seeds: 2 there")],
+    [("model.dropout=0.1", "model.dropout: 0.2 there, 0.1 here"), ("seeds=1", "seeds: 2 there")],
 )
 def test_a_changed_config_is_refused(original, workdir, capsys, flag, difference):
     assert run(workdir, f"--config.{flag}") == 2
@@ -252,7 +251,7 @@ def test_a_mistyped_field_in_a_config_file_is_refused(tmp_path, capsys):
 @pytest.mark.parametrize(("most", "times"), [(10, 2), (10**6, 0)])
 def test_a_long_run_sheds_its_programs_between_groups(original, tmp_path, monkeypatch, most, times):
     cleared = []
-    monkeypatch.setattr(runner, "_MAX_MEMORY_MAPS", most)
+    monkeypatch.setattr(process, "_MAX_MEMORY_MAPS", most)
     monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(True))
     assert run(tmp_path) == 0
     assert len(cleared) == times

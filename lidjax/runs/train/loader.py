@@ -9,8 +9,9 @@ from lidjax.data.cache import content_hash
 from lidjax.data.dataset import Dataset
 from lidjax.runs.config.configuration import Config, section
 from lidjax.runs.store.fingerprints import code_hash, dataset_hashes
+from lidjax.runs.train import recipe
 from lidjax.runs.train.checks import CODE_FIELDS
-from lidjax.runs.train.recipe import Recipe, build, load_dataset
+from lidjax.runs.train.recipe import Recipe
 
 
 class Loader:
@@ -21,7 +22,7 @@ class Loader:
 
         def prepare(data_json: str, model_json: str) -> Recipe:
             dataset, _ = read(data_json)
-            return build(dataset, json.loads(data_json), json.loads(model_json))
+            return recipe.build(dataset, json.loads(data_json), json.loads(model_json))
 
         self._read, self._prepare = read, functools.lru_cache(maxsize=1)(prepare)
 
@@ -38,7 +39,7 @@ class Loader:
 
 
 def _read(data_json: str) -> tuple[Dataset, str]:
-    dataset = load_dataset(json.loads(data_json))
+    dataset = recipe.load_dataset(json.loads(data_json))
     # A split in a table's columns is in the files that each job's id already hashes.
     masks = [] if dataset.split_columns else jax.tree.leaves(dataset.splits)
     return dataset, content_hash(dataset_hashes(dataset), dataset.node_ids, *masks)
