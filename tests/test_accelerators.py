@@ -14,7 +14,8 @@ import lidjax
 from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
 from lidjax.kernels import backend
-from lidjax.kernels.neighbors import all_pairs, screen
+from lidjax.kernels.neighbors.host import all_pairs
+from lidjax.kernels.neighbors.host.parts import screen
 
 BLOCKS = {"cuda": backend._TF32_GPU, "tpu": backend._ACCELERATOR}
 

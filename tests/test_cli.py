@@ -12,7 +12,6 @@ from scipy import spatial, stats
 import lidjax
 from lidjax.cli import main, progress
 from lidjax.cli import measure as measure_command
-from lidjax.kernels.neighbors import workers
 from lidjax.measures import summary
 
 
@@ -112,9 +111,9 @@ def test_rows_are_sampled_only_when_the_search_of_all_would_be_slow(monkeypatch)
 
 def test_each_long_search_shows_a_bar_and_a_short_one_none(monkeypatch, capsys):
     def search_twice():
-        with progress.search_progress_bars():
+        with progress.search_progress_bars() as show:
             for share in (0.1, 0.5, 1.0, 0.2, 0.3):
-                workers.report_progress(share)
+                show(share)
         return capsys.readouterr().err
 
     assert not search_twice()

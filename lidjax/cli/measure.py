@@ -65,8 +65,8 @@ def execute(arguments: argparse.Namespace) -> int:
     for sentence in dataset.readings:  # Before the search, so that a wrong reading costs no time.
         tell(f"read {sentence}")
 
-    with every_device(), search_progress_bars():
-        measurement = measure(dataset, **dataclasses.asdict(options))
+    with every_device(), search_progress_bars() as progress:
+        measurement = measure(dataset, progress=progress, **dataclasses.asdict(options))
     for note in measurement.notes:
         tell(f"note: {note}")
     print(json.dumps(measurement.summary) if arguments.json else measurement, flush=True)

@@ -4,7 +4,7 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
-from lidjax.kernels.neighbors import reporting_progress
+from lidjax.kernels.threads import Progress
 
 _TERMINAL_DELAY_SECONDS = 2.0
 _LOG_INTERVAL_SECONDS = 60.0
@@ -12,8 +12,8 @@ _LAYOUT = "Finding neighbours {percentage:3.0f}%|{bar}| {elapsed} spent, {remain
 
 
 @contextlib.contextmanager
-def search_progress_bars() -> Iterator[None]:
-    """Inside this block, each long search shows a bar on standard error.
+def search_progress_bars() -> Iterator[Progress]:
+    """Gives a `progress` with which each long search shows a bar on standard error.
 
     In a terminal the bar vanishes when the search ends. In a log file it takes a line a minute.
     """
@@ -41,7 +41,6 @@ def search_progress_bars() -> Iterator[None]:
         bar.update(min(share_done, 1) - bar.n)
 
     try:
-        with reporting_progress(show):
-            yield
+        yield show
     finally:
         close()

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 
@@ -34,7 +33,6 @@ class Blocks:
         search_gb: A host array whose search would need more memory is read in pieces.
         sources: Nodes whose heat wavelets are computed together.
         tensor_cores: Whether the search screens pairs by TF32 products before it measures them.
-        lanes: The float32 numbers in one register of a CPU with AVX2 or AVX-512, and otherwise 0.
         scatters: Whether a sparse product scatters its terms, and so may hold them all at once.
         max_sparse_density: A matrix with a larger share of non-zeros is multiplied as a dense one.
     """
@@ -58,19 +56,8 @@ class Blocks:
     search_gb: float
     sources: int
     tensor_cores: bool
-    lanes: int
     scatters: bool
     max_sparse_density: float
-
-
-# Older releases of NumPy name the extension, and newer ones the level of x86 that includes it.
-_LANES_OF_EXTENSIONS = {"AVX2": 8, "X86_V3": 8, "AVX512_SKX": 16, "X86_V4": 16}
-
-
-def _lanes() -> int:
-    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
-    present = [*extensions.get("baseline", ()), *extensions.get("found", ())]
-    return max((_LANES_OF_EXTENSIONS.get(name, 0) for name in present), default=0)
 
 
 # A CPU wants blocks that stay in its cache; an accelerator wants few, large launches.
@@ -94,7 +81,6 @@ _CPU = Blocks(
     search_gb=1.5,
     sources=32,
     tensor_cores=False,
-    lanes=_lanes(),
     scatters=False,
     max_sparse_density=0.2,
 )
@@ -118,7 +104,6 @@ _ACCELERATOR = Blocks(
     search_gb=8.0,
     sources=256,
     tensor_cores=False,
-    lanes=0,
     scatters=True,
     max_sparse_density=0.05,  # The dense matrix then takes at most four times the memory.
 )

@@ -24,7 +24,7 @@ class CheckedRows:
     """A matrix that needs no further check, with the mask and the metric that go with it."""
 
     matrix: Any = dataclasses.field(repr=False)
-    mask: Bool[Array, "rows"] = dataclasses.field(repr=False)
+    mask: Bool[Any, "rows"] = dataclasses.field(repr=False)
     metric: str
 
     @property

@@ -15,6 +15,7 @@ from lidjax.kernels.neighbors import knn, search_cost
 from lidjax.kernels.prepared import PreparedGraph, prepare, undirected_adjacency
 from lidjax.kernels.reach.balls import balls
 from lidjax.kernels.rows import rows_at
+from lidjax.kernels.threads import Progress
 from lidjax.measures.dimension import Dimension, dimension
 from lidjax.measures.dimension.result import MIN_ROWS
 from lidjax.measures.estimate import Estimate
@@ -136,7 +137,9 @@ class Measures:
         return len(self.nodes) < self.dataset.num_nodes
 
 
-def compute_measures(dataset: Dataset, options: Options) -> Measures:
+def compute_measures(
+    dataset: Dataset, options: Options, progress: Progress | None = None
+) -> Measures:
     """Takes each measure for which the dataset has the edges, features or labels."""
     if dataset.features is None and dataset.graph is None:
         raise InputError("There is nothing to measure. Give a graph, features, or both.")
@@ -154,7 +157,7 @@ def compute_measures(dataset: Dataset, options: Options) -> Measures:
     estimates: dict[str, Estimate] = {}
     graph = distances = found_dimension = None
     if dataset.features is not None:
-        distances, estimates = _measure_flid(dataset, sample, options)
+        distances, estimates = _measure_flid(dataset, sample, options, progress)
         if options.recall is not None:
             values["recall"] = estimates["flid"].recall
         if not options.is_published and dataset.num_nodes >= MIN_ROWS:
@@ -214,7 +217,10 @@ def _is_too_slow_for_all(dataset: Dataset, options: Options) -> bool:
 
 
 def _measure_flid(
-    dataset: Dataset, sample: Int[Array, "sample"] | None, options: Options
+    dataset: Dataset,
+    sample: Int[Array, "sample"] | None,
+    options: Options,
+    progress: Progress | None,
 ) -> tuple[Float[Array, "measured neighbors"], dict[str, Estimate]]:
     """The distances to the nearest rows, and both averages of FLID, from one search."""
     rows = flid_rows(dataset, options)
@@ -228,6 +234,7 @@ def _measure_flid(
         metric=options.metric,
         skip_copies=True,
         recall=options.recall,
+        progress=progress,
     )
 
     def estimate(aggregate: str) -> Estimate:

@@ -9,6 +9,7 @@ import numpy as np
 
 from lidjax.data.load import load
 from lidjax.errors import InputError
+from lidjax.kernels.threads import Progress
 from lidjax.measures.summary import Measures, Options, compute_measures
 from lidjax.report import scales
 from lidjax.report.diagnostics import data_warnings
@@ -112,6 +113,7 @@ def measure(
     sample: int | None = None,
     exact: bool = False,
     recall: float | None = None,
+    progress: Progress | None = None,
     **reading: Any,
 ) -> Measurement:
     """Takes every measure that applies to a graph, its features and its labels.
@@ -138,6 +140,7 @@ def measure(
         exact: Measure every node, however many there are.
         recall: For FLID, search approximately, and aim to find this share of the true neighbours.
             `summary["recall"]` is the share that was found, measured on a sample.
+        progress: A function that FLID's search calls with the share that is done.
         **reading: The keyword arguments of `load` that settle how files are read.
 
     >>> import lidjax
@@ -165,4 +168,4 @@ def measure(
             "The measures of labels need one class for each node, but these labels are "
             "quantities or sets. Leave them out."
         )
-    return Measurement(**vars(compute_measures(dataset, options)))
+    return Measurement(**vars(compute_measures(dataset, options, progress)))

@@ -18,8 +18,8 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 from lidjax.data.dataset import Split
 from lidjax.errors import InputError
 from lidjax.kernels.backend import blocks
-from lidjax.kernels.neighbors.workers import count_workers
 from lidjax.kernels.sharding import every_device, from_leader, is_leader, shared_out
+from lidjax.kernels.threads import count_workers
 from lidjax.runs import checkpoints
 from lidjax.runs.jobs import Stopped
 from lidjax.runs.optimizers import Optimizer

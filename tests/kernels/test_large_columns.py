@@ -6,7 +6,8 @@ import slow_references as slow
 from scipy import sparse
 
 import lidjax
-from lidjax.kernels.neighbors import exact, sparse_pairs
+from lidjax.kernels.neighbors.host import sparse as sparse_pairs
+from lidjax.kernels.neighbors.host.parts import exact
 
 ROWS = 1200
 RNG = np.random.default_rng(0)

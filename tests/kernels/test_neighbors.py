@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 import math
 import re
 
@@ -18,11 +19,10 @@ from lidjax.kernels.sparse import SparseMatrix
 ROWS, COLUMNS, K = 700, 12, 5
 
 
-@pytest.fixture(params=["planned", "compiled"])
+@pytest.fixture(params=["auto", "compiled"])
 def either_search(request, monkeypatch):
-    """A plain call plans its search on a CPU. An accelerator runs the one that `jit` does."""
-    if request.param == "compiled":
-        monkeypatch.setattr(backend, "_CPU", dataclasses.replace(backend._CPU, planned_rows=2**31))
+    """A plain call searches on the host. An accelerator runs the search that `jit` does."""
+    monkeypatch.setattr(lidjax, "knn", functools.partial(lidjax.knn, method=request.param))
 
 
 def cloud(seed=0):
@@ -134,11 +134,11 @@ def test_block_sizes_row_order_and_matmul_precision_change_nothing(monkeypatch):
     x = HARD_CLOUDS["far clusters"](cloud()).astype("f")
     order = np.random.default_rng(0).permutation(ROWS)
     odd = dataclasses.replace(backend.blocks(), queries=37, group=5, doubtful=3, page=7)
-    odd = dataclasses.replace(odd, planned_rows=2**31)
     for blocks in (odd, backend._ACCELERATOR):
         monkeypatch.setattr(backend, "blocks", lambda blocks=blocks: blocks)
         with jax.default_matmul_precision("bfloat16"):
-            assert_distances(lidjax.knn(x[order], K), slow.nearest(x, K)[order])
+            found = lidjax.knn(x[order], K, method="compiled")
+        assert_distances(found, slow.nearest(x, K)[order])
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int8, jnp.bfloat16])

@@ -10,7 +10,8 @@ import pytest
 import threadpoolctl
 
 import lidjax
-from lidjax.kernels.neighbors import plan, workers
+from lidjax.kernels import threads
+from lidjax.kernels.neighbors.host import tree
 
 
 def blas_threads():
@@ -21,14 +22,14 @@ def blas_threads():
 def test_searches_in_four_threads_give_blas_its_threads_back(monkeypatch):
     """The searches end in the order in which they began, so the last one found the limit on."""
     began, ended = ([threading.Event() for _ in range(4)] for _ in range(2))
-    choose, seen = plan.choose, []
+    build, seen = tree.build, []
 
-    def choose_in_turn(cloud, work):
-        turn = len(cloud) - 50
+    def build_in_turn(problem):
+        turn = len(problem.rows) - 50
         began[turn].set()
         assert began[-1].wait(60) and (turn == 0 or ended[turn - 1].wait(60))
         seen.append(blas_threads())
-        return choose(cloud, work)
+        return build(problem)
 
     def search(turn):
         assert turn == 0 or began[turn - 1].wait(60)
@@ -37,10 +38,10 @@ def test_searches_in_four_threads_give_blas_its_threads_back(monkeypatch):
 
     x = np.random.default_rng(0).normal(size=(60, 3))
     lidjax.lid(x)  # Loads SciPy's BLAS.
-    workers._thread_pools.cache_clear()
+    threads._thread_pools.cache_clear()
     if (before := blas_threads()) <= {1}:
         pytest.skip("needs a BLAS with several threads")
-    monkeypatch.setattr(plan, "choose", choose_in_turn)
+    monkeypatch.setattr(tree, "build", build_in_turn)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(search, range(4)))
     assert seen[0] == {1}
@@ -49,9 +50,9 @@ def test_searches_in_four_threads_give_blas_its_threads_back(monkeypatch):
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
 def test_no_thread_of_a_search_outlives_ctrl_c(monkeypatch):
-    monkeypatch.setattr(workers, "count_cores", lambda: 2)
+    monkeypatch.setattr(threads, "count_cores", lambda: 2)
     x = np.random.default_rng(0).normal(size=(100_000, 6))
-    tree = lidjax.index(x)
+    built = lidjax.index(x)
     before = threading.active_count()
 
     def interrupt_once_threads_run():
@@ -64,7 +65,7 @@ def test_no_thread_of_a_search_outlives_ctrl_c(monkeypatch):
     user = threading.Thread(target=interrupt_once_threads_run)
     user.start()
     with pytest.raises(KeyboardInterrupt):
-        lidjax.knn(tree, 30)
+        lidjax.knn(built, 30)
     user.join()
     assert threading.active_count() == before
-    assert lidjax.knn(tree, 1, queries=x[:3]).indices.tolist() == [[0], [1], [2]]
+    assert lidjax.knn(built, 1, queries=x[:3]).indices.tolist() == [[0], [1], [2]]

@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 
 import lidjax
 from lidjax.kernels import backend
-from lidjax.kernels.neighbors import reporting_progress, trial
-from lidjax.kernels.neighbors.leaves import padded_count, random_leaves
+from lidjax.kernels.neighbors.host.parts import trial
+from lidjax.kernels.neighbors.host.parts.leaves import padded_count, random_leaves
 
 ROWS, K = 3500, 5
 
@@ -45,8 +45,8 @@ def among_themselves(x):
 @pytest.mark.parametrize(("recall", "most"), [(0.6, 0.85), (0.9, 0.97)])
 def test_the_recall_is_reached_and_reported(recall, most):
     x, shares = manifold(ROWS), []
-    with reporting_progress(shares.append):
-        found = lidjax.knn(x, K, recall=recall)
+    found = lidjax.knn(x, K, recall=recall, progress=shares.append)
+    assert found.method == "forest"
     reached = true_recall(found, among_themselves(x))
     assert recall <= reached < most
     assert found.recall == pytest.approx(reached, abs=0.03)
@@ -63,7 +63,7 @@ def test_trees_find_the_spread_behind_blank_leading_columns(monkeypatch):
 
 def test_other_queries_find_only_rows():
     x, queries = np.split(manifold(2 * ROWS), 2)
-    found = lidjax.knn(x, K, queries=queries, recall=0.8)
+    found = lidjax.knn(x, K, queries=queries, recall=0.8, method="forest")
     assert 0.8 <= true_recall(found, cdist(queries, x)) < 0.97
 
 
@@ -97,6 +97,7 @@ def test_k_may_exceed_the_sample_of_the_trial(monkeypatch):
 def test_a_recall_that_would_take_too_many_trees_gets_the_exact_search():
     x = np.random.default_rng(0).standard_normal((ROWS, 20), np.float32)
     found = lidjax.knn(x, K, recall=0.999)
+    assert found.method != "forest"
     assert found.recall == 1 == true_recall(found, among_themselves(x))
 
 

@@ -1,6 +1,7 @@
 """Each method of the search, forced and with tiny tiles, against a float64 search of all pairs."""
 
 import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -10,36 +11,22 @@ from scipy import sparse
 
 import lidjax
 from lidjax.kernels import backend
-from lidjax.kernels.neighbors import (
-    all_pairs,
-    group_costs,
-    plan,
-    pruned,
-    reporting_progress,
-    scan,
-    search_cost,
-    sparse_pairs,
-    tree,
-)
-from lidjax.kernels.neighbors.projection import Projection, principal_directions, typical_row
+from lidjax.kernels.neighbors import search_cost
+from lidjax.kernels.neighbors.host import scan
+from lidjax.kernels.neighbors.host import sparse as sparse_pairs
+from lidjax.kernels.neighbors.host.parts.problem import Problem
+from lidjax.kernels.neighbors.host.parts.projection import Projection, principal_directions
 
 COLUMNS = 10
 TINY = dataclasses.replace(backend._CPU, tile=32, visitors=8, visited=2**11, met=2**12)
 
 
-def projected(cloud, width):
-    origin = typical_row(cloud.values)
-    basis = principal_directions(cloud.values, origin, width) if width else None
-    return Projection(origin, basis)
+def in_three_coordinates(problem, *_, **__):
+    return Projection(problem.origin, principal_directions(problem.rows.values, problem.origin, 3))
 
 
-METHODS = {
-    "tree": tree.build,
-    "tiles": lambda cloud: pruned.build(cloud, projected(cloud, None)),
-    "projected tiles": lambda cloud: pruned.build(cloud, projected(cloud, 3)),
-    "all pairs": lambda cloud: all_pairs.build(cloud, projected(cloud, None)),
-    "projected pairs": lambda cloud: all_pairs.build(cloud, projected(cloud, 3)),
-}
+def in_all_coordinates(problem, *_, **__):
+    return Projection(problem.origin)
 
 
 @pytest.fixture
@@ -47,9 +34,19 @@ def tiny_tiles(monkeypatch):
     monkeypatch.setattr(backend, "_CPU", TINY)
 
 
-@pytest.fixture(params=METHODS)
+@pytest.fixture(params=["tree", "tiles", "projected tiles", "all_pairs", "projected all_pairs"])
 def forced(request, monkeypatch, tiny_tiles):
-    monkeypatch.setattr(plan, "choose", lambda cloud, work: METHODS[request.param](cloud))
+    """`knn` by one method. So few rows would seldom be projected by choice."""
+    projected, _, method = request.param.rpartition(" ")
+    projection = in_three_coordinates if projected else in_all_coordinates
+    monkeypatch.setattr(Problem, "cheapest_projection", projection)
+
+    def search(x, k, **options):
+        found = lidjax.knn(x, k, method=method, **options)
+        assert found.method == method
+        return found
+
+    return search
 
 
 def manifold(rng, rows, dimension=2, columns=COLUMNS):
@@ -72,7 +69,9 @@ SPOILERS = [
     lambda x, rng: np.round(2 * x).astype(np.int64),
     lambda x, rng: x + 1e6 * rng.integers(5, size=(len(x), 1)),
     lambda x, rng: (x + 1e3 * rng.integers(2, size=(len(x), 1))).astype("f"),
-    lambda x, rng: np.where(rng.random(x.shape) < np.r_[0.05, [0] * 9], -99999, x).astype("f"),
+    lambda x, rng: np.where(rng.random(x.shape) < np.eye(x.shape[1])[0] / 20, -99999, x).astype(
+        "f"
+    ),
     lambda x, rng: (x * np.exp(3 * rng.normal(size=(len(x), 1)))).astype("f"),
     lambda x, rng: (x * np.r_[1e20, np.ones(len(x) - 1)][:, None]).astype("f"),
     lambda x, rng: (x * 1e-25).astype("f"),
@@ -111,17 +110,19 @@ def test_every_method_matches_float64_on_awkward_clouds(forced, seeds):
     for seed in seeds:
         rng = np.random.default_rng(seed)
         x = SPOILERS[seed % len(SPOILERS)](manifold(rng, rng.integers(330, 450)), rng)
-        assert_exact(x, int(rng.choice([1, 5, 9, 70])), **random_options(rng, x))
+        k, options = int(rng.choice([1, 5, 9, 70])), random_options(rng, x)
+        only_a_tree_can = abs(options.get("queries", x)).max() / 1e15 > abs(x).max()
+        assert_exact(x, k, search=lidjax.knn if only_a_tree_can else forced, **options)
 
 
 def test_every_method_gives_all_rows_if_k_is_more_than_there_are(forced):
     x = manifold(np.random.default_rng(0), 380).astype("f")
-    assert_exact(x, 400, mask=np.arange(380) % 9 > 0)
+    assert_exact(x, 400, search=forced, mask=np.arange(380) % 9 > 0)
 
 
 def test_every_method_keeps_the_digits_of_close_directions(forced):
     x = (manifold(np.random.default_rng(0), 380) + 1e5).astype("f")
-    assert_exact(x, 5, mask=np.ones(380, bool), metric="cosine")
+    assert_exact(x, 5, search=forced, mask=np.ones(380, bool), metric="cosine")
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "jaccard"])
@@ -159,15 +160,58 @@ def test_sparse_rows_sorted_by_cluster_have_few_pairs_measured(monkeypatch):
 
 @pytest.mark.parametrize(
     ("dimension", "columns", "method"),
-    [(3, 3, tree.Tree), (2, 24, pruned.TileIndex), (None, 24, all_pairs.AllPairs)],
+    [(3, 3, "tree"), (2, 24, "tiles"), (None, 24, "all_pairs")],
 )
 def test_the_method_follows_the_dimension(dimension, columns, method):
     rng = np.random.default_rng(0)
     x = manifold(rng, 6000, dimension, columns) if dimension else rng.normal(size=(6000, columns))
-    built = lidjax.index(x)
-    assert isinstance(built.searcher.method, method)
+    found = lidjax.knn(lidjax.index(x), 3)
+    assert found.method == method
     expected = slow.nearest(x, 4, queries=x[:40])[:, 1:]
-    np.testing.assert_allclose(lidjax.knn(built, 3).distances[:40], expected, rtol=1e-4)
+    np.testing.assert_allclose(found.distances[:40], expected, rtol=1e-4)
+
+
+CLOUD = manifold(np.random.default_rng(0), 300).astype("f")
+
+
+def test_the_method_follows_the_kind_of_input():
+    assert lidjax.knn(sparse.eye_array(50), 3).method == "sparse"
+    assert lidjax.knn(CLOUD, 3, metric="jaccard").method == "sparse"
+    assert lidjax.knn(1 - np.eye(9), 3, metric="precomputed").method == "table"
+    assert jax.jit(lambda x: lidjax.knn(x, 3))(CLOUD).method == "compiled"
+    assert lidjax.knn(CLOUD, 3, mask=np.zeros(300, bool)).method is None
+
+
+@pytest.mark.parametrize("memory_gb", [None, 2e-5])
+@pytest.mark.parametrize("method", ["compiled", "all_pairs"])
+def test_a_named_method_overrules_an_index_and_serves_pieces(method, memory_gb):
+    x = CLOUD if memory_gb else lidjax.index(CLOUD)
+    found = lidjax.knn(x, 3, method=method, memory_gb=memory_gb)
+    assert found.method == method
+    np.testing.assert_allclose(found.distances, slow.nearest(CLOUD, 3), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("x", "options", "message"),
+    [
+        (CLOUD, {"method": "tile"}, "Did you mean 'tiles'"),
+        (CLOUD, {"method": "sparse"}, "cannot search dense rows.*tree"),
+        (sparse.eye_array(50), {"method": "tree"}, "Choose from: auto, compiled, sparse"),
+        (1 - np.eye(9), {"method": "tiles", "metric": "precomputed"}, "precomputed"),
+        (np.array([[0], [2**60], [2**60 + 1]]), {"method": "tree"}, "more digits"),
+        (CLOUD, {"method": "tiles", "queries": CLOUD[:1] * 1e30}, "beyond float32"),
+        (CLOUD, {"method": "forest"}, "`recall`.*Leave out `method`"),
+        (CLOUD, {"method": "scan"}, "a few `queries`"),
+    ],
+)
+def test_a_method_that_cannot_serve_is_refused(x, options, message):
+    with pytest.raises(lidjax.InputError, match=message):
+        lidjax.knn(x, 1, **options)
+
+
+def test_a_method_of_the_host_is_refused_under_jit():
+    with pytest.raises(lidjax.InputError, match=r"traced.*compiled"):
+        jax.jit(functools.partial(lidjax.knn, k=1, method="tree"))(CLOUD)
 
 
 def test_the_expected_cost_grows_with_the_dimension():
@@ -181,36 +225,30 @@ def test_an_index_brings_its_mask_and_metric_also_under_jit(forced):
     x, queries, mask = manifold(rng, 380), manifold(rng, 60), rng.random(380) < 0.9
     built = lidjax.index(x, mask=mask, metric="cosine")
     expected = slow.nearest(x, 5, queries=queries, mask=mask, metric="cosine")
-    np.testing.assert_allclose(lidjax.knn(built, 5, queries=queries).distances, expected, 1e-4)
+    np.testing.assert_allclose(forced(built, 5, queries=queries).distances, expected, 1e-4)
     np.testing.assert_allclose(find_traced(built, queries), expected, rtol=1e-4)
     assert lidjax.lid(built).value == lidjax.lid(x, mask=mask, metric="cosine").value
     with pytest.raises(lidjax.InputError, match="built for the cosine metric"):
         lidjax.knn(built, 5, metric="jaccard")
 
 
-@pytest.fixture(params=[0, 8], ids=["products", "unrolled"])
-def scans(request, monkeypatch):
-    """Gives an index several small layers, and lists whether each scan gave an answer."""
-    monkeypatch.setattr(backend, "_CPU", dataclasses.replace(TINY, group=4, lanes=request.param))
-    monkeypatch.setattr(group_costs, "_ROWS_IN_A_LAYER", 96)
-    monkeypatch.setattr(group_costs, "_LEAST_BANDS", 1)
-    monkeypatch.setattr(plan, "choose", lambda cloud, work: METHODS["projected pairs"](cloud))
-    monkeypatch.setattr(plan, "projection_for_scan", lambda cloud, k: projected(cloud, 3))
-    answered, search = [], scan.Scan.search
+@pytest.fixture
+def small_layers(monkeypatch):
+    monkeypatch.setattr(backend, "_CPU", dataclasses.replace(TINY, group=4))
+    monkeypatch.setattr(scan, "_BANDS", 24)
+    monkeypatch.setattr(Problem, "cheapest_projection", in_three_coordinates)
 
-    def listing(self, request):
-        found = search(self, request)
-        answered.append(found is not None)
+
+def test_a_few_queries_scan_an_index(small_layers):
+    def knn_of_index(x, k, mask, **options):
+        found = lidjax.knn(lidjax.index(x, mask=mask), k, **options)
+        scans.append(found.method == "scan")
         return found
 
-    monkeypatch.setattr(scan.Scan, "search", listing)
-    return answered
-
-
-def test_a_few_queries_scan_an_index(scans):
+    scans = []
     for seed in range(3 * len(SPOILERS)):
         rng = np.random.default_rng(seed)
-        x = SPOILERS[seed % len(SPOILERS)](manifold(rng, rng.integers(860, 950)), rng)
+        x = SPOILERS[seed % len(SPOILERS)](manifold(rng, rng.integers(1700, 1800), columns=24), rng)
         queries = np.vstack([x[5:15], x[rng.choice(len(x), rng.integers(1, 12))] * 21 // 20])
         options = {"skip_copies": bool(rng.integers(2)), "mask": rng.random(len(x)) < 0.9}
         k = int(rng.choice([1, 3, 9]))
@@ -218,28 +256,23 @@ def test_a_few_queries_scan_an_index(scans):
     assert len(scans) / 2 < sum(scans) < len(scans)  # Far clusters are left to the other method.
 
 
-def test_a_scan_breaks_ties_by_the_order_of_the_rows(scans):
+def test_a_scan_breaks_ties_by_the_order_of_the_rows(small_layers):
     lattice = np.indices((10, 10, 9)).reshape(3, -1).T
     x = np.pad(np.random.default_rng(0).permutation(lattice), ((0, 0), (0, COLUMNS - 3)))
-    found = lidjax.knn(lidjax.index(x), 4, queries=x[:20])
+    found = lidjax.knn(x, 4, queries=x[:20], method="scan")
     squares = np.square(x[:20, None] - x).sum(axis=2)
-    assert scans == [True]
     np.testing.assert_array_equal(found.indices, np.argsort(squares, kind="stable")[:, :4])
 
 
 def test_a_scan_with_the_devices_own_settings_is_exact_in_fewer_coordinates():
     rng = np.random.default_rng(0)
     x = manifold(rng, 10_100, dimension=5, columns=40).astype("f")
-    built, shares = lidjax.index(x[100:]), []
-    with reporting_progress(shares.append), jax.numpy_rank_promotion("raise"):
+    built = lidjax.index(x[100:])
+    with jax.numpy_rank_promotion("raise"):
         found = lidjax.knn(built, 5, queries=x[:100])
-    assert not shares  # Only a scan reports no progress.
-    assert built.searcher.for_few_queries.projection.width < 20
+    assert found.method == "scan"
+    assert built._searcher.built["scan"].projection.width < 20
     np.testing.assert_allclose(found.distances, slow.nearest(x[100:], 5, queries=x[:100]), 1e-4)
-
-
-def knn_of_index(x, k, mask, **options):
-    return lidjax.knn(lidjax.index(x, mask=mask), k, **options)
 
 
 @jax.jit
@@ -249,8 +282,7 @@ def find_traced(built, queries):
 
 def test_progress_rises_to_one(forced):
     shares = []
-    with reporting_progress(shares.append):
-        lidjax.knn(manifold(np.random.default_rng(0), 760), 5, memory_gb=1e-4)
+    forced(manifold(np.random.default_rng(0), 760), 5, memory_gb=1e-4, progress=shares.append)
     assert shares == sorted(shares)
     assert len(shares) >= 4
     assert shares[-1] == pytest.approx(1)

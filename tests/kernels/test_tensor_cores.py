@@ -10,8 +10,7 @@ import slow_references as slow
 
 import lidjax
 from lidjax.kernels import backend
-from lidjax.kernels.neighbors import all_pairs, plan, pruned, reporting_progress, rounding, screen
-from lidjax.kernels.neighbors.projection import Projection, typical_row
+from lidjax.kernels.neighbors import rounding
 
 K = 5
 SMALL_GPU = dataclasses.replace(
@@ -23,7 +22,6 @@ SMALL_GPU = dataclasses.replace(
     visited=2**11,
     met=2**12,
     tensor_cores=True,
-    lanes=0,
 )
 CARRIES = {"truncated": 0, "nearest": 1 << 12}
 # Kernels are compiled once for each shape, so each kind of rounding has a width of its own.
@@ -55,22 +53,15 @@ def truncating_sum(terms, per_step):
 def imitate(monkeypatch):
     """Makes products round as tensor cores do, and their sums lose the most that they can."""
 
-    def switch_on(mode, method):
+    def switch_on(mode):
         def product(subscripts, left, right):
             left, right = to_tf32(left, mode), to_tf32(right, mode)
             most_lost = 2 * left.shape[-1] * rounding.EPSILON
             magnitudes = jnp.einsum(subscripts, abs(left), abs(right))
             return jnp.einsum(subscripts, left, right) - most_lost * magnitudes
 
-        def choose(cloud, work):
-            return method.build(cloud, Projection(typical_row(cloud.values)))
-
-        planned_rows = 0 if method else 2**31
-        monkeypatch.setattr(
-            backend, "_CPU", dataclasses.replace(SMALL_GPU, planned_rows=planned_rows)
-        )
-        monkeypatch.setattr(screen, "tf32_product", product)
-        monkeypatch.setattr(plan, "choose", choose)
+        monkeypatch.setattr(backend, "_CPU", SMALL_GPU)
+        monkeypatch.setattr(rounding, "tf32_product", product)
 
     return switch_on
 
@@ -92,8 +83,8 @@ def near_ties(columns, rows=400):
     )
 
 
-def share_wrong(x, **options):
-    found, expected = lidjax.knn(x, K, **options).distances, slow.nearest(x, K, **options)
+def share_wrong(x, method):
+    found, expected = lidjax.knn(x, K, method=method).distances, slow.nearest(x, K)
     return np.mean(~np.isclose(found, expected, rtol=1e-4, atol=0))
 
 
@@ -121,42 +112,38 @@ def test_no_score_loses_more_than_is_allowed_for(mode, columns, per_step, monkey
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize(
-    "method",
-    [all_pairs, pytest.param(pruned, marks=pytest.mark.slow), None],
-    ids=["pairs", "tiles", "compiled"],
+    "method", ["all_pairs", pytest.param("tiles", marks=pytest.mark.slow), "compiled"]
 )
 def test_answers_stay_exact(method, mode, imitate):
-    imitate(mode, method)
-    assert share_wrong(near_ties(COLUMNS[mode])) == 0
+    imitate(mode)
+    assert share_wrong(near_ties(COLUMNS[mode]), method) == 0
     for seed, spread in enumerate([1, 0.1, 1e-2, 1e-3, 1e-4]):
         x = clusters(seed, COLUMNS[mode], spread)
-        assert share_wrong(x) == 0
-        assert share_wrong(x * 1e15) == 0
-        assert share_wrong(np.round(3 * x)) == 0
+        assert share_wrong(x, method) == 0
+        assert share_wrong(x * 1e15, method) == 0
+        assert share_wrong(np.round(3 * x), method) == 0
 
 
 def test_a_scan_of_an_index_stays_exact(imitate):
-    imitate("truncated", all_pairs)
+    imitate("truncated")
     for seed, spread in enumerate([1, 0.1, 1e-2]):
         x = clusters(seed, COLUMNS["truncated"], spread)
-        queries, shares = x[:20] + np.float32(spread / 4), []
-        with reporting_progress(shares.append):
-            found = lidjax.knn(lidjax.index(x), K, queries=queries)
-        assert not shares  # Only a scan reports no progress.
+        queries = x[:20] + np.float32(spread / 4)
+        found = lidjax.knn(x, K, queries=queries, method="scan")
         np.testing.assert_allclose(found.distances, slow.nearest(x, K, queries=queries), rtol=1e-4)
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_float32s_allowance_would_miss_neighbours_in_the_planned_search(mode, imitate, monkeypatch):
-    imitate(mode, all_pairs)
+def test_float32s_allowance_would_miss_neighbours_on_the_host(mode, imitate, monkeypatch):
+    imitate(mode)
     monkeypatch.setattr(rounding, "screening_error", rounding.product_error)
-    assert share_wrong(clusters(2, COLUMNS[mode], spread=1e-2)) > 0.05
+    assert share_wrong(clusters(2, COLUMNS[mode], spread=1e-2), "all_pairs") > 0.05
 
 
 def test_float32s_allowance_would_miss_neighbours_in_the_compiled_search(imitate, monkeypatch):
-    imitate("truncated", None)
+    imitate("truncated")
     monkeypatch.setattr(rounding, "least_distance_before_tf32", lambda distances, _: distances)
-    assert share_wrong(near_ties(columns=21)) > 0.01
+    assert share_wrong(near_ties(columns=21), "compiled") > 0.01
 
 
 def test_tensor_cores_are_used_from_compute_capability_8_on(monkeypatch):

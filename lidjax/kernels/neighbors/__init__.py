@@ -2,8 +2,7 @@
 
 from lidjax.kernels.neighbors.cost import search_cost
 from lidjax.kernels.neighbors.indexes import METRICS, Index, as_index, checked_queries, index
-from lidjax.kernels.neighbors.nearest import Neighbors, knn
-from lidjax.kernels.neighbors.workers import reporting_progress
+from lidjax.kernels.neighbors.knn import Neighbors, knn
 
 __all__ = [
     "METRICS",
@@ -13,6 +12,5 @@ __all__ = [
     "checked_queries",
     "index",
     "knn",
-    "reporting_progress",
     "search_cost",
 ]

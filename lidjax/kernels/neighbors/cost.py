@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from lidjax.kernels.neighbors import plan, planned, trial
-from lidjax.kernels.neighbors.cloud import as_cloud
-from lidjax.kernels.neighbors.duplicates import group_equal_rows
+from lidjax.kernels.neighbors import choose, searcher
+from lidjax.kernels.neighbors.host.parts import trial
+from lidjax.kernels.neighbors.host.parts.problem import Problem, cost_of_a_query, likely_scores
+from lidjax.kernels.neighbors.host.parts.projection import evenly_spaced
 from lidjax.kernels.neighbors.indexes import as_index
-from lidjax.kernels.neighbors.projection import evenly_spaced, typical_row
 
 _SAMPLE = 4096
 _COST_OF_A_SPARSE_ENTRY = 4
@@ -27,15 +27,15 @@ def search_cost(x: Any, *, mask: Any = None, metric: str = "euclidean") -> float
         return float(count) ** 2 * trial.COST_OF_A_SCORE
     matrix = sparse.csr_array(x.matrix) if sparse.issparse(x.matrix) else np.asarray(x.matrix)
     sample = matrix[used[evenly_spaced(count, _SAMPLE)]]
-    [source] = planned.as_sources([sample], np.ones(_SAMPLE, bool), x.metric)
-    cloud = group_equal_rows(as_cloud(source, source.used)).distinct
+    [source] = searcher.as_sources([sample], np.ones(_SAMPLE, bool), x.metric)
+    groups = searcher.convert(source, source.used, x.metric).groups
+    problem = Problem(groups, x.metric, count, k=5)
 
     scored, columns = count / 2, x.shape[1]
-    if sparse.issparse(cloud.values):
-        columns = _COST_OF_A_SPARSE_ENTRY * cloud.values.nnz / max(len(cloud), 1)
-    elif len(cloud) <= 4 * trial.QUERIES:
+    if sparse.issparse(problem.rows.values):
+        columns = _COST_OF_A_SPARSE_ENTRY * problem.rows.values.nnz / max(len(problem.rows), 1)
+    elif not problem.allows_a_trial:
         scored = 0
-    elif planned.suits([matrix], x.mask):
-        dimension = trial.run_trial(cloud, typical_row(cloud.values), k=5).dimension
-        scored = min(scored, plan.likely_scores(dimension))
-    return count * plan.cost_of_a_query(scored, columns)
+    elif not choose.stays_on_device([matrix, x.mask]):
+        scored = min(scored, likely_scores(problem.dimension))
+    return count * cost_of_a_query(scored, columns)

@@ -12,8 +12,7 @@ from lidjax.data.arrays import is_jax_sparse
 from lidjax.errors import InputError, check_choice
 from lidjax.kernels import frames, rows
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.neighbors import planned
-from lidjax.kernels.neighbors.plan import Workload
+from lidjax.kernels.neighbors import choose, searcher
 
 METRICS = ("euclidean", "cosine", "jaccard", "precomputed")
 _USUAL_K = 5  # What `lid` asks for by default.
@@ -27,6 +26,8 @@ class Index(rows.CheckedRows):
     Under `jit` it stands for its rows alone: a traced search has no use for the layout.
 
     Attributes:
+        matrix: The rows, as a NumPy, JAX or SciPy matrix.
+        mask: False for the rows that are left out.
         shape: That of the rows.
         metric: The metric of every search.
         column_names: Those of a data frame, or None.
@@ -37,7 +38,7 @@ class Index(rows.CheckedRows):
     """
 
     column_names: frames.Names | None = dataclasses.field(default=None, repr=False)
-    searcher: planned.Searcher | None = dataclasses.field(default=None, repr=False)
+    _searcher: searcher.Searcher | None = dataclasses.field(default=None, repr=False)
 
     def tree_flatten(self) -> tuple[tuple[Any, Any], tuple[str, Any]]:
         matrix = rows.as_rows(self.matrix) if sparse.issparse(self.matrix) else self.matrix
@@ -68,15 +69,15 @@ def index(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Index:
     checked = as_index(x, mask, metric)
     matrix, metric = checked.matrix, checked.metric
     dense = isinstance(matrix, np.ndarray | jax.Array) and metric in ("euclidean", "cosine")
-    if checked.searcher or not dense or not planned.suits([matrix], checked.mask):
+    if checked._searcher or not dense or choose.stays_on_device([matrix, checked.mask]):
         return checked
-    [source] = planned.as_sources([matrix], checked.mask, metric)
+    [source] = searcher.as_sources([matrix], checked.mask, metric)
     if len(source.used) == 0:
         return checked
     with jax.core.eval_context():
-        work = Workload(math.inf, _USUAL_K, among_themselves=False)
-        searcher = planned.build_searcher(source, source.used, metric, work)
-    return dataclasses.replace(checked, searcher=searcher)
+        converted = searcher.convert(source, source.used, metric)
+        built = searcher.with_methods(converted, math.inf, _USUAL_K, "auto")
+    return dataclasses.replace(checked, _searcher=built)
 
 
 def as_index(x: Any, mask: Any = None, metric: str = "euclidean") -> Index:

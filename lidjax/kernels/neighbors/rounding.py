@@ -1,13 +1,16 @@
 """What rounding can do to a distance, and which rows differ by rounding alone.
 
-Every method of the search takes its error bounds and its rule for copies from here. The functions
-work on NumPy and JAX arrays alike.
+Every method of the search takes its products, their error bounds and its rule for copies from
+here. The bounds and the rule work on NumPy and JAX arrays alike.
 """
 
+import functools
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import ArrayLike, Bool, Float
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from lidjax.kernels.backend import blocks
 
@@ -16,6 +19,27 @@ TF32_EPSILON = 2.0**-10  # The same for TF32, to which tensor cores cut the numb
 TOLERANCE = 2e-5  # A row that is passed over is at most this share nearer than the k-th.
 COPY_UNITS = 16  # Sums of the same terms in another order differ by up to so many last places.
 _SCALES_PER_TYPICAL_VALUE = 64
+
+# In full float32 on every device, as `product_error` assumes.
+product = functools.partial(jnp.einsum, precision="highest")
+
+
+def screening_product(subscripts: str, left: Array, right: Array) -> Array:
+    """An `einsum` on tensor cores, if there are any, within `screening_error`."""
+    if blocks().tensor_cores:
+        return tf32_product(subscripts, left, right)
+    return product(subscripts, left, right)
+
+
+def tf32_product(subscripts: str, left: Array, right: Array) -> Array:
+    """Arrays may lie on the CPU of a machine with a GPU, and a CPU refuses TF32."""
+    tf32 = lax.DotAlgorithmPreset.TF32_TF32_F32
+    return lax.platform_dependent(
+        left,
+        right,
+        cuda=functools.partial(jnp.einsum, subscripts, precision=tf32),
+        default=functools.partial(product, subscripts),
+    )
 
 
 def product_error(terms: Any) -> Any:
@@ -36,7 +60,7 @@ def likely_product_error(terms: int) -> float:
 
 
 def screening_error(terms: int) -> float:
-    """The most that a score from `screen.screening_product` is off on this device.
+    """The most that a score from `screening_product` is off on this device.
 
     A score is ⟨a, b⟩ − ‖b‖²/2, and its error is relative to (‖a‖² + ‖b‖²) / 2, which is at least
     Σ|aᵢbᵢ|. On tensor cores, with δ = `TF32_EPSILON` and ε = `EPSILON`, these errors add up:

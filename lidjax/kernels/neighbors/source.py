@@ -11,7 +11,7 @@ from scipy import sparse
 
 from lidjax.kernels.neighbors import decimals, rounding
 from lidjax.kernels.neighbors.rounding import EPSILON, ColumnSummary
-from lidjax.kernels.neighbors.workers import map_rows, slices
+from lidjax.kernels.threads import map_rows, slices
 
 Matrix = Any  # A NumPy array, or a SciPy CSR array.
 

@@ -1,39 +1,68 @@
 """Searches host rows in pieces, so that a mapped file need not fit in memory. Most fit in one."""
 
 import dataclasses
-import itertools
+import functools
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
-from jaxtyping import Int
 from scipy import sparse
 
-from lidjax.kernels.neighbors import compiled, workers
-from lidjax.kernels.neighbors.approximate import Answer
-from lidjax.kernels.neighbors.best import MISSING
+from lidjax.kernels import threads
+from lidjax.kernels.neighbors import choose, searcher
+from lidjax.kernels.neighbors.host.parts.best import MISSING, Found
+from lidjax.kernels.neighbors.request import Answer, Request
+from lidjax.kernels.neighbors.searcher import Ids, Searcher
 from lidjax.kernels.neighbors.source import Source
+from lidjax.kernels.rows import CheckedRows
+from lidjax.kernels.threads import Progress
 
 _BYTES_PER_VALUE = 20  # A search holds a float32 row in up to five forms.
-
-Ids = Int[np.ndarray, "piece"]
-
-
-class PieceSearcher(Protocol):
-    """Searches one piece of the rows, and names the neighbours by their places in the source."""
-
-    def among_themselves(self, k: int, skip_copies: bool, recall: float | None) -> Answer: ...
-
-    def nearest_to(
-        self, queries: Source, ids: Ids, k: int, skip_copies: bool, recall: float | None
-    ) -> Answer: ...
 
 
 def outgrows(matrix: Any, memory_gb: float) -> bool:
     return isinstance(matrix, np.ndarray) and _BYTES_PER_VALUE * matrix.size > 1e9 * memory_gb
 
 
-def pieces(source: Source, memory_gb: float) -> list[Ids]:
+def search_in_pieces(
+    request: Request, metric: str, memory_gb: float, indexed: Searcher | None, progress: Progress
+) -> Answer:
+    """Each piece of queries meets each piece of rows, and keeps the k nearest so far.
+
+    The request holds `Source`s. `indexed` has all its rows, if an index has converted them.
+    """
+    row_pieces = [request.rows.used] if indexed else _pieces(request.rows, memory_gb)
+    query_pieces = row_pieces if request.among_themselves else _pieces(request.queries, memory_gb)
+
+    def search_of(row_ids: Ids) -> Callable[[Ids | None, Progress], Answer]:
+        if choose.must_be_compiled([], request.method):
+            return functools.partial(_compiled, request, metric, row_ids)
+        piece = indexed or searcher.convert(request.rows, row_ids, metric)
+        if not indexed and len(query_pieces) > 1:
+            num_queries = len(request.queries.used)
+            piece = searcher.with_methods(piece, num_queries, request.k, request.method)
+        return functools.partial(searcher.search, piece, request)
+
+    rows = np.full((request.queries.matrix.shape[0], request.k), MISSING, np.int32)
+    distances = np.full(rows.shape, np.inf, np.float32)
+    recalls: list[float] = []
+    method, meetings = None, len(row_pieces) * len(query_pieces)
+    for row_ids in row_pieces:
+        search = search_of(row_ids)
+        for ids in query_pieces:
+            part = threads.part_of(progress, len(recalls) / meetings, (len(recalls) + 1) / meetings)
+            answer = search(None if ids is row_ids else ids, part)
+            found, method = (answer.rows, answer.distances), answer.method
+            recalls.append(answer.recall)
+            if row_ids is not row_pieces[0]:
+                found = _nearest_of_both((rows[ids], distances[ids]), found)
+            asked = ids if len(ids) < len(rows) else slice(None)
+            rows[asked], distances[asked] = found
+        del search  # So that two pieces never share the memory.
+    return Answer(rows, distances, sum(recalls) / meetings if meetings else 1.0, method)
+
+
+def _pieces(source: Source, memory_gb: float) -> list[Ids]:
     """The rows in use, in pieces of equal length whose search fits in this much memory."""
     if len(source.used) == 0:
         return []
@@ -44,64 +73,23 @@ def pieces(source: Source, memory_gb: float) -> list[Ids]:
     return np.array_split(source.used, count)
 
 
-def search_in_pieces(
-    build: Callable[[Ids], PieceSearcher],
-    row_pieces: list[Ids],
-    queries: Source,
-    query_pieces: list[Ids],
-    k: int,
-    skip_copies: bool,
-    recall: float | None,
+def _nearest_of_both(first: Found, second: Found) -> Found:
+    rows, distances = map(np.hstack, zip(first, second, strict=True))
+    nearest = np.argsort(distances, axis=1, kind="stable")[:, : first[0].shape[1]]
+    return np.take_along_axis(rows, nearest, axis=1), np.take_along_axis(distances, nearest, axis=1)
+
+
+def _compiled(
+    request: Request, metric: str, row_ids: Ids, query_ids: Ids | None, progress: Progress
 ) -> Answer:
-    """Each piece of queries meets each piece of rows, and keeps the k nearest so far.
+    """The compiled search of one piece, which it may share out among several devices."""
 
-    If the two lists of pieces are one, the rows are their own queries.
-    """
-    rows = np.full((queries.matrix.shape[0], k), MISSING, np.int32)
-    distances = np.full(rows.shape, np.inf, np.float32)
-    recalls, meetings = [], itertools.count()
-    for row_ids in row_pieces:
-        searcher = build(row_ids)
-        for ids in query_pieces:
-            with workers.as_part(next(meetings), len(row_pieces) * len(query_pieces)):
-                if ids is row_ids:
-                    found, measured = searcher.among_themselves(k, skip_copies, recall)
-                else:
-                    found, measured = searcher.nearest_to(queries, ids, k, skip_copies, recall)
-            recalls.append(measured or 0)
-            if row_ids is not row_pieces[0]:
-                both = np.hstack([distances[ids], found[1]])
-                nearest = np.argsort(both, axis=1, kind="stable")[:, :k]
-                both_rows = np.hstack([rows[ids], found[0]])
-                found = (
-                    np.take_along_axis(both_rows, nearest, 1),
-                    np.take_along_axis(both, nearest, 1),
-                )
-            asked = ids if len(ids) < len(rows) else slice(None)
-            rows[asked], distances[asked] = found
-        del searcher  # So that two never share the memory.
-    return (rows, distances), None if recall is None else float(np.mean(recalls or 1))
+    def piece(source: Source, ids: Ids) -> CheckedRows:
+        return CheckedRows(source.matrix[ids], np.ones(len(ids), bool), metric)
 
-
-@dataclasses.dataclass(frozen=True)
-class CompiledSearcher:
-    """A piece for the compiled search, which shares it out among several devices. It is exact."""
-
-    source: Source
-    metric: str
-    ids: Ids
-
-    def among_themselves(self, k: int, skip_copies: bool, recall: float | None) -> Answer:
-        return self._search([], k, skip_copies)
-
-    def nearest_to(
-        self, queries: Source, ids: Ids, k: int, skip_copies: bool, recall: float | None
-    ) -> Answer:
-        return self._search([queries.matrix[ids]], k, skip_copies)
-
-    def _search(self, queries: list[np.ndarray], k: int, skip_copies: bool) -> Answer:
-        matrices, mask = [self.source.matrix[self.ids], *queries], np.ones(len(self.ids), bool)
-        rows, distances = map(
-            np.asarray, compiled.search(matrices, mask, k, self.metric, skip_copies)
-        )
-        return (np.append(self.ids, MISSING)[rows], distances), 1.0
+    rows = piece(request.rows, row_ids)
+    queries = rows if query_ids is None else piece(request.queries, query_ids)
+    request = dataclasses.replace(request, rows=rows, queries=queries)
+    answer = choose.search(rows, choose.Form.ON_DEVICE, request, progress)
+    in_source = np.append(row_ids, MISSING)[np.asarray(answer.rows)]
+    return answer._replace(rows=in_source, distances=np.asarray(answer.distances))

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Int, UInt64
 from scipy import sparse
 
-from lidjax.kernels.neighbors import workers
+from lidjax.kernels import threads
 from lidjax.kernels.ranges import joined_ranges
 
 _WORDS_PER_NODE = 16
@@ -120,7 +120,7 @@ def _sources_within(
     """How many of the sources each node reaches. Row v of `incoming` leads to node v."""
     growth = np.zeros((len(radii), len(layout.row_of_node)), np.int32)
     of_block = functools.partial(_growth_from_block, layout, sources, incoming, radii)
-    for found in workers.in_parallel(of_block, workers.slices(len(sources), 64 * layout.words)):
+    for found in threads.in_parallel(of_block, threads.slices(len(sources), 64 * layout.words)):
         for radius_index, new_sources in found.items():
             growth[radius_index] += new_sources
     for radius_index in range(1, len(radii)):  # `cumsum` is slow along the first axis.

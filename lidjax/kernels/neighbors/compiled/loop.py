@@ -1,0 +1,147 @@
+"""The loop of the compiled search: exact neighbours under any `Metric`, for blocks of queries."""
+
+import dataclasses
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from lidjax.kernels.backend import Blocks
+from lidjax.kernels.neighbors.compiled.metrics import Candidates, Metric, Queries, pad_rows
+from lidjax.kernels.neighbors.rounding import TOLERANCE
+
+Found = tuple[Int[Array, "queries k"], Float[Array, "queries k"]]
+
+
+def search_groups(
+    metric: Metric,
+    row_used: Bool[Array, "rows"],
+    query_used: Bool[Array, "queries"],
+    asked: Queries,
+    k: int,
+    *,
+    own_row: Int[Array, ""] | int | None,
+    skip_copies: bool,
+    blocks: Blocks,
+) -> Found:
+    """Indices and distances of each asked query's k nearest rows; inf where there are too few.
+
+    If the queries are rows themselves, query i is row `own_row` + i, and not its own neighbour.
+
+    Rows come in groups. The best scores lie in the groups with the best maxima, so only those
+    are read again. Their best rows are measured exactly, which settles a query if no other row's
+    score allows it to be nearer. Any other query visits the groups, best first, until none can be.
+    Queries that equal one row share a visit, since a dead layer or a blank record can have many.
+    """
+    num_rows, num_queries, count = len(row_used), len(asked), k + blocks.spare
+    blocks = _fitted_to_memory(blocks, metric, num_rows, count)
+    bias = pad_rows(jnp.where(row_used, metric.bias, -jnp.inf), blocks.group, -jnp.inf)
+    bias = bias.reshape(-1, blocks.group)
+
+    def nearest(
+        queries: Queries, rows: Candidates, found: Found | None = None
+    ) -> tuple[Found, Int[Array, "queries"]]:
+        """The k nearest of `rows` and of those found before, and a row that equals the query."""
+        inside = jnp.minimum(rows, num_rows - 1)
+        distances, copies = metric.pairs(queries, inside)
+        twin = jnp.where(distances == 0, inside, num_rows).min(axis=1)
+        allowed = (rows < num_rows) & row_used[inside] & query_used[queries, None]
+        if skip_copies:
+            allowed &= ~copies
+        if own_row is not None:
+            allowed &= rows != own_row + queries[:, None]
+        distances = jnp.where(allowed, distances, jnp.inf)
+        if found is not None:
+            rows, distances = jnp.hstack([found[0], rows]), jnp.hstack([found[1], distances])
+        negated, picked = top(-distances, k)
+        return (jnp.take_along_axis(rows, picked, axis=1, mode="clip"), -negated), twin
+
+    def in_doubt(queries: Queries, found: Found, best_unseen: Array) -> Bool[Array, "queries"]:
+        """Whether a row with the best score not yet measured could be nearer than the k-th."""
+        floor = metric.floor(queries, best_unseen)
+        return query_used[queries] & (floor < (1 - TOLERANCE) * found[1][:, -1])
+
+    def members(groups: Int[Array, "queries groups"]) -> Candidates:
+        rows = groups[:, :, None] * blocks.group + jnp.arange(blocks.group)
+        return rows.reshape(len(groups), -1)
+
+    def visit_groups(
+        queries: Queries, maxima: Float[Array, "queries groups"], like: Found
+    ) -> Found:
+        """Measures whole groups, a page at a time from the best, until no query is in doubt."""
+        page = min(blocks.page, maxima.shape[1])
+        maxima = jnp.pad(maxima, ((0, 0), (0, page)), constant_values=-jnp.inf)
+        order = jnp.argsort(-maxima, axis=1)
+        ranked = jnp.take_along_axis(maxima, order, axis=1)
+
+        def visit(state: tuple[Array, Found]) -> tuple[Array, Found]:
+            start, found = state
+            rows = members(lax.dynamic_slice_in_dim(order, start, page, axis=1))
+            return start + page, nearest(queries, rows, found)[0]
+
+        def unfinished(state: tuple[Array, Found]) -> Array:
+            return in_doubt(queries, state[1], ranked[:, state[0]]).any()
+
+        nothing = (like[0], jnp.full_like(like[1], jnp.inf))
+        return lax.while_loop(unfinished, visit, (jnp.int32(0), nothing))[1]
+
+    def search_block(queries: Queries) -> Found:
+        """Measures the best-scored rows, and then settles the queries that remain in doubt."""
+        scores = metric.scores(queries).reshape(-1, blocks.group, len(queries))
+        maxima = (scores + bias[:, :, None]).max(axis=1).T
+        groups = lax.top_k(maxima, min(count + 1, len(scores)))[1]
+        within = scores[groups, :, jnp.arange(len(queries))[:, None]] + bias[groups]
+        best, picked = top(within.reshape(len(queries), -1), count + 1)
+        rows = jnp.take_along_axis(
+            members(groups), picked, axis=1, mode="fill", fill_value=num_rows
+        )
+        found, twin = nearest(queries, rows[:, :count])
+        # Queries that equal the same row get the same label, and so share one answer.
+        shares = (twin < num_rows) & (skip_copies and metric.equal_at_zero)
+        kind = jnp.where(shares, twin, -1 - queries)
+
+        # A loop, not a cond: under vmap a cond would run its slow branch for every query.
+        def settle(state: tuple[Found, Array]) -> tuple[Found, Array]:
+            (rows, distances), doubt = state
+            some = lax.top_k(jnp.float32(doubt), min(blocks.doubtful, len(queries)))[1]
+            some = jnp.where(doubt[some], some, some[0])
+            again = visit_groups(queries[some], maxima[some], (rows[some], distances[some]))
+            alike = doubt[:, None] & (kind[:, None] == kind[some])
+            settled, source = alike.any(axis=1, keepdims=True), alike.argmax(axis=1)
+            rows = jnp.where(settled, again[0][source], rows)
+            distances = jnp.where(settled, again[1][source], distances)
+            return (rows, distances), doubt & ~settled[:, 0]
+
+        doubt = in_doubt(queries, found, best[:, count])
+        return lax.while_loop(lambda state: state[1].any(), settle, (found, doubt))[0]
+
+    size = min(num_queries, blocks.queries)
+    starts = jnp.arange(0, num_queries, size, dtype=jnp.int32)
+    queries = jnp.minimum(starts[:, None] + jnp.arange(size, dtype=jnp.int32), num_queries - 1)
+    found = lax.map(search_block, asked[queries])
+    rows, distances = (a.reshape(-1, k)[:num_queries] for a in found)
+    return jnp.where(jnp.isinf(distances), num_rows, rows).astype(jnp.int32), distances
+
+
+def _fitted_to_memory(blocks: Blocks, metric: Metric, num_rows: int, candidates: int) -> Blocks:
+    """Many rows, or wide sparse ones, get smaller steps of about `blocks.scores` numbers."""
+
+    def how_many_fit(size: int, most: int) -> int:
+        return min(max(blocks.scores // size, 1), most)
+
+    per_query = max(num_rows, metric.query_size, candidates * metric.pair_size)
+    queries = min(blocks.queries, 16 * how_many_fit(16 * per_query, blocks.queries))
+    per_group = blocks.group * metric.pair_size
+    page = how_many_fit(per_group, blocks.page)
+    doubtful = how_many_fit(page * per_group, blocks.doubtful)
+    return dataclasses.replace(blocks, queries=queries, page=page, doubtful=doubtful)
+
+
+def top(values: Float[Array, "queries items"], k: int) -> tuple[Array, Array]:
+    """`top_k`, which here may ask for more items than there are."""
+    missing = max(k - values.shape[1], 0)
+    padded = jnp.pad(values, ((0, 0), (0, missing)), constant_values=-jnp.inf)
+    # Without the barrier XLA merges in later slices, and then sorts whole rows instead. On
+    # several devices it crashes if the barrier takes top_k's pair in its own order.
+    picked, best = lax.optimization_barrier(tuple(lax.top_k(padded, k))[::-1])
+    return best, picked

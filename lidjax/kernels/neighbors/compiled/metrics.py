@@ -1,0 +1,290 @@
+"""What the compiled search needs of a metric: cheap bounds for all pairs, and exact pairs."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from lidjax.kernels.backend import Blocks
+from lidjax.kernels.neighbors import rounding
+from lidjax.kernels.rows import Rows, map_values, row_peaks, row_sums, stored
+from lidjax.kernels.sparse import SparseMatrix
+
+_PEAK_EXPONENT = 50  # Scaled to 2^50, squares neither overflow nor vanish over 34 decades.
+
+Queries = Int[Array, "queries"]
+Candidates = Int[Array, "queries candidates"]
+Distances = Float[Array, "queries candidates"]
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Points:
+    """Rows as the compiled search takes them.
+
+    Attributes:
+        residual: What float32 lost of input with more digits.
+        scales: The `column_scales` of all rows, if these are only some or have been shifted.
+        precision: One unit in the last place of the input, relative to its size.
+    """
+
+    values: Rows
+    used: Bool[Array, "rows"]
+    residual: Float[Array, "rows columns"] | None = None
+    scales: Float[Array, "columns"] | None = None
+    precision: float = dataclasses.field(default=rounding.EPSILON, metadata={"static": True})
+
+
+@dataclasses.dataclass(frozen=True)
+class Metric:
+    """The functions by which the compiled search compares queries with rows.
+
+    Attributes:
+        scores: A score for every row, higher when nearer. Rows are padded to whole groups.
+        floor: No row with the given score, or a lower one, is nearer than this.
+        pairs: Exact distances, and which pairs are copies.
+        bias: Added to each row's scores.
+        unit_exponent: True distances are 2^this times those above.
+        equal_at_zero: Whether two points at distance 0 are equally far from any third.
+        query_size: The numbers that `scores` holds for each query, besides its result.
+        pair_size: The numbers that `pairs` holds for each pair.
+    """
+
+    scores: Callable[[Queries], Float[Array, "padded_rows queries"]]
+    floor: Callable[[Queries, Float[Array, "queries"]], Float[Array, "queries"]]
+    pairs: Callable[[Queries, Candidates], tuple[Distances, Bool[Array, "queries candidates"]]]
+    bias: Float[Array, "rows"] | float = 0.0
+    unit_exponent: Int[Array, ""] | int = 0
+    equal_at_zero: bool = True
+    query_size: int = 1
+    pair_size: int = 1
+
+
+def euclidean(x: Points, q: Points, blocks: Blocks) -> Metric:
+    """Picks candidates by ‖a‖² + ‖b‖² − 2ab, less its rounding error; measures by differences."""
+    peak = jnp.maximum(jnp.abs(stored(x.values)).max(), jnp.abs(stored(q.values)).max())
+    exponent = jnp.maximum(jnp.frexp(peak)[1] - _PEAK_EXPONENT, -126)
+    scales = column_scales(x) * power_of_two(-exponent)
+    x, q = (_times_power_of_two(points, -exponent) for points in (x, q))
+
+    x_centred, q_centred = _centred(x, x), _centred(q, x)
+    in_tf32 = blocks.tensor_cores and not isinstance(x_centred, SparseMatrix)
+    if in_tf32:  # Tensor cores multiply such numbers exactly, however they would have cut them.
+        x_centred, q_centred = _nearest_tf32(x_centred), _nearest_tf32(q_centred)
+    x_squares, q_squares = _least_squares(x_centred, in_tf32), _least_squares(q_centred, in_tf32)
+
+    def floor(queries: Queries, score: Array) -> Array:
+        distances = jnp.sqrt(jnp.maximum(q_squares[queries] - 2 * score, 0))
+        if not in_tf32:
+            return distances
+        lengths = jnp.sqrt(row_sums(q_centred, jnp.square))[queries]
+        return jnp.maximum(rounding.least_distance_before_tf32(distances, lengths), 0)
+
+    def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
+        a, b = aligned(q.values, queries, x.values, rows)
+        gaps = a - b
+        if x.residual is not None and q.residual is not None:
+            gaps = gaps + q.residual[queries, None] - x.residual[rows]
+        sizes = jnp.maximum(jnp.abs(a), jnp.abs(b))
+        peaks = sizes.max(axis=-1, keepdims=True)
+        own_scales = _aligned_scales(scales, q.values, queries, x.values, rows)
+        tolerances = rounding.copy_tolerance(sizes, peaks, own_scales, x.precision, jnp)
+        return jnp.linalg.norm(gaps, axis=-1), (jnp.abs(gaps) - tolerances).max(axis=-1) <= 0
+
+    return Metric(
+        scores=_products(x_centred, q_centred, blocks),
+        floor=floor,
+        pairs=pairs,
+        bias=-x_squares / 2,
+        unit_exponent=exponent,
+        query_size=_query_size(x.values, blocks),
+        pair_size=_pair_size(x.values, q.values),
+    )
+
+
+def jaccard(x: Points, q: Points, blocks: Blocks) -> Metric:
+    """1 − |a ∩ b| / |a ∪ b| on the sets of non-zero columns. Two empty sets are copies."""
+    x_sets, q_sets = (map_values(p.values, lambda v: jnp.float32(v != 0)) for p in (x, q))
+    x_sizes, q_sizes = pad_rows(row_sums(x_sets, jnp.abs), blocks.group), row_sums(q_sets, jnp.abs)
+    products = _products(x_sets, q_sets, blocks)  # Counts are exact, in TF32 too.
+
+    def distance(common: Array, sizes: Array) -> Array:
+        return (sizes - 2 * common) / jnp.maximum(sizes - common, 1)
+
+    def scores(queries: Queries) -> Array:
+        return -distance(products(queries), x_sizes[:, None] + q_sizes[queries])
+
+    def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
+        a, b = aligned(q_sets, queries, x_sets, rows)
+        distances = distance((a * b).sum(axis=-1), q_sizes[queries, None] + x_sizes[rows])
+        return distances, distances == 0
+
+    return Metric(
+        scores=scores,
+        floor=lambda _, score: -score,
+        pairs=pairs,
+        query_size=_query_size(x.values, blocks),
+        pair_size=_pair_size(x.values, q.values),
+    )
+
+
+def precomputed(x: Points, q: Points, blocks: Blocks) -> Metric:
+    """Row i of `q` holds the distances from query i to the rows of `x`. Only 0 is a copy."""
+    table = jnp.asarray(q.values)
+
+    def scores(queries: Queries) -> Array:
+        return pad_rows(-table[queries].T.astype(jnp.float32), blocks.group)
+
+    def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
+        distances = table[queries[:, None], rows]
+        return distances, distances == 0
+
+    return Metric(scores, lambda _, score: -score, pairs, equal_at_zero=False)
+
+
+def unit_rows(points: Points) -> Points:
+    """Rows of length 1. A zero row has no direction, and goes out of use."""
+    peaks = lax.stop_gradient(row_peaks(points.values))
+    nonzero = peaks > 0
+    scaled = map_values(points.values, jnp.divide, jnp.where(nonzero, peaks, 1))
+    lengths = jnp.sqrt(jnp.where(nonzero, row_sums(scaled, jnp.square), 1))
+    values = map_values(scaled, jnp.divide, lengths)
+    return Points(values, points.used & nonzero, precision=points.precision)
+
+
+def column_scales(points: Points) -> Float[Array, "columns"]:
+    """`rounding.column_scales` of the rows in use."""
+    if points.scales is not None:
+        return points.scales
+    x, used = points.values, points.used
+    values = stored(x).astype(jnp.float32)
+    # The bits of a float, read as an integer, are nearly its logarithm, and far cheaper.
+    logs = lax.bitcast_convert_type(jnp.abs(values), jnp.int32) * 2.0**-23 - 127
+    if isinstance(x, SparseMatrix):
+        columns = jnp.where(used[x.rows] & (values != 0), x.columns, x.shape[1])
+        by_column = functools.partial(jnp.bincount, columns, length=x.shape[1])
+        has_zero = by_column() < used.sum()
+        summary = rounding.ColumnSummary(
+            low=jnp.where(has_zero, 0, jnp.inf).at[columns].min(values, mode="drop"),
+            high=jnp.where(has_zero, 0, -jnp.inf).at[columns].max(values, mode="drop"),
+            log_sum=by_column(logs),
+            nonzeros=by_column(),
+            fractional=by_column(jnp.float32(values != jnp.rint(values))) > 0,
+        )
+    else:  # Rows that are not in use hold zeros.
+        summary = rounding.ColumnSummary(
+            low=values.min(axis=0, where=used[:, None], initial=jnp.inf),
+            high=values.max(axis=0, where=used[:, None], initial=-jnp.inf),
+            log_sum=jnp.where(values != 0, logs, 0).sum(axis=0),
+            nonzeros=jnp.float32(values != 0).sum(axis=0),
+            fractional=jnp.abs(values - jnp.rint(values)).max(axis=0) > 0,
+        )
+    return jnp.asarray(rounding.column_scales(summary, jnp))
+
+
+def aligned(
+    q: Rows, queries: Queries, x: Rows, rows: Candidates
+) -> tuple[Float[Array, "queries 1 width"], Float[Array, "queries candidates width"]]:
+    """Each query and its candidates as dense vectors, leaving out columns where both are 0."""
+    if not (isinstance(q, SparseMatrix) and isinstance(x, SparseMatrix)):
+        return jnp.asarray(q)[queries, None], jnp.asarray(x)[rows]
+
+    def one_query(query: Array, rows: Array) -> tuple[Array, Array]:
+        (a_columns, a), (b_columns, b) = q.padded_rows(query), x.padded_rows(rows)
+        slot_of = jnp.full(q.shape[1], -1).at[a_columns].set(jnp.arange(q.widest), mode="drop")
+        slots = slot_of.at[b_columns].get(mode="fill", fill_value=-1)
+        shared = jnp.zeros((len(rows), q.widest), b.dtype)
+        shared = shared.at[jnp.arange(len(rows))[:, None], slots].add(
+            b, mode="drop", wrap_negative_indices=False
+        )
+        return jnp.pad(a, (0, x.widest))[None], jnp.hstack([shared, jnp.where(slots < 0, b, 0)])
+
+    return jax.vmap(one_query)(queries, rows)
+
+
+def _query_size(x: Rows, blocks: Blocks) -> int:
+    """A sparse query is made dense, and then multiplied by every entry of the rows."""
+    if not isinstance(x, SparseMatrix):
+        return 1
+    return max(x.shape[1], len(x.values)) if blocks.scatters else x.shape[1]
+
+
+def _pair_size(x: Rows, q: Rows) -> int:
+    """What `aligned` builds for sparse rows. XLA measures dense rows without copying them."""
+    if not (isinstance(q, SparseMatrix) and isinstance(x, SparseMatrix)):
+        return 1
+    return q.widest + x.widest
+
+
+def _nearest_tf32(x: Rows) -> Array:
+    return lax.reduce_precision(jnp.asarray(x), exponent_bits=8, mantissa_bits=10)
+
+
+def _least_squares(x: Rows, in_tf32: bool) -> Float[Array, "rows"]:
+    """Squared lengths, less what rounding can add to a product with the row."""
+    if isinstance(x, SparseMatrix):
+        error = rounding.product_error(jnp.diff(x.offsets))
+    elif in_tf32:
+        error = rounding.tf32_sum_error(x.shape[1])
+    else:  # On wide rows, the worst case would leave every query with a tie in doubt.
+        error = rounding.likely_product_error(x.shape[1])
+    return (1 - error) * row_sums(x, jnp.square)
+
+
+def _aligned_scales(scales: Array, q: Rows, queries: Queries, x: Rows, rows: Candidates) -> Array:
+    """The scale of the column behind each item of what `aligned` gives."""
+    if not (isinstance(q, SparseMatrix) and isinstance(x, SparseMatrix)):
+        return scales
+    own = jnp.broadcast_to(q.padded_rows(queries)[0][:, None], (*rows.shape, q.widest))
+    columns = jnp.concatenate([own, x.padded_rows(rows)[0]], axis=-1)
+    return scales.at[columns].get(mode="fill", fill_value=0)
+
+
+def _products(x: Rows, q: Rows, blocks: Blocks) -> Callable[[Queries], Array]:
+    """From some queries to their inner products with every row."""
+    if not (isinstance(q, SparseMatrix) and isinstance(x, SparseMatrix)):
+        rows, dense = pad_rows(jnp.asarray(x), blocks.group), jnp.asarray(q)
+        if blocks.tensor_cores:
+            return lambda queries: rounding.tf32_product("rc,qc->rq", rows, dense[queries])
+        # Accelerators would otherwise multiply with fewer digits than the bound allows for.
+        return lambda queries: jnp.matmul(rows, dense[queries].T, precision="highest")
+    offsets = jnp.pad(x.offsets, (0, -x.shape[0] % blocks.group), mode="edge")
+    tall = dataclasses.replace(x, offsets=offsets, shape=(len(offsets) - 1, x.shape[1]))
+
+    def products(queries: Queries) -> Array:
+        columns, values = q.padded_rows(queries)
+        block = jnp.zeros((q.shape[1], len(queries)), values.dtype)
+        return tall @ block.at[columns, jnp.arange(len(queries))[:, None]].set(values, mode="drop")
+
+    return products
+
+
+def _centred(points: Points, on: Points) -> Rows:
+    """Dense rows about the mean of `on`, where inner products cancel least."""
+    if isinstance(points.values, SparseMatrix):
+        return points.values
+    centred = points.values - jnp.asarray(on.values).sum(axis=0) / jnp.maximum(on.used.sum(), 1)
+    if points.residual is not None:
+        centred += points.residual
+    return centred.astype(jnp.float32)
+
+
+def _times_power_of_two(points: Points, exponent: Array) -> Points:
+    factor = power_of_two(exponent)
+    values = map_values(points.values, lambda v: v * factor)
+    residual = None if points.residual is None else points.residual * factor
+    return Points(values, points.used, residual, precision=points.precision)
+
+
+def power_of_two(exponent: Int[Array, ""] | int) -> Float[Array, ""]:
+    """Exact for exponents from -126 to 127, which `exp2` is not."""
+    return lax.bitcast_convert_type((jnp.int32(exponent) + 127) << 23, jnp.float32)
+
+
+def pad_rows(array: Array, multiple: int, value: float = 0) -> Array:
+    widths = [(0, -len(array) % multiple)] + [(0, 0)] * (array.ndim - 1)
+    return jnp.pad(array, widths, constant_values=value)

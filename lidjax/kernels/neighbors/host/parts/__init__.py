@@ -1,0 +1,1 @@
+"""What the methods on the host are made of."""
