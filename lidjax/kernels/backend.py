@@ -21,10 +21,11 @@ class Blocks:
         doubtful: Queries that are searched again together, when rounding leaves them in doubt.
         page: Groups that such a query reads in one step.
         planned_rows: From so many rows on, a plain call plans its search on the host.
-        tile: Rows that share one bound in the planned search: a power of two, and at least 32.
+        tile: Rows that share one bound on the host: a power of two, and at least 32.
         visitors: Queries that visit a tile together.
         visited: Pairs in one step of such visits.
-        met: Pairs in one step of a planned search of all pairs.
+        met: Pairs in one step of the host's search of all pairs. On a CPU they fit in one core's
+            cache, so the step is not shared with the cores of other workers.
         measured: Values of the rows that one step measures.
         columns: Feature columns that are made dense at once.
         gathered: Numbers that are gathered along edges at once.
@@ -72,7 +73,7 @@ _CPU = Blocks(
     tile=256,
     visitors=64,
     visited=2**20,
-    met=2**18,
+    met=2**16,
     measured=2**16,
     columns=64,
     gathered=2**17,
@@ -110,9 +111,13 @@ _ACCELERATOR = Blocks(
 _TF32_GPU = dataclasses.replace(_ACCELERATOR, tensor_cores=True)
 
 
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
 def blocks() -> Blocks:
     """The settings for JAX's default device."""
-    if jax.default_backend() == "cpu":
+    if on_cpu():
         return _CPU
     return _TF32_GPU if _supports_tf32(jax.local_devices()[0]) else _ACCELERATOR
 

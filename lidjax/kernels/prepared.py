@@ -11,7 +11,7 @@ from jaxtyping import Array, Int
 from lidjax.data.graph import as_graph
 from lidjax.kernels.adjacency import Adjacency, adjacency_of
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.reach.fanin import FanIn, fan_in
+from lidjax.kernels.reach.compiled.fanin import FanIn, fan_in
 
 
 @jax.tree_util.register_dataclass

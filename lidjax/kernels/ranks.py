@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from lidjax.kernels.neighbors.rounding import unrelated_errors
+
 _DISTANCES_PER_BATCH = 2**21
 _MAX_DOUBTFUL_SHARE = 1e-3  # Of all rows. Counting them as ties moves a rank by half this share.
 
@@ -25,8 +27,7 @@ def neighbor_ranks(
     x = jnp.ldexp(x, -jnp.frexp(jnp.abs(x).max())[1])  # Rescales exactly, so no square overflows.
     centered = x - x.sum(axis=0) / jnp.maximum(used.sum(), 1)
     squared_norms = jnp.square(centered).sum(axis=1)
-    # The rounding error of a sum grows as the root of its length. This is some ten deviations.
-    relative_error = (num_columns**0.5 + 4) * jnp.finfo(x.dtype).eps
+    relative_error = unrelated_errors(num_columns) * jnp.finfo(x.dtype).eps
 
     def count(row: Array, squares: Array, errors: Array) -> tuple[Counts, Counts]:
         """For each target: how many rows are surely nearer, and how many others may tie."""

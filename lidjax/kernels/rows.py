@@ -12,7 +12,7 @@ from scipy import sparse
 
 from lidjax.data.arrays import is_jax_sparse
 from lidjax.errors import InputError
-from lidjax.kernels.backend import blocks, is_traced
+from lidjax.kernels.backend import blocks, is_traced, on_cpu
 from lidjax.kernels.frames import as_host_matrix
 from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
 
@@ -185,7 +185,7 @@ def _keeps_all(mask: Any) -> bool:
 
 def _all_within(x: Any, limit: np.floating) -> bool:
     """Makes no copy: a mapped file is only read through, and an array on a GPU stays there."""
-    if isinstance(x, jax.Array) and jax.default_backend() != "cpu":
+    if isinstance(x, jax.Array) and not on_cpu():
         with jax.ensure_compile_time_eval():
             return bool(_largest_magnitude(x) <= limit)
     with np.errstate(invalid="ignore"):

@@ -107,10 +107,7 @@ def from_scipy(matrix: Any, *, transpose: bool = False) -> SparseMatrix:
         matrix: Anything that `scipy.sparse.csr_array` takes.
         transpose: Also sort the entries by column, for faster gradients.
     """
-    csr = sparse.csr_array(matrix, dtype=np.float32)
-    if not csr.has_canonical_format:
-        csr = csr.copy()
-        csr.sum_duplicates()
+    csr = canonical(sparse.csr_array(matrix, dtype=np.float32))
     if csr.nnz == 0:  # XLA cannot gather from an empty array, so add one padding entry.
         csr = sparse.csr_array((np.zeros(1, np.float32), ([0], [0])), shape=csr.shape)
     row_lengths = np.diff(csr.indptr)
@@ -124,6 +121,14 @@ def from_scipy(matrix: Any, *, transpose: bool = False) -> SparseMatrix:
         widest=int(row_lengths.max()),
         transpose=_sorted_by_column(csr) if transpose else None,
     )
+
+
+def canonical(csr: sparse.csr_array) -> sparse.csr_array:
+    """With sorted entries, and repeated ones summed. The given matrix stays as it is."""
+    if not csr.has_canonical_format:
+        csr = csr.copy()
+        csr.sum_duplicates()
+    return csr
 
 
 def with_even_entries(matrix: SparseMatrix) -> SparseMatrix:

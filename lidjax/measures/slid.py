@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from lidjax.data.graph import as_graph, count_nodes
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.reach.balls import MAX_RADII, balls, checked_nodes
-from lidjax.kernels.reach.sketch import sketched_balls
+from lidjax.kernels.reach.compiled.sketch import sketched_balls
 from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean
 from lidjax.measures.host import library_of, on_host, suits_host
 from lidjax.measures.sampling import (

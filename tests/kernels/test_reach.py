@@ -8,8 +8,11 @@ import slow_references as slow
 from scipy import sparse
 
 import lidjax
-from lidjax.kernels.reach import host_bits, search
 from lidjax.kernels.reach.balls import balls
+from lidjax.kernels.reach.choose import METHODS, choose
+from lidjax.kernels.reach.host import bits as host_bits
+from lidjax.kernels.reach.host import breadth_first
+from lidjax.kernels.reach.request import Request
 
 NODES, RADIUS = 600, 4
 RADII = range(1, RADIUS + 1)
@@ -95,11 +98,11 @@ def test_bad_input_is_explained(options, message):
 
 @pytest.mark.parametrize("nodes", [None, [5, 5, 0, NODES - 1]])
 @pytest.mark.parametrize("directed", [pytest.param(False, marks=pytest.mark.slow), True])
-def test_a_graph_that_is_not_prepared_gives_the_same_balls(directed, nodes, monkeypatch):
-    monkeypatch.setattr("lidjax.kernels.reach.balls.on_cpu", lambda: False)  # It would use NumPy.
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_gives_the_balls_of_a_graph_that_is_not_prepared(method, directed, nodes):
     senders, receivers, graph = messy()
     expected = slow.ball_sizes(senders, receivers, NODES, [2, 3, 9], directed)
-    found = balls(graph, [2, 3, 9], nodes=nodes, edge_mask=None, directed=directed)
+    found = balls(graph, [2, 3, 9], nodes=nodes, edge_mask=None, directed=directed, method=method)
     np.testing.assert_array_equal(found, expected if nodes is None else expected[nodes])
 
 
@@ -150,27 +153,38 @@ def test_a_scipy_matrix_gives_the_balls_of_its_edges(name, kind, directed):
     np.testing.assert_array_equal(found, slow.ball_sizes(*matrix.nonzero(), 3, [1, 2], directed))
 
 
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csr_matrix])
+def test_a_scipy_matrix_gives_the_balls_of_some_nodes_also_under_jit(kind):
+    matrix = kind(MATRICES["one way"], shape=(3, 3))
+
+    def around(nodes):
+        return lidjax.ball_sizes(matrix, 2, nodes=nodes, directed=True)
+
+    for count in (around, jax.jit(around)):
+        assert count(np.array([2, 0])).tolist() == [[1, 1], [2, 3]]
+
+
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_search_matches_scipy_in_batches_of_any_size(directed, seed, monkeypatch):
-    monkeypatch.setattr(search, "_MAX_PAIRS_PER_BATCH", 300 * 10**seed)
+    monkeypatch.setattr(breadth_first, "_MAX_PAIRS_PER_BATCH", 300 * 10**seed)
     edges, radii = slow.messy_edges(seed, 100, 120 * 2**seed), np.array([1, 2, 5, 100, 100])
     lists = sparse.csr_array(slow.adjacency(*edges, 100, directed), dtype=bool)
-    found = search.searched_balls(lists, np.arange(100), radii, directed, pairs_per_source=1e4)
+    found = breadth_first.search(26, Request(lists, 100, radii, None, None, directed))
     np.testing.assert_array_equal(found, slow.ball_sizes(*edges, 100, radii, directed))
 
 
 def test_the_search_numbers_pairs_beyond_32_bits():
     last, sources = 2**24 - 1, np.arange(2**24 - 200, 2**24)
     star = sparse.csr_array((np.ones(199, bool), (sources[:-1], [last] * 199)), (2**24, 2**24))
-    found = search.searched_balls(star, sources, np.array([2]), True, pairs_per_source=1)
+    found = breadth_first.search(256, Request(star, 2**24, np.array([2]), sources, None, True))
     np.testing.assert_array_equal(found[:, 0], [2] * 199 + [1])
 
 
 @pytest.mark.parametrize("layout", [lambda graph, directed: graph, lidjax.prepare])
 @pytest.mark.parametrize("directed", [False, True])
 def test_a_large_graph_with_small_balls_is_searched(layout, directed, monkeypatch):
-    monkeypatch.delattr(host_bits, "balls_of_all")
+    monkeypatch.delattr(host_bits, "search")
     nodes = np.arange(60_000)
     path = layout((nodes[:-1], nodes[1:]), directed=directed)
     for length, edge_mask in [(60_000, None), (10, nodes[1:] % 10 > 0)]:
@@ -180,10 +194,10 @@ def test_a_large_graph_with_small_balls_is_searched(layout, directed, monkeypatc
         np.testing.assert_array_equal(found, expected)
 
 
-def test_a_large_graph_with_large_balls_is_not_searched(monkeypatch):
-    monkeypatch.setattr(host_bits, "balls_of_all", lambda *_: "by bits")
+def test_a_large_graph_with_large_balls_is_not_searched():
     leaves = np.arange(1, 60_000)
-    assert lidjax.ball_sizes((0 * leaves, leaves), 3) == "by bits"
+    star = lidjax.as_graph((0 * leaves, leaves))
+    assert choose(Request(star, 60_000, np.array([3]), None, None, False)) == "bits"
 
 
 def test_an_accelerator_waits_for_the_host_at_no_hop_and_gets_the_same_balls(monkeypatch):

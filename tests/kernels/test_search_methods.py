@@ -1,5 +1,6 @@
 """Each method of the search, forced and with tiny tiles, against a float64 search of all pairs."""
 
+import contextlib
 import dataclasses
 import functools
 
@@ -69,9 +70,7 @@ SPOILERS = [
     lambda x, rng: np.round(2 * x).astype(np.int64),
     lambda x, rng: x + 1e6 * rng.integers(5, size=(len(x), 1)),
     lambda x, rng: (x + 1e3 * rng.integers(2, size=(len(x), 1))).astype("f"),
-    lambda x, rng: np.where(rng.random(x.shape) < np.eye(x.shape[1])[0] / 20, -99999, x).astype(
-        "f"
-    ),
+    lambda x, rng: np.where(rng.random(x.shape) < np.r_[0.05, [0] * 9], -99999, x).astype("f"),
     lambda x, rng: (x * np.exp(3 * rng.normal(size=(len(x), 1)))).astype("f"),
     lambda x, rng: (x * np.r_[1e20, np.ones(len(x) - 1)][:, None]).astype("f"),
     lambda x, rng: (x * 1e-25).astype("f"),
@@ -239,21 +238,18 @@ def small_layers(monkeypatch):
     monkeypatch.setattr(Problem, "cheapest_projection", in_three_coordinates)
 
 
-def test_a_few_queries_scan_an_index(small_layers):
-    def knn_of_index(x, k, mask, **options):
-        found = lidjax.knn(lidjax.index(x, mask=mask), k, **options)
-        scans.append(found.method == "scan")
-        return found
-
-    scans = []
+def test_a_few_queries_scan_the_rows(small_layers):
+    scanned, scan_rows = 0, functools.partial(lidjax.knn, method="scan")
     for seed in range(3 * len(SPOILERS)):
         rng = np.random.default_rng(seed)
-        x = SPOILERS[seed % len(SPOILERS)](manifold(rng, rng.integers(1700, 1800), columns=24), rng)
+        x = SPOILERS[seed % len(SPOILERS)](manifold(rng, rng.integers(860, 950)), rng)
         queries = np.vstack([x[5:15], x[rng.choice(len(x), rng.integers(1, 12))] * 21 // 20])
         options = {"skip_copies": bool(rng.integers(2)), "mask": rng.random(len(x)) < 0.9}
         k = int(rng.choice([1, 3, 9]))
-        assert_exact(x, k, search=knn_of_index, queries=queries, **options)
-    assert len(scans) / 2 < sum(scans) < len(scans)  # Far clusters are left to the other method.
+        with contextlib.suppress(lidjax.InputError):
+            assert_exact(x, k, search=scan_rows, queries=queries, **options)
+            scanned += 1
+    assert len(SPOILERS) < scanned < 3 * len(SPOILERS)  # It leaves far clusters to others.
 
 
 def test_a_scan_breaks_ties_by_the_order_of_the_rows(small_layers):

@@ -5,7 +5,7 @@ import slow_references as reference
 
 import lidjax
 from lidjax.data.synthetic import manifold_graph
-from lidjax.kernels.reach.sketch import sketched_balls
+from lidjax.kernels.reach.compiled.sketch import sketched_balls
 
 KEY = jax.random.key(0)
 

@@ -50,13 +50,17 @@ def product_error(terms: Any) -> Any:
     return (terms / 2 + 4) * EPSILON
 
 
+def unrelated_errors(terms: int) -> float:
+    """Some ten deviations of a sum of unrelated errors, which grows as a root. In last places."""
+    return terms**0.5 + 4
+
+
 def likely_product_error(terms: int) -> float:
     """A tighter allowance, for a dense product, which sums its terms in blocks.
 
-    It is some ten deviations of unrelated errors, which grow as a root, and twice the error that
-    equal terms were seen to build up within a block.
+    To the unrelated errors it adds twice what equal terms were seen to build up within a block.
     """
-    return (terms**0.5 + 4 + min(terms, 1024) / 8) * EPSILON
+    return (unrelated_errors(terms) + min(terms, 1024) / 8) * EPSILON
 
 
 def screening_error(terms: int) -> float:
@@ -83,6 +87,11 @@ def least_half_squares(squared_lengths: Any, terms: int) -> Any:
     screening by it misses no neighbour.
     """
     return squared_lengths * np.float32((1 - screening_error(terms)) / 2)
+
+
+def greatest_lengths(squared_lengths: np.ndarray, terms: int) -> np.ndarray:
+    """The most that lengths can be, given their rounded squares."""
+    return np.sqrt(squared_lengths) * np.float32(1 + 2 * product_error(terms))
 
 
 def tf32_sum_error(terms: int) -> float:

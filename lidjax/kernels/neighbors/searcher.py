@@ -17,7 +17,7 @@ from lidjax.kernels.neighbors.host.parts.problem import Problem
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.source import Source, as_source
 from lidjax.kernels.rows import stays_sparse
-from lidjax.kernels.sparse import SparseMatrix
+from lidjax.kernels.sparse import SparseMatrix, canonical
 from lidjax.kernels.threads import Progress
 
 _WHOLE_IN_FLOAT64 = 2.0**53
@@ -122,11 +122,7 @@ def _as_csr(matrix: Any) -> sparse.csr_array:
         matrix = np.asarray(matrix)
         dtype = np.float32 if matrix.dtype.itemsize < 4 else matrix.dtype.newbyteorder("=")
         matrix = matrix.astype(dtype, copy=False)
-    csr = sparse.csr_array(matrix)
-    if not csr.has_canonical_format:
-        csr = csr.copy()
-        csr.sum_duplicates()
-    return csr
+    return canonical(sparse.csr_array(matrix))
 
 
 def _without_empty_columns(matrices: list[sparse.csr_array]) -> list[sparse.csr_array]:

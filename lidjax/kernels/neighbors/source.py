@@ -39,6 +39,11 @@ class Source:
         rows = rows_of(self.matrix, ids)
         return _unit_rows(rows) if self.unit else rows
 
+    def read_about(self, ids: Int[np.ndarray, "picked"], origin: np.ndarray | None) -> np.ndarray:
+        """Some dense rows in float64, less `origin` if there is one."""
+        rows = self.read(ids)
+        return rows.astype(np.float64) if origin is None else difference(rows, origin)
+
     def steps(self, length: int) -> list[slice]:
         """Slices of a list of `length` rows, each of which is small enough to read at once."""
         return slices(length, _VALUES_AT_ONCE * self.matrix.shape[0] // max(self.matrix.size, 1))
@@ -85,16 +90,14 @@ class Source:
         if sparse.issparse(self.matrix):
             rows = self.read(self.used).tocsc()
             return rows.min(axis=0).toarray().ravel(), rows.max(axis=0).toarray().ravel()
-        parts = (self.read(self.used[step]) for step in self.steps(len(self.used)))
-        corners = np.array([_dense_bounds(part) for part in parts])
+        corners = np.array([_dense_bounds(self.read(ids)) for ids in self._batches()])
         return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
 
     @functools.cached_property
     def _summary(self) -> ColumnSummary:
         if sparse.issparse(self.matrix):
             return _sparse_summary(self.read(self.used))
-        parts = (self.read(self.used[step]) for step in self.steps(len(self.used)))
-        return functools.reduce(_combine, map(_dense_summary, parts))
+        return functools.reduce(_combine, map(_dense_summary, map(self.read, self._batches())))
 
     @functools.cached_property
     def column_scales(self) -> Float[np.ndarray, "columns"]:
@@ -113,14 +116,17 @@ class Source:
         return bool((is_long & ~summary.fractional).any())
 
     def _was_float32_text(self) -> bool:
-        stride = len(self.steps(len(self.used)))
+        stride = len(self._batches())
         sample = self._values(self.used[::stride])
         if not (decimals.are_rounded_float32(sample) and decimals.has_long_decimals(sample)):
             return False
         return all(map(decimals.are_rounded_float32, self._parts()))
 
     def _parts(self) -> Iterator[np.ndarray]:
-        return (self._values(self.used[step]) for step in self.steps(len(self.used)))
+        return map(self._values, self._batches())
+
+    def _batches(self) -> list[Int[np.ndarray, "picked"]]:
+        return [self.used[step] for step in self.steps(len(self.used))]
 
     def _values(self, ids: Int[np.ndarray, "picked"]) -> np.ndarray:
         """All the values of these dense rows, or the entries of sparse ones."""

@@ -1,4 +1,4 @@
-"""`ball_sizes`: checks its input, and picks the faster of two exact methods."""
+"""`ball_sizes`: checks its input, and hands it to the method that `choose` picks."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,26 +7,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
-from scipy import sparse
 
 from lidjax.data.graph import as_graph, count_nodes
-from lidjax.data.limits import LIMITS
 from lidjax.errors import InputError, check_count
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.prepared import PreparedGraph, prepare
-from lidjax.kernels.reach import bits, host_bits, search
-from lidjax.kernels.reach.fanin import on_cpu
-from lidjax.kernels.reach.flow import Schedule, host_flow, prepared_flow
-from lidjax.kernels.reach.lists import holds_neighbor_lists, outgoing_lists
+from lidjax.kernels.prepared import PreparedGraph
+from lidjax.kernels.reach.choose import METHODS, choose
+from lidjax.kernels.reach.request import Request, check_result_size, holds_neighbor_lists
 from lidjax.kernels.rows import checked_mask, refuse_masked_cells
-from lidjax.kernels.sharding import count_shards
 
 MAX_RADII = 10_000  # Each takes a count for every node.
-
-# In the time that the search takes for one pair, a CPU moves this many bits across an edge.
-_BITS_PER_PAIR = 3000
-_ACCELERATOR_SPEEDUP = 50  # A guess, from memory bandwidth. It only affects the choice of method.
-_MIN_BITS_FOR_TRIAL = 2e10  # Below this, bits finish in about a tenth of a second anyway.
 
 
 def ball_sizes(
@@ -59,60 +49,32 @@ def ball_sizes(
 
 
 def balls(
-    graph: Any, radii: Sequence[int], *, nodes: Any, edge_mask: Any, directed: bool
+    graph: Any,
+    radii: Sequence[int],
+    *,
+    nodes: Any,
+    edge_mask: Any,
+    directed: bool,
+    method: str = "auto",
 ) -> Int[Array | np.ndarray, "nodes radii"]:
     """`ball_sizes` at any ascending radii. What the host has counted stays there."""
-    stays_on_host = nodes is None and on_cpu() and count_shards() == 1
-    if stays_on_host and edge_mask is None and holds_neighbor_lists(graph, directed):
-        check_result_size(graph.shape[0], len(radii))
-        return _all_balls_on_host(graph, Schedule.of(radii, graph.shape[0]), directed)
-
-    edges = graph.graph if isinstance(graph, PreparedGraph) else as_graph(graph)
-    num_nodes = count_nodes(edges)
-    if edge_mask is not None:
-        edge_mask = checked_mask(edge_mask, len(edges.senders), "edge_mask")
+    if edge_mask is None and holds_neighbor_lists(graph, directed):
+        num_nodes = graph.shape[0]
+    else:
+        is_prepared = isinstance(graph, PreparedGraph) and graph.directed == directed
+        edges = graph.graph if isinstance(graph, PreparedGraph) else as_graph(graph)
+        graph, num_nodes = graph if is_prepared else edges, count_nodes(edges)
+        if edge_mask is not None:
+            edge_mask = checked_mask(edge_mask, len(edges.senders), "edge_mask")
     if nodes is not None:
         nodes = checked_nodes(nodes, num_nodes)
         if len(nodes) == 0:
             return np.zeros((0, len(radii)), np.int32)
     check_result_size(num_nodes if nodes is None else len(nodes), len(radii))
-    schedule = Schedule.of(radii, num_nodes)
-    is_prepared = isinstance(graph, PreparedGraph) and graph.directed == directed
-    graph = graph if is_prepared else edges
-
-    lists = None
-    if not is_traced(edges.senders, edges.receivers, nodes, edge_mask):
-        if stays_on_host:
-            lists = outgoing_lists(graph, edge_mask, directed)
-            return _all_balls_on_host(lists, schedule, directed)
-        sources = np.arange(num_nodes) if nodes is None else nodes
-        bits_per_hop = _bits_per_hop(num_nodes, len(edges.senders))
-        if not is_prepared or _worth_a_trial(len(sources), bits_per_hop, schedule):
-            lists = outgoing_lists(graph, edge_mask, directed)
-            sizes = _search_if_faster(lists, sources, schedule, directed)
-            if sizes is not None:
-                return sizes
-
-    along_edges = nodes is not None
-    # A mask stays an argument of the kernel, so that another mask does not compile again.
-    if lists is None or is_prepared or edge_mask is not None:
-        flow = prepared_flow(prepare(graph, directed=directed), edge_mask, along_edges=along_edges)
-    else:
-        reverse = directed and not along_edges
-        flow = host_flow(lists.T.tocsr() if reverse else lists, directed=directed)
-    if nodes is None:
-        return bits.balls_of_all(flow, schedule)
-    return bits.balls_of_some(flow, schedule, nodes)
-
-
-def check_result_size(num_nodes: int, num_radii: int) -> None:
-    """Refuses a table of ball sizes that is too large, before any memory is set aside for it."""
-    if num_nodes * num_radii > LIMITS["values"]:
-        gigabytes = 4 * num_nodes * num_radii / 1e9
-        raise InputError(
-            f"The balls of {num_nodes:,} nodes at {num_radii:,} radii would take {gigabytes:,.0f} "
-            "GB. Lower the number of hops, or count exactly around a few `nodes`."
-        )
+    hops = np.array([min(radius, num_nodes) for radius in radii], np.int32)
+    request = Request(graph, num_nodes, hops, nodes, edge_mask, directed)
+    module = METHODS[choose(request) if method == "auto" else method].module
+    return module.search(module.build(request), request)
 
 
 def checked_nodes(nodes: Any, num_nodes: int) -> Any:
@@ -131,40 +93,3 @@ def checked_nodes(nodes: Any, num_nodes: int) -> Any:
                 f"nodes holds {nodes[is_outside][0]}, but the nodes are 0 to {num_nodes - 1}."
             )
     return nodes.astype(np.int32)
-
-
-def _all_balls_on_host(
-    lists: sparse.csr_array, schedule: Schedule, directed: bool
-) -> Int[np.ndarray, "nodes radii"]:
-    sizes = _search_if_faster(lists, np.arange(lists.shape[0]), schedule, directed)
-    if sizes is None:
-        return host_bits.balls_of_all(lists, np.asarray(schedule.radii), directed)
-    return sizes
-
-
-def _bits_per_hop(num_nodes: int, num_entries: int) -> float:
-    """The work of one hop for one source, in bits moved by one CPU."""
-    speedup = count_shards() * (1 if on_cpu() else _ACCELERATOR_SPEEDUP)
-    return (num_entries + 4 * num_nodes) / speedup
-
-
-def _worth_a_trial(num_sources: int, bits_per_hop: float, schedule: Schedule) -> bool:
-    return num_sources * bits_per_hop * int(schedule.radii[-1]) >= _MIN_BITS_FOR_TRIAL
-
-
-def _search_if_faster(
-    lists: sparse.csr_array, sources: np.ndarray, schedule: Schedule, directed: bool
-) -> Int[np.ndarray, "sources radii"] | None:
-    """The balls by a search, if a trial on a few sources shows that it beats the bits."""
-    bits_per_hop = _bits_per_hop(lists.shape[0], lists.nnz)
-    if not _worth_a_trial(len(sources), bits_per_hop, schedule):
-        return None
-    radii = np.asarray(schedule.radii)
-    pairs_per_hop = bits_per_hop / _BITS_PER_PAIR
-    tried = search.trial(lists, sources, radii, directed, pairs_per_hop * int(radii[-1]))
-    if tried is None:
-        return None
-    pairs_per_source = tried.pairs / len(tried.sizes)
-    if pairs_per_source > pairs_per_hop * tried.hops:
-        return None
-    return search.searched_balls(lists, sources, radii, directed, pairs_per_source)

@@ -21,7 +21,7 @@ from lidjax.kernels.neighbors.compiled.loop import Found, search_groups, top
 from lidjax.kernels.neighbors.compiled.metrics import Points
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.rounding import EPSILON
-from lidjax.kernels.neighbors.source import Source, as_source, difference
+from lidjax.kernels.neighbors.source import Source, as_source
 from lidjax.kernels.sharding import count_shards, on_shards, shared_out
 from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
 from lidjax.kernels.threads import Progress
@@ -110,8 +110,7 @@ def _in_two_parts(matrices: list[np.ndarray], masks: list[Any], unit: bool) -> l
 
     def split(source: Source, mask: Any) -> Points:
         exact, used = np.zeros(source.matrix.shape), np.zeros(len(source.matrix), bool)
-        stored = source.read(source.used)
-        exact[source.used] = stored if origin is None else difference(stored, origin)
+        exact[source.used] = source.read_about(source.used, origin)
         used[source.used] = True
         values: Any = exact.astype(np.float32)
         residual = (exact - values).astype(np.float32)

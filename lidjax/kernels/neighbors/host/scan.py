@@ -175,10 +175,10 @@ def _groups_within(
     """Each query and group whose cost may be within the query's limit."""
     tag_bits = bits_for_tags(len(table) * _BANDS)
     greatest = limits.view(np.int32) | tag_bits
-    queries, bands = np.nonzero(of_bands <= greatest[:, None])
-    costs = table[:, bands, queries]
-    layers, pairs = np.nonzero(costs <= greatest[queries])
-    return queries[pairs], costs[layers, pairs] & tag_bits
+    queries, bands = np.divmod(np.flatnonzero(of_bands <= greatest[:, None]), _BANDS)
+    costs = table[:, bands, queries].ravel()
+    within = np.flatnonzero(costs <= np.tile(greatest[queries], len(table)))
+    return queries[within % len(queries)], costs[within] & tag_bits
 
 
 def _least(

@@ -18,9 +18,9 @@ from lidjax.kernels.neighbors.host.parts.exact import measure
 from lidjax.kernels.neighbors.host.parts.guesses import first_guesses
 from lidjax.kernels.neighbors.host.parts.problem import Problem, likely_visits
 from lidjax.kernels.neighbors.host.parts.projection import Projection, reach_of
-from lidjax.kernels.neighbors.host.parts.visits import as_visits
+from lidjax.kernels.neighbors.host.parts.visits import as_visits, run_visits
 from lidjax.kernels.neighbors.request import Answer, Request
-from lidjax.kernels.neighbors.rounding import least_half_squares, product_error
+from lidjax.kernels.neighbors.rounding import greatest_lengths, least_half_squares
 from lidjax.kernels.threads import Progress
 
 _MOST_TILES = 4096  # The bounds take memory for each pair of tiles, so beyond this, tiles grow.
@@ -67,7 +67,7 @@ class TileIndex:
         blur = self.projection.blur(cloud, coordinates)
         homes = homes[tiled.members].astype(np.int32)
         offsets = extended[: len(homes), :-1] - np.asarray(self.apart.centres)[homes, :-1]
-        from_home = _at_most(np.einsum("qw,qw->q", offsets, offsets), extended.shape[1])
+        from_home = greatest_lengths(np.einsum("qw,qw->q", offsets, offsets), extended.shape[1])
         return Queries(tiled, jax.device_put(extended), homes, from_home, blur[tiled.members])
 
     def share_in_reach(self, cloud: Cloud, radius: Float[np.ndarray, "queries"]) -> float:
@@ -110,7 +110,7 @@ def build(problem: Problem) -> TileIndex:
         centres[some, :-1] = tiling.robust_centres(rows[:, :, :-1])
         centred = np.subtract(rows, centres[some, None], out=offsets[some])
         squares = np.einsum("vtw,vtw->vt", centred[:, :, :-1], centred[:, :, :-1])
-        from_home[some] = _at_most(squares, width)
+        from_home[some] = greatest_lengths(squares, width)
         bias = -least_half_squares(squares, width)
         centred[:, :, -1] = np.where(tiled.real.reshape(-1, size)[some], bias, screen.NEVER)
 
@@ -141,11 +141,6 @@ def search(index: TileIndex, request: Request, progress: Progress) -> Answer:
     return Answer(rows, distances)
 
 
-def _at_most(squares: np.ndarray, width: int) -> np.ndarray:
-    """The most that these lengths can be, given their rounded squares."""
-    return np.sqrt(squares) * np.float32(1 + 2 * product_error(width))
-
-
 def _extended(coordinates: np.ndarray, members: Indices, size: int) -> np.ndarray:
     """The coordinates at each place, and a last one of 1."""
     extended = tiling.empty_places(len(members), size, coordinates.shape[1] + 1)
@@ -168,18 +163,19 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
         return pairs._replace(queries=asked)
 
     def winners(asked: Indices, tiles: Indices, groups: int) -> np.ndarray:
-        visits = as_visits(tiles, places[asked])
-        keys = visits.run(screen.likely_nearest, whole, groups=groups)
+        visits = as_visits(tiles)
+        keys = run_visits(screen.likely_nearest, whole, visits, places[asked], groups=groups)
         return keys.reshape(-1, groups).take(visits.slots, axis=0)
 
     def found_in(asked: Indices, tiles: Indices, radius: np.ndarray) -> Iterator[Pairs]:
         reach = reach_of(radius, blur)
         for some in threads.slices(len(asked), 2**23 // size):
-            visits = as_visits(tiles[some], places[asked[some]])
-            bits = visits.run(screen.rows_within, whole, visits.spread(reach[asked[some]]))
+            visits = as_visits(tiles[some])
+            askers = asked[some]
+            bits = run_visits(screen.rows_within, whole, visits, places[askers], reach[askers])
             visit, visitor, slot = screen.unpacked(bits)
-            asker = visits.spread(asked[some]).take(visit * bits.shape[2] + visitor)
-            pairs = measured(asker, visits.tiles.take(visit) * size + slot)
+            asker = visits.spread(askers).take(visit * bits.shape[2] + visitor)
+            pairs = measured(asker, visits.owners.take(visit) * size + slot)
             yield pairs.where(pairs.distances < radius.take(asker))
 
     real = index.rows.tiled.real.reshape(-1, size)
@@ -193,8 +189,8 @@ def _search_batch(index: TileIndex, request: Request, queries: Queries, places: 
             near = np.flatnonzero(all_bounds[pairs] < reach[asked])
             asked, tiles = asked[near], tiles[near]
             # Few of these tiles hold a neighbour, and asking whether one does is cheaper.
-            visits = as_visits(tiles, places[asked])
-            holds = visits.run(screen.any_within, whole, visits.spread(reach[asked]))
+            visits = as_visits(tiles)
+            holds = run_visits(screen.any_within, whole, visits, places[asked], reach[asked])
             hits = np.flatnonzero(holds.ravel()[visits.slots])
             asked, tiles = asked[hits], tiles[hits]
         best = merged(best, found_in(asked, tiles, best.radius))

@@ -13,7 +13,6 @@ from lidjax.kernels.neighbors.host.parts.cloud import Cloud
 from lidjax.kernels.neighbors.host.parts.exact import exact_distances
 from lidjax.kernels.neighbors.host.parts.problem import Problem
 from lidjax.kernels.neighbors.request import Answer, Request
-from lidjax.kernels.neighbors.source import difference
 from lidjax.kernels.threads import Progress
 
 _NEIGHBORS_PER_BATCH = 2**15  # Ctrl-C waits for the batches that have begun.
@@ -84,6 +83,4 @@ def _batches(queries: np.ndarray, count: int) -> list[np.ndarray]:
 def _points(cloud: Cloud) -> Float[np.ndarray, "rows columns"]:
     if not cloud.rounded and np.isfinite(cloud.lengths).all():
         return cloud.values.astype(np.float64)
-    rows = cloud.source.read(cloud.ids)
-    moved = rows.astype(np.float64) if cloud.origin is None else difference(rows, cloud.origin)
-    return moved * cloud.scale
+    return cloud.source.read_about(cloud.ids, cloud.origin) * cloud.scale

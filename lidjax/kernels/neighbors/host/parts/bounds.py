@@ -16,7 +16,7 @@ from jaxtyping import Array, Float, Int
 from lidjax.kernels import threads
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors.host.parts.screen import in_steps, run, squared_lengths, take
-from lidjax.kernels.neighbors.host.parts.visits import as_visits, pack_into_lists
+from lidjax.kernels.neighbors.host.parts.visits import as_lists, as_visits
 from lidjax.kernels.neighbors.rounding import product, product_error
 
 _TILES_AT_ONCE = 64
@@ -86,38 +86,33 @@ def tiles_in_reach(
         from_home: The most that each query's distance from its tile's centre can be.
     """
     # A first, coarse bound serves a whole visit of queries to their own tile, and leaves few tiles.
-    visits = as_visits(homes, asked)
+    visits = as_visits(homes)
     farthest = visits.spread(from_home + reach).max(axis=1, keepdims=True)
-    visit, tiles = np.divmod(np.flatnonzero(apart.gaps[visits.tiles] < farthest), len(apart.gaps))
+    visit, tiles = np.divmod(np.flatnonzero(apart.gaps[visits.owners] < farthest), len(apart.gaps))
 
     # Those go to the kernel in lists of one length, each with the queries of its visit.
     length = blocks().tile // 4
-    owner, slots = pack_into_lists(np.bincount(visit), length)
-
-    def listed(per_tile: np.ndarray, padding: float) -> np.ndarray:
-        table = np.full(len(owner) * length, padding, per_tile.dtype)
-        table[slots] = per_tile
-        return table.reshape(-1, length)
-
-    pairs = visits.tiles[visit], tiles
-    listed_tiles = listed(tiles.astype(np.int32), 0)
+    counts = np.bincount(visit)
+    lists = as_lists(np.arange(len(counts)), counts, length)
+    owner, pairs = lists.owners, (visits.owners[visit], tiles)
+    listed_tiles = lists.spread(tiles.astype(np.int32))
     arguments = (
-        visits.tiles[owner],
+        visits.owners[owner],
         visits.spread(asked)[owner],
         listed_tiles,
-        listed(apart.gaps[pairs], np.inf),
-        listed(apart.inverse_distances[pairs], 0),
+        lists.spread(apart.gaps[pairs], np.inf),
+        lists.spread(apart.inverse_distances[pairs]),
     )
     positions = visits.spread(np.arange(len(asked), dtype=np.int32))[owner]
     limits = visits.spread(reach, -np.inf)[owner]
     whole = queries, apart.centres, apart.moved_centres
-    per_step = max(blocks().visited // 8 // (visits.visitors * length), 1)
+    per_step = max(blocks().visited // 8 // (visits.length * length), 1)
 
     def of_lists(some: slice) -> InReach:
         bounds = run(_bounds, whole, tuple(part[some] for part in arguments), per_step, steps=4)
         near = np.flatnonzero(bounds < limits[some, None]).astype(np.int32)
-        lines = near // visits.visitors
-        visitor = near + (lines // length - lines) * visits.visitors
+        lines = near // visits.length
+        visitor = near + (lines // length - lines) * visits.length
         near_tiles = listed_tiles[some].take(lines).astype(np.uint16)
         return InReach(positions[some].take(visitor), near_tiles, bounds.take(near))
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from lidjax.errors import InputError
 from lidjax.kernels.neighbors.rounding import COPY_UNITS, EPSILON, TOLERANCE, greatest_copy_distance
-from lidjax.kernels.neighbors.source import Matrix, Source, difference, row_lengths, rows_of
+from lidjax.kernels.neighbors.source import Matrix, Source, row_lengths, rows_of
 
 GREATEST_VALUE = 2.0**50  # Sums of the squares of such values still fit in float32.
 LEAST_DISTANCE = 2.0**-55  # The square of a shorter one would vanish in float32.
@@ -126,8 +126,7 @@ def _converted(
         return np.ascontiguousarray(picked, np.float32), False
     values, rounded = np.empty((len(ids), matrix.shape[1]), np.float32), False
     for step in source.steps(len(ids)):
-        stored = source.read(ids[step])
-        exact = stored.astype(np.float64) if origin is None else difference(stored, origin)
+        exact = source.read_about(ids[step], origin)
         exact *= scale
         values[step] = exact
         rounded = rounded or bool((values[step] != exact).any())

@@ -19,10 +19,6 @@ from lidjax.kernels.neighbors.rounding import least_half_squares, product, scree
 WORD = 32  # Pairs whose verdicts share one integer.
 NEVER = np.float32(-1e37)  # The bias of a row that is only padding.
 
-# Each worker runs its own kernel. Handing parts of its short loops to other threads costs a CPU
-# a fifth of the time. Other devices have no such pass.
-_ONE_CORE_EACH = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-
 Tiles = Float[Array, "tiles size width"]
 Coordinates = Float[Array, "places width"]
 
@@ -45,7 +41,7 @@ def in_steps(step: Callable[..., Array]) -> Callable[..., Array]:
         return lax.fori_loop(0, count, add_result, results)
 
     static = tuple(step.__kwdefaults__ or ())
-    return jax.jit(loop, static_argnames=static, compiler_options=_ONE_CORE_EACH)
+    return jax.jit(loop, static_argnames=static)
 
 
 def run(

@@ -13,37 +13,29 @@ from lidjax.kernels.ranges import joined_ranges
 Indices = Int[np.ndarray, "pairs"]
 
 
-class Visits(NamedTuple):
-    """Each visit takes up to `visitors` queries to one tile.
+class Lists(NamedTuple):
+    """Items in padded lists of one length. An owner has as many lists as its items need."""
 
-    Attributes:
-        slots: Each pair's place in the table of visits and visitors.
-        places: The place of each pair's query among the coordinates on the device.
-    """
+    owners: Int[np.ndarray, "lists"]
+    length: int
+    slots: Int[np.ndarray, "items"]  # Each item's place in the flattened table of lists.
 
-    tiles: Int[np.ndarray, "visits"]
-    visitors: int
-    slots: Indices
-    places: Indices
-
-    def spread(self, per_pair: np.ndarray, padding: float = 0) -> np.ndarray:
-        """The pairs' values in a table of [visits, visitors]."""
-        table = np.full(len(self.tiles) * self.visitors, padding, per_pair.dtype)
-        table[self.slots] = per_pair
-        return table.reshape(-1, self.visitors)
-
-    def run(
-        self, kernel: Callable[..., Array], whole: screen.Visited, *more: Any, **static: int
-    ) -> np.ndarray:
-        """One of the kernels of `screen`, on every visit."""
-        _, size, width = whole[1].shape
-        per_step = max(blocks().visited // (size * max(self.visitors, width)), 1)
-        lists = self.tiles, self.spread(self.places), *more
-        return screen.run(kernel, whole, lists, per_step, steps=8, **static)
+    def spread(self, per_item: np.ndarray, padding: float = 0) -> np.ndarray:
+        """The items' values in a table of [lists, length]."""
+        table = np.full(len(self.owners) * self.length, padding, per_item.dtype)
+        table[self.slots] = per_item
+        return table.reshape(-1, self.length)
 
 
-def as_visits(tiles: Indices, places: Indices) -> Visits:
-    """`tiles` is sorted."""
+def as_lists(owners: Indices, counts: Indices, length: int) -> Lists:
+    """The items are sorted by owner, and these owners have so many each."""
+    lists = -(-counts // length)
+    first_slots = (np.cumsum(lists) - lists) * length
+    return Lists(owners.repeat(lists).astype(np.int32), length, joined_ranges(first_slots, counts))
+
+
+def as_visits(tiles: Indices) -> Lists:
+    """A visit takes a list of queries to the tile that owns it. `tiles` is sorted."""
     starts = np.flatnonzero(np.r_[True, tiles[1:] != tiles[:-1]][: len(tiles)])
     counts = np.diff(starts, append=len(tiles))
     # Larger visits multiply faster, but on average half of each tile's last visit is padding.
@@ -52,18 +44,18 @@ def as_visits(tiles: Indices, places: Indices) -> Visits:
         visitors //= 4
     elif per_tile > 8 * visitors or (counts % (4 * visitors) == 0).sum() > len(counts) / 2:
         visitors *= 4
-    owners, slots = pack_into_lists(counts, visitors)
-    return Visits(tiles[starts[owners]].astype(np.int32), visitors, slots, places)
+    return as_lists(tiles[starts], counts, visitors)
 
 
-def pack_into_lists(
-    counts: Int[np.ndarray, "owners"], length: int
-) -> tuple[Int[np.ndarray, "lists"], Int[np.ndarray, "items"]]:
-    """Gives each owner as many lists of this length as its items need. Those are sorted by owner.
-
-    Returns:
-        The owner of each list, and each item's place in the flattened table of lists.
-    """
-    lists = -(-counts // length)
-    first_slots = (np.cumsum(lists) - lists) * length
-    return np.repeat(np.arange(len(counts)), lists), joined_ranges(first_slots, counts)
+def run_visits(
+    kernel: Callable[..., Array],
+    whole: screen.Visited,
+    visits: Lists,
+    *per_pair: Any,
+    **static: int,
+) -> np.ndarray:
+    """One of the kernels of `screen`, on every visit. It gets the queries' places first."""
+    _, size, width = whole[1].shape
+    per_step = max(blocks().visited // (size * max(visits.length, width)), 1)
+    lists = visits.owners, *map(visits.spread, per_pair)
+    return screen.run(kernel, whole, lists, per_step, steps=8, **static)

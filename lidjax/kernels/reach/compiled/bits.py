@@ -12,8 +12,17 @@ from jax import lax
 from jaxtyping import Array, Int
 
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.reach.fanin import Table
-from lidjax.kernels.reach.flow import Flow, Schedule, add_growth, words_per_node
+from lidjax.kernels.prepared import PreparedGraph, prepare
+from lidjax.kernels.reach.compiled.fanin import Table
+from lidjax.kernels.reach.compiled.flow import (
+    Flow,
+    Schedule,
+    add_growth,
+    host_flow,
+    prepared_flow,
+    words_per_node,
+)
+from lidjax.kernels.reach.request import Request
 from lidjax.kernels.sharding import count_shards, on_shards, shared_out
 
 # A CPU stores all that it is about to sum, here a word for each bit. So slabs are added up first.
@@ -22,8 +31,24 @@ _SLABS = 16
 Block = Int[Array, "lanes bits"]  # The source behind each bit of a row, or -1 for padding.
 
 
-def balls_of_all(flow: Flow, schedule: Schedule) -> Int[Array, "nodes radii"]:
-    """The ball of every node. Bits flow against the edges, so a node gets those that it reaches."""
+def build(request: Request) -> Flow:
+    """Bits flow along the edges from some nodes, which each count their own.
+
+    For all nodes they flow against the edges, so that a node gets the bits of those it reaches.
+    """
+    graph, directed, along_edges = request.graph, request.directed, request.nodes is not None
+    # A mask stays an argument of the kernel, so that another mask does not compile again.
+    if request.is_traced or isinstance(graph, PreparedGraph) or request.edge_mask is not None:
+        prepared = prepare(graph, directed=directed)
+        return prepared_flow(prepared, request.edge_mask, along_edges=along_edges)
+    reverse = directed and not along_edges
+    return host_flow(request.lists.T.tocsr() if reverse else request.lists, directed=directed)
+
+
+def search(flow: Flow, request: Request) -> Int[Array, "sources radii"]:
+    schedule, nodes = Schedule.of(request.radii.tolist(), flow.num_nodes), request.nodes
+    if nodes is not None:
+        return _balls_of_some(flow, schedule, nodes, _block_shape(flow, len(nodes)))
     block_shape = _block_shape(flow, flow.num_nodes)
     most_entries = len(flow.origins)
     if not is_traced(flow.offsets):
@@ -31,13 +56,6 @@ def balls_of_all(flow: Flow, schedule: Schedule) -> Int[Array, "nodes radii"]:
         block_offsets = np.append(offsets[:: block_shape[0] * block_shape[1]], offsets[-1])
         most_entries = max(int(np.diff(block_offsets).max()), 1)
     return _balls_of_all(flow, schedule, block_shape, most_entries)
-
-
-def balls_of_some(
-    flow: Flow, schedule: Schedule, sources: Int[Array, "sources"]
-) -> Int[Array, "sources radii"]:
-    """The balls of some nodes. Bits flow along the edges, and each source counts its own."""
-    return _balls_of_some(flow, schedule, sources, _block_shape(flow, len(sources)))
 
 
 def _block_shape(flow: Flow, num_sources: int) -> tuple[int, int]:

@@ -6,13 +6,14 @@ the pairs that are new, with no table of visited nodes and none of its cache mis
 """
 
 import math
-import os
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 from scipy import sparse
+
+from lidjax.kernels import threads
+from lidjax.kernels.reach.request import Request
 
 _PAIRS_PER_BATCH = 2**18  # Few enough to stay in a core's cache.
 _MAX_PAIRS_PER_BATCH = 2**24
@@ -27,50 +28,44 @@ class Searched(NamedTuple):
 
     Attributes:
         sizes: The size of each source's ball at each radius.
-        pairs: How many pairs were sorted in all.
+        pairs_per_source: How many pairs were sorted, on average.
         hops: How many hops were made before the last radius, or before nothing new was found.
     """
 
     sizes: Int[np.ndarray, "sources radii"]
-    pairs: int
+    pairs_per_source: float
     hops: int
 
 
-def trial(
-    lists: sparse.csr_array, sources: Nodes, radii: Nodes, directed: bool, max_pairs: float
-) -> Searched | None:
+def trial(request: Request, max_pairs: float) -> Searched | None:
     """Searches from a few of the sources. Gives up past `max_pairs` pairs for each of them."""
-    num_drawn = min(_TRIAL_SOURCES, len(sources))
-    drawn = np.random.default_rng(0).choice(sources, num_drawn, replace=False)
-    budget = min(max_pairs * num_drawn, _MAX_PAIRS_PER_BATCH)
-    return _search_batch(lists, drawn, radii, directed, budget)
+    sources = request.sources
+    drawn = np.random.default_rng(0).choice(
+        sources, min(_TRIAL_SOURCES, len(sources)), replace=False
+    )
+    return _search_batch(request, drawn, min(max_pairs * len(drawn), _MAX_PAIRS_PER_BATCH))
 
 
-def searched_balls(
-    lists: sparse.csr_array, sources: Nodes, radii: Nodes, directed: bool, pairs_per_source: float
-) -> Int[np.ndarray, "sources radii"]:
-    """The size of each source's ball at each radius.
+def build(request: Request) -> int:
+    """The number of sources in a batch, from what a few of them take."""
+    tried = trial(request, math.inf)
+    if tried is None:
+        return 1
+    most_sources = max(2 ** (32 - _source_shift(request.lists)), _MIN_SOURCES_PER_BATCH)
+    return int(np.clip(_PAIRS_PER_BATCH // tried.pairs_per_source, 1, most_sources))
 
-    Args:
-        lists: Row v holds the nodes that v leads to.
-        sources: The nodes to search from.
-        radii: Ascending numbers of hops.
-        directed: False promises that `lists` is symmetric.
-        pairs_per_source: What a `trial` took, which sets the size of a batch.
-    """
 
-    def search(batch: Nodes) -> np.ndarray:
+def search(batch_size: int, request: Request) -> Int[np.ndarray, "sources radii"]:
+    def of_batch(batch: Nodes) -> np.ndarray:
         budget = _MAX_PAIRS_PER_BATCH if len(batch) > 1 else math.inf
-        found = _search_batch(lists, batch, radii, directed, budget)
+        found = _search_batch(request, batch, budget)
         if found is not None:
             return found.sizes
-        return np.concatenate([search(half) for half in np.array_split(batch, 2)])
+        return np.concatenate([of_batch(half) for half in np.array_split(batch, 2)])
 
-    most_sources = max(2 ** (32 - _source_shift(lists)), _MIN_SOURCES_PER_BATCH)
-    batch_size = int(np.clip(_PAIRS_PER_BATCH // pairs_per_source, 1, most_sources))
-    batches = [sources[start : start + batch_size] for start in range(0, len(sources), batch_size)]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:  # NumPy sorts without the GIL.
-        return np.concatenate(list(threads.map(search, batches)))
+    sources = request.sources
+    batches = [sources[some] for some in threads.slices(len(sources), batch_size)]
+    return np.concatenate(list(threads.in_parallel(of_batch, batches)))
 
 
 def _source_shift(lists: sparse.csr_array) -> int:
@@ -78,10 +73,9 @@ def _source_shift(lists: sparse.csr_array) -> int:
     return (lists.shape[0] - 1).bit_length() + 1
 
 
-def _search_batch(
-    lists: sparse.csr_array, sources: Nodes, radii: Nodes, directed: bool, max_pairs: float
-) -> Searched | None:
+def _search_batch(request: Request, sources: Nodes, max_pairs: float) -> Searched | None:
     """None if the search would sort more than `max_pairs` pairs."""
+    lists, radii = request.lists, request.radii
     shift = _source_shift(lists)
     dtype: Any = np.uint32 if shift < 32 and len(sources) <= 2 ** (32 - shift) else np.uint64
     node_bits = dtype(2**shift - 1)
@@ -109,9 +103,9 @@ def _search_batch(
         is_new[1:] &= (pairs[1:] ^ pairs[:-1]) > 1
 
         # In an undirected graph, a hop leads back by one level at most.
-        earlier = np.concatenate([earlier, frontier]) if directed else frontier
+        earlier = np.concatenate([earlier, frontier]) if request.directed else frontier
         frontier = pairs.compress(is_new) ^ 1
         hops += 1
         new_per_source = np.diff(np.searchsorted(frontier, source_starts), append=len(frontier))
         growth[np.searchsorted(radii, hops)] += new_per_source
-    return Searched(growth.cumsum(axis=0, dtype=np.int32).T, num_pairs, hops)
+    return Searched(growth.cumsum(axis=0, dtype=np.int32).T, num_pairs / len(sources), hops)

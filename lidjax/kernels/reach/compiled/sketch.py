@@ -21,8 +21,14 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 from lidjax.data.graph import count_nodes
 from lidjax.errors import check_count
 from lidjax.kernels.prepared import prepare
-from lidjax.kernels.reach.balls import check_result_size
-from lidjax.kernels.reach.flow import Flow, Schedule, add_growth, prepared_flow, words_per_node
+from lidjax.kernels.reach.compiled.flow import (
+    Flow,
+    Schedule,
+    add_growth,
+    prepared_flow,
+    words_per_node,
+)
+from lidjax.kernels.reach.request import check_result_size
 from lidjax.kernels.rows import checked_mask
 from lidjax.kernels.sharding import count_shards, on_shards
 

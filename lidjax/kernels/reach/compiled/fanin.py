@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, Shaped
 
+from lidjax.kernels.backend import on_cpu
+
 _PIECE_WIDTH = 8
 
 Table = Shaped[Array, "table_rows lanes"]
@@ -75,10 +77,6 @@ def _unfused(compute: Callable[[], Array], level: Array) -> Array:
     if not on_cpu():
         return compute()
     return jax.lax.cond(level[0, 0] >= 0, compute, lambda: jnp.zeros_like(compute()))
-
-
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
 
 
 def fan_in(offsets: np.ndarray, neighbors: np.ndarray, entries: np.ndarray | None) -> FanIn:

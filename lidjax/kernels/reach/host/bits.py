@@ -1,4 +1,4 @@
-"""The method of `bits`, in NumPy. On a CPU it is the faster of the two, and compiles nothing.
+"""The compiled method of bits, in NumPy. On a CPU it is the faster, and compiles nothing.
 
 Every node carries one bit for each source of a block, and a hop is the OR of its neighbours' rows.
 The rows are sorted by degree, so that a batch of them takes one dense gather and one reduction.
@@ -14,6 +14,7 @@ from scipy import sparse
 
 from lidjax.kernels import threads
 from lidjax.kernels.ranges import joined_ranges
+from lidjax.kernels.reach.request import Request
 
 _WORDS_PER_NODE = 16
 _SMALL_TABLE_WORDS = 2**17  # If the bits of all sources fit in so few, they form a single block.
@@ -40,23 +41,26 @@ class _Layout(NamedTuple):
     batches: list[_Batch]
 
 
-def balls_of_all(
-    lists: sparse.csr_array, radii: Radii, directed: bool
-) -> Int[np.ndarray, "nodes radii"]:
-    """The size of every node's ball at each radius.
+def build(request: Request) -> Bool[np.ndarray, "nodes"] | None:
+    """The leaves of an undirected graph, if it has enough of them to take them out."""
+    if request.directed:
+        return None
+    is_leaf = _leaves(request.lists)
+    has_enough = np.count_nonzero(is_leaf) >= _LEAST_SHARE_OF_LEAVES * request.num_nodes
+    return is_leaf if has_enough else None
 
-    Args:
-        lists: Row v holds the nodes that v leads to, without loops or repeats.
-        radii: Ascending numbers of hops.
-        directed: False promises that `lists` is symmetric.
-    """
-    num_nodes = lists.shape[0]
-    if not directed:
-        is_leaf = _leaves(lists)
-        if np.count_nonzero(is_leaf) >= _LEAST_SHARE_OF_LEAVES * num_nodes:
-            return _balls_without_leaves(lists, is_leaf, radii).T
-    incoming = lists.T.tocsr() if directed else lists
-    return _sources_within(_layout(lists), np.arange(num_nodes), incoming, radii).T
+
+def search(
+    is_leaf: Bool[np.ndarray, "nodes"] | None, request: Request
+) -> Int[np.ndarray, "sources radii"]:
+    """It counts around every node, however few are asked for."""
+    lists, radii = request.lists, request.radii
+    if is_leaf is not None:
+        sizes = _balls_without_leaves(lists, is_leaf, radii)
+    else:
+        incoming = lists.T.tocsr() if request.directed else lists
+        sizes = _sources_within(_layout(lists), np.arange(request.num_nodes), incoming, radii)
+    return sizes.T if request.nodes is None else sizes.T[request.nodes]
 
 
 def _leaves(lists: sparse.csr_array) -> Bool[np.ndarray, "nodes"]:

@@ -12,8 +12,9 @@ from jaxtyping import Array, Bool, Int
 from scipy import sparse
 
 from lidjax.kernels.adjacency import Adjacency
+from lidjax.kernels.backend import on_cpu
 from lidjax.kernels.prepared import PreparedGraph, layouts
-from lidjax.kernels.reach.fanin import FanIn, Table, fan_in, on_cpu
+from lidjax.kernels.reach.compiled.fanin import FanIn, Table, fan_in
 
 _MAX_UNCHECKED_HOPS = 4
 _MAX_TABLE_WORDS = 2**27

@@ -1,0 +1,1 @@
+"""The exact methods of a plain call, a file each."""
