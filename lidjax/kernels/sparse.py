@@ -131,6 +131,14 @@ def canonical(csr: sparse.csr_array) -> sparse.csr_array:
     return csr
 
 
+def joined_ranges(
+    starts: Int[np.ndarray, "ranges"], lengths: Int[np.ndarray, "ranges"]
+) -> Int[np.ndarray, "numbers"]:
+    """The numbers of these ranges, one after another, such as the entries of some rows."""
+    places_in_result = lengths.cumsum() - lengths
+    return np.arange(lengths.sum()) + (starts - places_in_result).repeat(lengths)
+
+
 def with_even_entries(matrix: SparseMatrix) -> SparseMatrix:
     """A host matrix with padding entries added, so that the cores can share them equally.
 

@@ -10,12 +10,11 @@ from scipy import sparse
 
 from lidjax.kernels import threads
 from lidjax.kernels.neighbors import choose, searcher
-from lidjax.kernels.neighbors.host.parts.best import MISSING, Found
+from lidjax.kernels.neighbors.host.parts.best import MISSING, nearest_of
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.searcher import Ids, Searcher
 from lidjax.kernels.neighbors.source import Source
 from lidjax.kernels.rows import CheckedRows
-from lidjax.kernels.threads import Progress
 
 _BYTES_PER_VALUE = 20  # A search holds a float32 row in up to five forms.
 
@@ -25,7 +24,11 @@ def outgrows(matrix: Any, memory_gb: float) -> bool:
 
 
 def search_in_pieces(
-    request: Request, metric: str, memory_gb: float, indexed: Searcher | None, progress: Progress
+    request: Request,
+    metric: str,
+    memory_gb: float,
+    indexed: Searcher | None,
+    progress: threads.Progress,
 ) -> Answer:
     """Each piece of queries meets each piece of rows, and keeps the k nearest so far.
 
@@ -34,7 +37,7 @@ def search_in_pieces(
     row_pieces = [request.rows.used] if indexed else _pieces(request.rows, memory_gb)
     query_pieces = row_pieces if request.among_themselves else _pieces(request.queries, memory_gb)
 
-    def search_of(row_ids: Ids) -> Callable[[Ids | None, Progress], Answer]:
+    def search_of(row_ids: Ids) -> Callable[[Ids | None, threads.Progress], Answer]:
         if choose.must_be_compiled([], request.method):
             return functools.partial(_compiled, request, metric, row_ids)
         piece = indexed or searcher.convert(request.rows, row_ids, metric)
@@ -55,7 +58,8 @@ def search_in_pieces(
             found, method = (answer.rows, answer.distances), answer.method
             recalls.append(answer.recall)
             if row_ids is not row_pieces[0]:
-                found = _nearest_of_both((rows[ids], distances[ids]), found)
+                both = np.hstack([distances[ids], answer.distances], dtype=np.float32)
+                found = nearest_of(np.hstack([rows[ids], answer.rows]), both, request.k)
             asked = ids if len(ids) < len(rows) else slice(None)
             rows[asked], distances[asked] = found
         del search  # So that two pieces never share the memory.
@@ -73,14 +77,8 @@ def _pieces(source: Source, memory_gb: float) -> list[Ids]:
     return np.array_split(source.used, count)
 
 
-def _nearest_of_both(first: Found, second: Found) -> Found:
-    rows, distances = map(np.hstack, zip(first, second, strict=True))
-    nearest = np.argsort(distances, axis=1, kind="stable")[:, : first[0].shape[1]]
-    return np.take_along_axis(rows, nearest, axis=1), np.take_along_axis(distances, nearest, axis=1)
-
-
 def _compiled(
-    request: Request, metric: str, row_ids: Ids, query_ids: Ids | None, progress: Progress
+    request: Request, metric: str, row_ids: Ids, query_ids: Ids | None, progress: threads.Progress
 ) -> Answer:
     """The compiled search of one piece, which it may share out among several devices."""
 

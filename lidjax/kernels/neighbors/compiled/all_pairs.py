@@ -84,21 +84,16 @@ def _as_points(matrices: list[Any], masks: list[Any], metric: str) -> list[Point
     """The rows in the layout that is faster for them, dense or sparse, and the queries alike."""
     if metric == "euclidean" and all(map(_holds_long_integers, matrices)):
         return list(map(_integers_in_two_parts, matrices, masks))
-    values = [_in_faster_layout(matrix) for matrix in matrices]
-    if isinstance(values[0], SparseMatrix):
-        values = [values[0], *map(_as_sparse, matrices[1:])]
+    values = [rows.as_rows(matrix) for matrix in matrices]
+    searched = values[0]
+    if isinstance(searched, SparseMatrix) and rows.stays_sparse(
+        len(searched.values), searched.shape
+    ):
+        values = [searched, *map(_as_sparse, matrices[1:])]
     else:
         values = list(map(rows.as_dense, values))
     precision = max(float(jnp.finfo(rows.stored(v).dtype).eps) for v in values)
     return [Points(v, used, precision=precision) for v, used in zip(values, masks, strict=True)]
-
-
-def _in_faster_layout(matrix: Any) -> rows.Rows:
-    """`as_rows`, which here also converts a matrix that is sparse on the device already."""
-    values = rows.as_rows(matrix)
-    if isinstance(values, SparseMatrix) and not rows.stays_sparse(len(values.values), values.shape):
-        return rows.as_dense(values)
-    return values
 
 
 def _in_two_parts(matrices: list[np.ndarray], masks: list[Any], unit: bool) -> list[Points]:
@@ -163,7 +158,7 @@ def _search(
     def run(asked: Array, x: Points, q: Points, own_row: Array | None) -> Found:
         bound = _METRICS[metric](x, q, blocks)
         indices, distances = search_groups(
-            bound, x.used, q.used, asked, k, own_row=own_row, skip_copies=skip_copies, blocks=blocks
+            bound, x, q, asked, k, own_row=own_row, skip_copies=skip_copies, blocks=blocks
         )
         return indices, distances * metrics.power_of_two(bound.unit_exponent)
 

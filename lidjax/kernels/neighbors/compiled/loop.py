@@ -7,16 +7,17 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.kernels.backend import Blocks
-from lidjax.kernels.neighbors.compiled.metrics import Candidates, Metric, Queries, pad_rows
+from lidjax.kernels.neighbors.compiled.metrics import Candidates, Metric, Points, Queries, pad_rows
 from lidjax.kernels.neighbors.rounding import TOLERANCE
+from lidjax.kernels.sparse import SparseMatrix
 
 Found = tuple[Int[Array, "queries k"], Float[Array, "queries k"]]
 
 
 def search_groups(
     metric: Metric,
-    row_used: Bool[Array, "rows"],
-    query_used: Bool[Array, "queries"],
+    x: Points,
+    q: Points,
     asked: Queries,
     k: int,
     *,
@@ -33,9 +34,9 @@ def search_groups(
     score allows it to be nearer. Any other query visits the groups, best first, until none can be.
     Queries that equal one row share a visit, since a dead layer or a blank record can have many.
     """
-    num_rows, num_queries, count = len(row_used), len(asked), k + blocks.spare
-    blocks = _fitted_to_memory(blocks, metric, num_rows, count)
-    bias = pad_rows(jnp.where(row_used, metric.bias, -jnp.inf), blocks.group, -jnp.inf)
+    num_rows, num_queries, count = len(x.used), len(asked), k + blocks.spare
+    blocks = _fitted_to_memory(blocks, x, q, count)
+    bias = pad_rows(jnp.where(x.used, metric.bias, -jnp.inf), blocks.group, -jnp.inf)
     bias = bias.reshape(-1, blocks.group)
 
     def nearest(
@@ -45,7 +46,7 @@ def search_groups(
         inside = jnp.minimum(rows, num_rows - 1)
         distances, copies = metric.pairs(queries, inside)
         twin = jnp.where(distances == 0, inside, num_rows).min(axis=1)
-        allowed = (rows < num_rows) & row_used[inside] & query_used[queries, None]
+        allowed = (rows < num_rows) & x.used[inside] & q.used[queries, None]
         if skip_copies:
             allowed &= ~copies
         if own_row is not None:
@@ -59,7 +60,7 @@ def search_groups(
     def in_doubt(queries: Queries, found: Found, best_unseen: Array) -> Bool[Array, "queries"]:
         """Whether a row with the best score not yet measured could be nearer than the k-th."""
         floor = metric.floor(queries, best_unseen)
-        return query_used[queries] & (floor < (1 - TOLERANCE) * found[1][:, -1])
+        return q.used[queries] & (floor < (1 - TOLERANCE) * found[1][:, -1])
 
     def members(groups: Int[Array, "queries groups"]) -> Candidates:
         rows = groups[:, :, None] * blocks.group + jnp.arange(blocks.group)
@@ -123,15 +124,20 @@ def search_groups(
     return jnp.where(jnp.isinf(distances), num_rows, rows).astype(jnp.int32), distances
 
 
-def _fitted_to_memory(blocks: Blocks, metric: Metric, num_rows: int, candidates: int) -> Blocks:
+def _fitted_to_memory(blocks: Blocks, x: Points, q: Points, candidates: int) -> Blocks:
     """Many rows, or wide sparse ones, get smaller steps of about `blocks.scores` numbers."""
 
     def how_many_fit(size: int, most: int) -> int:
         return min(max(blocks.scores // size, 1), most)
 
-    per_query = max(num_rows, metric.query_size, candidates * metric.pair_size)
+    query_size = pair_size = 1  # Dense rows are measured without being copied.
+    if isinstance(x.values, SparseMatrix) and isinstance(q.values, SparseMatrix):
+        # A sparse query is made dense, and then multiplied by every entry of the rows.
+        query_size = max(x.values.shape[1], len(x.values.values) if blocks.scatters else 0)
+        pair_size = q.values.widest + x.values.widest
+    per_query = max(len(x.used), query_size, candidates * pair_size)
     queries = min(blocks.queries, 16 * how_many_fit(16 * per_query, blocks.queries))
-    per_group = blocks.group * metric.pair_size
+    per_group = blocks.group * pair_size
     page = how_many_fit(per_group, blocks.page)
     doubtful = how_many_fit(page * per_group, blocks.doubtful)
     return dataclasses.replace(blocks, queries=queries, page=page, doubtful=doubtful)

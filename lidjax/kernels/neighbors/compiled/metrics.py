@@ -50,8 +50,6 @@ class Metric:
         bias: Added to each row's scores.
         unit_exponent: True distances are 2^this times those above.
         equal_at_zero: Whether two points at distance 0 are equally far from any third.
-        query_size: The numbers that `scores` holds for each query, besides its result.
-        pair_size: The numbers that `pairs` holds for each pair.
     """
 
     scores: Callable[[Queries], Float[Array, "padded_rows queries"]]
@@ -60,8 +58,6 @@ class Metric:
     bias: Float[Array, "rows"] | float = 0.0
     unit_exponent: Int[Array, ""] | int = 0
     equal_at_zero: bool = True
-    query_size: int = 1
-    pair_size: int = 1
 
 
 def euclidean(x: Points, q: Points, blocks: Blocks) -> Metric:
@@ -101,8 +97,6 @@ def euclidean(x: Points, q: Points, blocks: Blocks) -> Metric:
         pairs=pairs,
         bias=-x_squares / 2,
         unit_exponent=exponent,
-        query_size=_query_size(x.values, blocks),
-        pair_size=_pair_size(x.values, q.values),
     )
 
 
@@ -123,13 +117,7 @@ def jaccard(x: Points, q: Points, blocks: Blocks) -> Metric:
         distances = distance((a * b).sum(axis=-1), q_sizes[queries, None] + x_sizes[rows])
         return distances, distances == 0
 
-    return Metric(
-        scores=scores,
-        floor=lambda _, score: -score,
-        pairs=pairs,
-        query_size=_query_size(x.values, blocks),
-        pair_size=_pair_size(x.values, q.values),
-    )
+    return Metric(scores, lambda _, score: -score, pairs)
 
 
 def precomputed(x: Points, q: Points, blocks: Blocks) -> Metric:
@@ -204,20 +192,6 @@ def aligned(
         return jnp.pad(a, (0, x.widest))[None], jnp.hstack([shared, jnp.where(slots < 0, b, 0)])
 
     return jax.vmap(one_query)(queries, rows)
-
-
-def _query_size(x: Rows, blocks: Blocks) -> int:
-    """A sparse query is made dense, and then multiplied by every entry of the rows."""
-    if not isinstance(x, SparseMatrix):
-        return 1
-    return max(x.shape[1], len(x.values)) if blocks.scatters else x.shape[1]
-
-
-def _pair_size(x: Rows, q: Rows) -> int:
-    """What `aligned` builds for sparse rows. XLA measures dense rows without copying them."""
-    if not (isinstance(q, SparseMatrix) and isinstance(x, SparseMatrix)):
-        return 1
-    return q.widest + x.widest
 
 
 def _nearest_tf32(x: Rows) -> Array:

@@ -13,26 +13,24 @@ from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors.host.parts import screen, tiling
 from lidjax.kernels.neighbors.host.parts.best import (
     Best,
+    Indices,
     Pairs,
+    first_guesses,
+    join,
     merged,
     of_interest,
-    stacked,
 )
 from lidjax.kernels.neighbors.host.parts.cloud import Cloud
 from lidjax.kernels.neighbors.host.parts.exact import measure
-from lidjax.kernels.neighbors.host.parts.guesses import first_guesses
 from lidjax.kernels.neighbors.host.parts.problem import Problem
 from lidjax.kernels.neighbors.host.parts.projection import Projection, reach_of
 from lidjax.kernels.neighbors.host.parts.screen import NEVER, in_steps, take
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.rounding import least_half_squares, screening_product
-from lidjax.kernels.threads import Progress
 
 _PAIRS_PER_TASK = 2**23
 _WIDE = 128  # From so many coordinates on, larger tiles repay the copying of each pair of them.
 _GUESSED_AT_ONCE = 2**12
-
-Indices = Int[np.ndarray, "pairs"]
 
 
 class Side(NamedTuple):
@@ -68,7 +66,7 @@ def build(problem: Problem) -> AllPairs:
 
 
 def search(
-    pairs: AllPairs, request: Request, progress: Progress, guessed: Best | None = None
+    pairs: AllPairs, request: Request, progress: threads.Progress, guessed: Best | None = None
 ) -> Answer:
     """Each tile of queries meets ever more tiles of rows, in rounds that shorten the radii.
 
@@ -139,8 +137,8 @@ def _guess(request: Request, queries: Side, rows: Side) -> Best:
         homes = np.arange(batch.start, batch.stop) // size % max(len(real) - 1, 1)
         return first_guesses(winners, measured, homes, real, request.k)
 
-    parts = threads.in_parallel(of_batch, threads.slices(len(request.queries), _GUESSED_AT_ONCE))
-    return stacked(parts)
+    batches = threads.slices(len(request.queries), _GUESSED_AT_ONCE)
+    return join(threads.in_parallel(of_batch, batches))
 
 
 def _round(
@@ -149,7 +147,7 @@ def _round(
     rows: Side,
     best: Best,
     meetings: Int[np.ndarray, "2 meetings"],
-    progress: Progress,
+    progress: threads.Progress,
 ) -> Best:
     """`best`, improved by `meetings`: tiles of queries, and the tile of rows that each meets."""
     size, mutual = rows.halves.shape[1], request.among_themselves

@@ -22,7 +22,6 @@ from lidjax.kernels.neighbors.host.parts.projection import Projection
 from lidjax.kernels.neighbors.host.parts.shortlists import Forest
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.rounding import TOLERANCE
-from lidjax.kernels.threads import Progress
 
 Queries = Int[np.ndarray, "asked"]
 
@@ -93,7 +92,9 @@ class _Candidates:
         pairs = measure(self.request, self.tiled_queries, self.tiled_rows, queries, found)
         return rows, np.where(rows == MISSING, np.inf, pairs.distances.reshape(rows.shape))
 
-    def nearest(self, points: Int[np.ndarray, "points"], count: int, progress: Progress) -> Found:
+    def nearest(
+        self, points: Int[np.ndarray, "points"], count: int, progress: threads.Progress
+    ) -> Found:
         """Of all queries. In the order of a tree's leaves, candidates are often still cached."""
         num_queries, k = len(self.request.queries), self.request.k
         queries = points - self.first_query
@@ -110,7 +111,7 @@ class _Candidates:
 
 
 @threads.one_blas_thread()
-def search(design: Design, request: Request, progress: Progress) -> Answer | None:
+def search(design: Design, request: Request, progress: threads.Progress) -> Answer | None:
     """None as soon as the first trees show that the recall would take too many."""
     k, recall, repeats = request.k, request.recall, design.repeats
     pairs = all_pairs.lay_out(request.rows, design.projection)

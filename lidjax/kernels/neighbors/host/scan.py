@@ -20,14 +20,13 @@ from jaxtyping import Array, Float, Int
 from lidjax.kernels import threads
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors.host.parts import tiling
-from lidjax.kernels.neighbors.host.parts.best import Found, Pairs, join
+from lidjax.kernels.neighbors.host.parts.best import Found, Indices, Pairs, join
 from lidjax.kernels.neighbors.host.parts.exact import measure_few
 from lidjax.kernels.neighbors.host.parts.problem import Problem
 from lidjax.kernels.neighbors.host.parts.projection import Projection, reach_of
 from lidjax.kernels.neighbors.host.parts.screen import NEVER, bits_for_tags, tagged
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.rounding import least_half_squares, screening_product
-from lidjax.kernels.threads import Progress
 
 _SPARE_GROUPS = 3  # Beyond k, among those that a query reads first.
 _SPARE_GUESSES = 7  # Beyond k, for the query itself, its copies, and rows that only seem near.
@@ -46,9 +45,7 @@ class _Costs(NamedTuple):
     rows: Int[np.ndarray, "queries rows"]
     costs: Float[np.ndarray, "queries rows"]
 
-    def within(
-        self, limits: Float[np.ndarray, "all_queries"]
-    ) -> tuple[Int[np.ndarray, "pairs"], Int[np.ndarray, "pairs"]]:
+    def within(self, limits: Float[np.ndarray, "all_queries"]) -> tuple[Indices, Indices]:
         """The query and the row of each pair that costs no more than the query's limit."""
         places = np.flatnonzero(self.costs <= limits.take(self.asked)[:, None])
         return self.asked.take(places // self.costs.shape[1]), self.rows.take(places)
@@ -87,7 +84,7 @@ def build(problem: Problem) -> Scan:
     return Scan(projection, members, extended.reshape(-1, size, width), layers)
 
 
-def search(scan: Scan, request: Request, progress: Progress) -> Answer | None:
+def search(scan: Scan, request: Request, progress: threads.Progress) -> Answer | None:
     """None if another method would be faster. It is too brief to report any progress."""
     num_queries, num_rows = len(request.queries), len(request.rows)
     is_few = num_queries < blocks().tile and num_queries * num_rows < _MOST_PAIRS
@@ -171,7 +168,7 @@ def _groups_within(
     table: Int[np.ndarray, "layers bands visitors"],
     of_bands: Int[np.ndarray, "queries bands"],
     limits: Float[np.ndarray, "queries"],
-) -> tuple[Int[np.ndarray, "pairs"], Int[np.ndarray, "pairs"]]:
+) -> tuple[Indices, Indices]:
     """Each query and group whose cost may be within the query's limit."""
     tag_bits = bits_for_tags(len(table) * _BANDS)
     greatest = limits.view(np.int32) | tag_bits

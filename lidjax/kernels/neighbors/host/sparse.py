@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from jaxtyping import Float, Int
 
 from lidjax.kernels import threads
@@ -27,7 +28,6 @@ from lidjax.kernels.neighbors.host.parts.problem import Problem
 from lidjax.kernels.neighbors.host.parts.sparse_products import Block
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.rounding import TOLERANCE, product_error
-from lidjax.kernels.threads import Progress
 
 _MEASURED_AT_ONCE = 2**18
 
@@ -50,7 +50,7 @@ def build(problem: Problem) -> bool:
     return problem.metric == "jaccard"
 
 
-def search(sets: bool, request: Request, progress: Progress) -> Answer:
+def search(sets: bool, request: Request, progress: threads.Progress) -> Answer:
     """The rows are shuffled, so that those met first give a fair radius even if sorted."""
     order = np.random.default_rng(0).permutation(len(request.rows)).astype(np.int32)
     rows = request.rows.take(order)
@@ -74,7 +74,7 @@ class _Search:
         self.sides = self._side(queries.rest), self._side(rows.rest)
         self.matrices = sparse_products.split(queries.rest.values, rows.rest.values)
 
-    def run(self, progress: Progress) -> Best:
+    def run(self, progress: threads.Progress) -> Best:
         """Tiles of rows meet all queries, in rounds that start from ever shorter radii."""
         request = self.request
         best = nothing_found(len(request.queries), request.k)
@@ -132,7 +132,8 @@ class _Search:
         products += (queries.squares[asked] - queries.errors[asked])[:, None]
         products += rows.squares[tile] - rows.errors[tile]
         if self.large:
-            products += large_columns.squared_distances(self.large[0][asked], self.large[1][tile])
+            large = self.large[0][asked], self.large[1][tile]
+            products += scipy.spatial.distance.cdist(*large, "sqeuclidean").astype(np.float32)
         return products
 
     def _measured(self, pairs: Pairs) -> Pairs:

@@ -7,7 +7,6 @@ from lidjax.kernels import threads
 from lidjax.kernels.neighbors.host.parts.best import Found
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.rows import CheckedRows
-from lidjax.kernels.threads import Progress
 
 _DISTANCES_AT_ONCE = 2**18
 
@@ -17,7 +16,7 @@ def build(x: CheckedRows) -> Bool[np.ndarray, "rows"]:
     return np.asarray(x.mask)
 
 
-def search(mask: Bool[np.ndarray, "rows"], request: Request, progress: Progress) -> Answer:
+def search(mask: Bool[np.ndarray, "rows"], request: Request, progress: threads.Progress) -> Answer:
     """Only a distance of 0 marks a copy."""
     table, k = np.asarray(request.queries.matrix), request.k
     dtype = np.float64 if table.dtype == np.float64 else np.float32

@@ -12,23 +12,26 @@ from jaxtyping import Array, Float, Int
 from lidjax.kernels import threads
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors.host.parts import bounds, screen, tiling
-from lidjax.kernels.neighbors.host.parts.best import MISSING, Best, Pairs, merged
+from lidjax.kernels.neighbors.host.parts.best import (
+    MISSING,
+    Best,
+    Indices,
+    Pairs,
+    first_guesses,
+    merged,
+)
 from lidjax.kernels.neighbors.host.parts.cloud import Cloud
 from lidjax.kernels.neighbors.host.parts.exact import measure
-from lidjax.kernels.neighbors.host.parts.guesses import first_guesses
 from lidjax.kernels.neighbors.host.parts.problem import Problem, likely_visits
 from lidjax.kernels.neighbors.host.parts.projection import Projection, reach_of
 from lidjax.kernels.neighbors.host.parts.visits import as_visits, run_visits
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.rounding import greatest_lengths, least_half_squares
-from lidjax.kernels.threads import Progress
 
 _MOST_TILES = 4096  # The bounds take memory for each pair of tiles, so beyond this, tiles grow.
 _MOST_BOUNDS = 2**25  # Pairs of a query and a tile in one batch.
 _MOST_QUERIES = 2**14  # In one batch.
 _FIRST_ROUND = 3  # Tiles for each query. Each later round has four times as many.
-
-Indices = Int[np.ndarray, "pairs"]
 
 
 class Queries(NamedTuple):
@@ -123,7 +126,7 @@ def build(problem: Problem) -> TileIndex:
     return TileIndex(projection, cuts, rows, tiles, apart)
 
 
-def search(index: TileIndex, request: Request, progress: Progress) -> Answer:
+def search(index: TileIndex, request: Request, progress: threads.Progress) -> Answer:
     queries = index.rows if request.among_themselves else index.placed(request.queries)
     places = np.flatnonzero(queries.tiled.real).astype(np.int32)
     most = min(_MOST_QUERIES, _MOST_BOUNDS // max(len(index.tiles), 8 * request.k))

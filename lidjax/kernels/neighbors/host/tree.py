@@ -13,7 +13,6 @@ from lidjax.kernels.neighbors.host.parts.cloud import Cloud
 from lidjax.kernels.neighbors.host.parts.exact import exact_distances
 from lidjax.kernels.neighbors.host.parts.problem import Problem
 from lidjax.kernels.neighbors.request import Answer, Request
-from lidjax.kernels.threads import Progress
 
 _NEIGHBORS_PER_BATCH = 2**15  # Ctrl-C waits for the batches that have begun.
 _LEAST_BATCH = 256  # Queries. A thread takes longer to start than fewer take to answer.
@@ -27,7 +26,7 @@ def build(problem: Problem) -> Tree:
     return scipy.spatial.cKDTree(_points(problem.rows), leafsize=24, balanced_tree=False)
 
 
-def search(tree: Tree, request: Request, progress: Progress) -> Answer:
+def search(tree: Tree, request: Request, progress: threads.Progress) -> Answer:
     mutual, k = request.among_themselves, request.k
     points = tree.data if mutual else _points(request.queries)
     rows = np.empty((len(points), k), np.int32)

@@ -12,13 +12,12 @@ from jax import lax
 from jaxtyping import Array, Int
 
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.prepared import PreparedGraph, prepare
+from lidjax.kernels.prepared import prepare
 from lidjax.kernels.reach.compiled.fanin import Table
 from lidjax.kernels.reach.compiled.flow import (
     Flow,
     Schedule,
     add_growth,
-    host_flow,
     prepared_flow,
     words_per_node,
 )
@@ -36,13 +35,8 @@ def build(request: Request) -> Flow:
 
     For all nodes they flow against the edges, so that a node gets the bits of those it reaches.
     """
-    graph, directed, along_edges = request.graph, request.directed, request.nodes is not None
-    # A mask stays an argument of the kernel, so that another mask does not compile again.
-    if request.is_traced or isinstance(graph, PreparedGraph) or request.edge_mask is not None:
-        prepared = prepare(graph, directed=directed)
-        return prepared_flow(prepared, request.edge_mask, along_edges=along_edges)
-    reverse = directed and not along_edges
-    return host_flow(request.lists.T.tocsr() if reverse else request.lists, directed=directed)
+    prepared = prepare(request.graph, directed=request.directed)
+    return prepared_flow(prepared, request.edge_mask, along_edges=request.nodes is not None)
 
 
 def search(flow: Flow, request: Request) -> Int[Array, "sources radii"]:

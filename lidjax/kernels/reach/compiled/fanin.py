@@ -79,10 +79,10 @@ def _unfused(compute: Callable[[], Array], level: Array) -> Array:
     return jax.lax.cond(level[0, 0] >= 0, compute, lambda: jnp.zeros_like(compute()))
 
 
-def fan_in(offsets: np.ndarray, neighbors: np.ndarray, entries: np.ndarray | None) -> FanIn:
+def fan_in(offsets: np.ndarray, neighbors: np.ndarray, entries: np.ndarray) -> FanIn:
     """Builds the levels on the host, from neighbour lists in CSR form.
 
-    `entries` gives the adjacency entry of each neighbour. Without it, `keeping` cannot be used.
+    `entries` gives the adjacency entry of each neighbour.
     """
     num_nodes, num_entries = len(offsets) - 1, int(offsets[-1])
     last_width = 4 if num_entries < 2 * _PIECE_WIDTH * num_nodes else _PIECE_WIDTH
@@ -116,8 +116,6 @@ def fan_in(offsets: np.ndarray, neighbors: np.ndarray, entries: np.ndarray | Non
     later_rows = np.arange(num_nodes, num_nodes + next_piece - num_entries)
     row_of_item = np.concatenate([neighbors[:num_entries], later_rows], dtype=np.int32)
     rows: Any = tuple(row_of_item.take(items) for items in levels)
-    if entries is None:
-        return FanIn(rows, entries=())
     entry_of_item: Any = np.concatenate([entries[:num_entries], [-1]], dtype=np.int32)
     return FanIn(rows, tuple(entry_of_item.take(items, mode="clip") for items in levels))
 

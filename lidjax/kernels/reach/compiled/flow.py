@@ -9,12 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int
-from scipy import sparse
 
 from lidjax.kernels.adjacency import Adjacency
 from lidjax.kernels.backend import on_cpu
 from lidjax.kernels.prepared import PreparedGraph, layouts
-from lidjax.kernels.reach.compiled.fanin import FanIn, Table, fan_in
+from lidjax.kernels.reach.compiled.fanin import FanIn, Table
 
 _MAX_UNCHECKED_HOPS = 4
 _MAX_TABLE_WORDS = 2**27
@@ -101,18 +100,6 @@ def _masked(flow: Flow, adjacency: Adjacency, edge_mask: Bool[Array, "edges"] | 
     targets = jnp.where(is_kept, flow.targets, flow.table_rows)
     fan = None if flow.fan is None else flow.fan.keeping(is_kept)
     return dataclasses.replace(flow, targets=targets, fan=fan)
-
-
-def host_flow(lists: sparse.csr_array, *, directed: bool) -> Flow:
-    """The flow from each node to those in its list. This is quicker than preparing the graph."""
-    num_nodes = lists.shape[0]
-    incoming = lists.tocsc() if directed else lists
-    fan = fan_in(incoming.indptr, incoming.indices, entries=None)
-    origins: Any = np.repeat(np.arange(num_nodes, dtype=np.int32), np.diff(lists.indptr))
-    # One padding entry, since XLA cannot gather from an empty array.
-    origins = np.concatenate([origins, [0]], dtype=np.int32)
-    targets: Any = np.concatenate([lists.indices, [fan.table_rows]], dtype=np.int32)
-    return Flow(origins, targets, lists.indptr.astype(np.int32), fan, num_nodes)
 
 
 def add_growth(

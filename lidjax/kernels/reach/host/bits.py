@@ -13,8 +13,8 @@ from jaxtyping import Bool, Int, UInt64
 from scipy import sparse
 
 from lidjax.kernels import threads
-from lidjax.kernels.ranges import joined_ranges
 from lidjax.kernels.reach.request import Request
+from lidjax.kernels.sparse import joined_ranges
 
 _WORDS_PER_NODE = 16
 _SMALL_TABLE_WORDS = 2**17  # If the bits of all sources fit in so few, they form a single block.

@@ -1,11 +1,11 @@
-"""The k nearest rows found so far for each query, kept on the host."""
+"""The k nearest rows found so far for each query: first guessed, and then improved."""
 
 import functools
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
 from lidjax.kernels import threads
@@ -14,15 +14,22 @@ from lidjax.kernels.neighbors.rounding import TOLERANCE
 MISSING = -1  # The row of a neighbour that has not been found.
 _MOST_PENDING = 2**21  # Pairs that wait to be merged.
 _LEAST_THREADED = 2**14
+_SPARE = 2  # Guesses beyond k: the query itself, and one that the screening may have misjudged.
+_LEAST_GROUPS = 32
+_KEYS_AT_ONCE = 2**21
 
+Fields = TypeVar("Fields", bound=tuple)
+Indices = Int[np.ndarray, "pairs"]
 Found = tuple[Int[np.ndarray, "queries k"], Float[np.ndarray, "queries k"]]
+# From queries, a tile for each and a number of groups, to the keys of `screen.group_winners`.
+Winners = Callable[[Indices, Indices, int], Int[np.ndarray, "pairs groups"]]
 
 
 class Pairs(NamedTuple):
     """Measured pairs of a query and a row, in any order."""
 
-    queries: Int[np.ndarray, "pairs"]
-    rows: Int[np.ndarray, "pairs"]
+    queries: Indices
+    rows: Indices
     distances: Float[np.ndarray, "pairs"]
 
     def where(self, keep: np.ndarray) -> "Pairs":
@@ -34,8 +41,10 @@ class Pairs(NamedTuple):
         return join([self, Pairs(self.rows, self.queries, self.distances)])
 
 
-def join(parts: Iterable[Pairs]) -> Pairs:
-    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+def join(parts: Iterable[Fields]) -> Fields:
+    """Named tuples of arrays, joined field by field."""
+    first, *others = parts
+    return type(first)(*map(np.concatenate, zip(first, *others, strict=True)))
 
 
 def in_batches(stream: Iterable[Pairs], least: int) -> Iterator[Pairs]:
@@ -58,16 +67,52 @@ class Best(NamedTuple):
     radius: Float[np.ndarray, "queries"]  # Only a row nearer than this is still of interest.
 
 
-def stacked(parts: Iterable[Best]) -> Best:
-    return Best(*map(np.concatenate, zip(*parts, strict=True)))
-
-
 def nothing_found(num_queries: int, k: int) -> Best:
     return Best(
         rows=np.full((num_queries, k), MISSING, np.int32),
         distances=np.full((num_queries, k), np.inf, np.float32),
         radius=np.full(num_queries, np.inf, np.float32),
     )
+
+
+def first_guesses(
+    winners: Winners,
+    measure: Callable[[Indices, Indices], Pairs],
+    homes: Int[np.ndarray, "queries"],
+    real: Bool[np.ndarray, "tiles size"],
+    k: int,
+) -> Best:
+    """Looks in each query's home tile, and in as many of the tiles beside it as k calls for.
+
+    A query whose guesses were mostly its own copies tries again with four times as many.
+    """
+    num_tiles, size = real.shape
+
+    def guess(queries: Indices, count: int) -> Best:
+        groups = min(max(_LEAST_GROUPS, 1 << (2 * count - 1).bit_length()), size)
+        span = min(-(-2 * count // size), num_tiles)
+        first = np.clip(homes[queries] - span // 2, 0, num_tiles - span)
+        keys = np.hstack([winners(queries, first + step, groups) for step in range(span)])
+        if span == 1:
+            places = first[:, None] * size + np.sort(keys, axis=1)[:, :count] % size
+        else:
+            picked = np.argsort(keys, axis=1)[:, :count]
+            slots = np.take_along_axis(keys, picked, axis=1) % size
+            places = (first[:, None] + picked // groups) * size + slots
+        distances = measure(np.repeat(queries, places.shape[1]), places.ravel()).distances
+        distances = np.where(real.ravel()[places], distances.reshape(places.shape), np.inf)
+        return from_guesses(places, distances, k)
+
+    best = nothing_found(len(homes), k)
+    lacking, count = np.arange(len(homes), dtype=np.int32), k + _SPARE
+    for _ in range(3):
+        for step in threads.slices(len(lacking), _KEYS_AT_ONCE // max(4 * count, _LEAST_GROUPS)):
+            for whole, part in zip(best, guess(lacking[step], count), strict=True):
+                whole[lacking[step]] = part
+        if count >= real.size:
+            break
+        lacking, count = lacking[np.isinf(best.radius[lacking])], 4 * count
+    return best
 
 
 def from_guesses(
@@ -111,7 +156,7 @@ def merged(best: Best, stream: Iterable[Pairs], workers: int = 1) -> Best:
             return _merge(Best(*(field[some] for field in best)), own)
 
         shares = threads.slices(len(best.rows), -(-len(best.rows) // workers))
-        return stacked(threads.in_parallel(of_some, shares))
+        return join(threads.in_parallel(of_some, shares))
 
     return functools.reduce(merge, in_batches(stream, _MOST_PENDING), best)
 

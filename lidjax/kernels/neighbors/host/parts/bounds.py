@@ -15,6 +15,7 @@ from jaxtyping import Array, Float, Int
 
 from lidjax.kernels import threads
 from lidjax.kernels.backend import blocks
+from lidjax.kernels.neighbors.host.parts.best import join
 from lidjax.kernels.neighbors.host.parts.screen import in_steps, run, squared_lengths, take
 from lidjax.kernels.neighbors.host.parts.visits import as_lists, as_visits
 from lidjax.kernels.neighbors.rounding import product, product_error
@@ -116,8 +117,7 @@ def tiles_in_reach(
         near_tiles = listed_tiles[some].take(lines).astype(np.uint16)
         return InReach(positions[some].take(visitor), near_tiles, bounds.take(near))
 
-    found = map(of_lists, threads.slices(len(owner), 4 * per_step))
-    joined = InReach(*map(np.concatenate, zip(*found, strict=True)))
+    joined = join(map(of_lists, threads.slices(len(owner), 4 * per_step)))
     by_tile = np.argsort(joined.tiles, kind="stable")  # A radix sort, on so short a type.
     return InReach(*(field.take(by_tile) for field in joined))
 

@@ -3,11 +3,11 @@
 import itertools
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 from scipy import sparse
 
 from lidjax.kernels.neighbors.host.parts import screen
-from lidjax.kernels.neighbors.host.parts.best import Pairs
+from lidjax.kernels.neighbors.host.parts.best import Indices, Pairs
 from lidjax.kernels.neighbors.host.parts.tiling import Tiled
 from lidjax.kernels.neighbors.request import Request
 from lidjax.kernels.neighbors.rounding import copy_tolerance
@@ -15,7 +15,6 @@ from lidjax.kernels.neighbors.source import Matrix, difference, row_lengths
 
 _ENTRIES_AT_ONCE = 2**17
 
-Indices = Int[np.ndarray, "pairs"]
 Distances = Float[np.ndarray, "pairs"]
 
 

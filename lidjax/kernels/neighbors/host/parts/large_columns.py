@@ -8,7 +8,6 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 from jaxtyping import Float, Int
 from scipy import sparse
 
@@ -55,9 +54,3 @@ def split(cloud: Cloud, columns: Int[np.ndarray, "large"]) -> Parts:
     values.eliminate_zeros()
     lengths = row_lengths(values).astype(np.float32)
     return Parts(large, dataclasses.replace(cloud, values=values, lengths=lengths))
-
-
-def squared_distances(
-    queries: Float[np.ndarray, "queries large"], rows: Float[np.ndarray, "rows large"]
-) -> Float[np.ndarray, "queries rows"]:
-    return scipy.spatial.distance.cdist(queries, rows, "sqeuclidean").astype(np.float32)

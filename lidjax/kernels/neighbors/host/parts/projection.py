@@ -1,7 +1,6 @@
 """Fewer coordinates for screening. An orthogonal projection can only shorten a distance."""
 
 import dataclasses
-import functools
 
 import numpy as np
 from jaxtyping import Float
@@ -26,10 +25,6 @@ class Projection:
     @property
     def width(self) -> int:
         return len(self.origin) if self.basis is None else self.basis.shape[1]
-
-    @functools.cached_property
-    def _length_of_origin(self) -> np.floating:
-        return np.linalg.norm(self.origin)
 
     def narrowed(self, width: int) -> "Projection":
         """With only the first directions of the basis."""
@@ -57,7 +52,7 @@ class Projection:
             return cloud.blur + np.float32(EPSILON) * lengths + np.float32(LEAST_DISTANCE)
         # Each coordinate is a product with a unit vector.
         error = likely_product_error(len(self.origin) + self.width)
-        lengths = cloud.lengths + self._length_of_origin
+        lengths = cloud.lengths + np.linalg.norm(self.origin)
         return cloud.blur + np.float32(2 * error) * lengths + np.float32(LEAST_DISTANCE)
 
 

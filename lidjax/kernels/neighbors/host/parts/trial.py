@@ -10,6 +10,7 @@ from jaxtyping import Float, Int
 from lidjax.kernels.neighbors.host.parts.cloud import Cloud
 from lidjax.kernels.neighbors.host.parts.projection import Projection, principal_directions
 from lidjax.kernels.neighbors.rounding import screening_error
+from lidjax.kernels.neighbors.source import row_lengths
 
 QUERIES = 64
 _MOST_ROWS = 2**13
@@ -49,7 +50,7 @@ class Trial:
 
     def share_blurred(self) -> float:
         """The share of the rows whose neighbours rounding would hide, if all had the one origin."""
-        squares = _squared_lengths(self.cloud.values[self.queries] - self.origin)
+        squares = np.square(row_lengths(self.cloud.values[self.queries] - self.origin))
         errors = 2 * screening_error(len(self.origin)) * squares
         return float(np.mean(errors * self.dimension > np.square(self.radius)))
 
@@ -134,10 +135,6 @@ def _squares_within(widths: list[int], a: np.ndarray, b: np.ndarray) -> Iterator
 def _squared_distances(a: np.ndarray, b: np.ndarray) -> Float[np.ndarray, "a b"]:
     a, b = a.astype(np.float64, copy=False), b.astype(np.float64, copy=False)
     squares = (-2 * a) @ b.T
-    squares += _squared_lengths(a)[:, None]
-    squares += _squared_lengths(b)
+    squares += np.square(row_lengths(a))[:, None]
+    squares += np.square(row_lengths(b))
     return squares
-
-
-def _squared_lengths(rows: np.ndarray) -> Float[np.ndarray, "rows"]:
-    return np.einsum("ij,ij->i", rows, rows, dtype=np.float64)

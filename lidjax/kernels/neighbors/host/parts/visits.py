@@ -8,9 +8,8 @@ from jaxtyping import Array, Int
 
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors.host.parts import screen
-from lidjax.kernels.ranges import joined_ranges
-
-Indices = Int[np.ndarray, "pairs"]
+from lidjax.kernels.neighbors.host.parts.best import Indices
+from lidjax.kernels.sparse import joined_ranges
 
 
 class Lists(NamedTuple):
