@@ -39,6 +39,10 @@ _CASES = {
         *("matmul:2048", *_searches(4), *_SPARSE, *_searches(20)),
         *("index:103200:64:10", "growth:1000000:64:5"),
     ),
+    "methods": tuple(
+        f"method:{name}"
+        for name in ("tree", "tiles", "all_pairs", "scan", "sparse", "table", "forest")
+    ),
     "recall": ("recall:fashion", "recall_manifold:1000000:64:10"),
     "training": (  # Each races only PyG's fastest layout.
         "gcn:cora@PyG (CSR, sparse)",

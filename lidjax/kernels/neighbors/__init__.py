@@ -2,6 +2,6 @@
 
 from lidjax.kernels.neighbors.cost import search_cost
 from lidjax.kernels.neighbors.indexes import Index, as_index, checked_queries, index
-from lidjax.kernels.neighbors.knn import Neighbors, knn
+from lidjax.kernels.neighbors.nearest import Neighbors, knn
 
 __all__ = ["Index", "Neighbors", "as_index", "checked_queries", "index", "knn", "search_cost"]
