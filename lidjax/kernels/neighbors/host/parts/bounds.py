@@ -55,7 +55,7 @@ def separations(tiles: Float[Array, "padded size width"], centres: np.ndarray) -
     moved[:, -1] = 1
     on_device = jax.device_put((np.pad(centres, spare), moved))
     gaps, inverse_distances = np.empty((2, count, count), np.float32)
-    per_step = max(blocks().visited // (tiles.shape[1] * len(tiles)), 1)
+    per_step = max(4 * blocks().visited // (tiles.shape[1] * len(tiles)), 1)
     steps = max(_TILES_AT_ONCE // per_step, 1)
 
     def fill_columns(some: slice) -> None:
@@ -107,7 +107,7 @@ def tiles_in_reach(
     positions = visits.spread(np.arange(len(asked), dtype=np.int32))[owner]
     limits = visits.spread(reach, -np.inf)[owner]
     whole = queries, apart.centres, apart.moved_centres
-    per_step = max(blocks().visited // 8 // (visits.length * length), 1)
+    per_step = max(blocks().visited // 2 // (visits.length * length), 1)
 
     def of_lists(some: slice) -> InReach:
         bounds = run(_bounds, whole, tuple(part[some] for part in arguments), per_step, steps=4)

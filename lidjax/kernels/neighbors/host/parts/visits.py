@@ -57,4 +57,4 @@ def run_visits(
     _, size, width = whole[1].shape
     per_step = max(blocks().visited // (size * max(visits.length, width)), 1)
     lists = visits.owners, *map(visits.spread, per_pair)
-    return screen.run(kernel, whole, lists, per_step, steps=8, **static)
+    return screen.run(kernel, whole, lists, per_step, steps=32, **static)
