@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 
@@ -22,10 +21,11 @@ class Blocks:
         doubtful: Queries that are searched again together, when rounding leaves them in doubt.
         page: Groups that such a query reads in one step.
         planned_rows: From so many rows on, a plain call plans its search on the host.
-        tile: Rows that share one bound in the planned search: a power of two, and at least 32.
+        tile: Rows that share one bound on the host: a power of two, and at least 32.
         visitors: Queries that visit a tile together.
         visited: Pairs in one step of such visits.
-        met: Pairs in one step of a planned search of all pairs.
+        met: Pairs in one step of the host's search of all pairs. On a CPU they fit in one core's
+            cache, so the step is not shared with the cores of other workers.
         measured: Values of the rows that one step measures.
         columns: Feature columns that are made dense at once.
         gathered: Numbers that are gathered along edges at once.
@@ -34,7 +34,6 @@ class Blocks:
         search_gb: A host array whose search would need more memory is read in pieces.
         sources: Nodes whose heat wavelets are computed together.
         tensor_cores: Whether the search screens pairs by TF32 products before it measures them.
-        lanes: The float32 numbers in one register of a CPU with AVX2 or AVX-512, and otherwise 0.
         scatters: Whether a sparse product scatters its terms, and so may hold them all at once.
         max_sparse_density: A matrix with a larger share of non-zeros is multiplied as a dense one.
     """
@@ -58,19 +57,8 @@ class Blocks:
     search_gb: float
     sources: int
     tensor_cores: bool
-    lanes: int
     scatters: bool
     max_sparse_density: float
-
-
-# Older releases of NumPy name the extension, and newer ones the level of x86 that includes it.
-_LANES_OF_EXTENSIONS = {"AVX2": 8, "X86_V3": 8, "AVX512_SKX": 16, "X86_V4": 16}
-
-
-def _lanes() -> int:
-    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
-    present = [*extensions.get("baseline", ()), *extensions.get("found", ())]
-    return max((_LANES_OF_EXTENSIONS.get(name, 0) for name in present), default=0)
 
 
 # A CPU wants blocks that stay in its cache; an accelerator wants few, large launches.
@@ -84,8 +72,8 @@ _CPU = Blocks(
     planned_rows=0,
     tile=256,
     visitors=64,
-    visited=2**20,
-    met=2**18,
+    visited=2**18,
+    met=2**16,
     measured=2**16,
     columns=64,
     gathered=2**17,
@@ -94,7 +82,6 @@ _CPU = Blocks(
     search_gb=1.5,
     sources=32,
     tensor_cores=False,
-    lanes=_lanes(),
     scatters=False,
     max_sparse_density=0.2,
 )
@@ -108,7 +95,7 @@ _ACCELERATOR = Blocks(
     planned_rows=2**19,
     tile=1024,
     visitors=256,
-    visited=2**25,
+    visited=2**23,
     met=2**26,
     measured=2**25,
     columns=256,
@@ -118,16 +105,19 @@ _ACCELERATOR = Blocks(
     search_gb=8.0,
     sources=256,
     tensor_cores=False,
-    lanes=0,
     scatters=True,
     max_sparse_density=0.05,  # The dense matrix then takes at most four times the memory.
 )
 _TF32_GPU = dataclasses.replace(_ACCELERATOR, tensor_cores=True)
 
 
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
 def blocks() -> Blocks:
     """The settings for JAX's default device."""
-    if jax.default_backend() == "cpu":
+    if on_cpu():
         return _CPU
     return _TF32_GPU if _supports_tf32(jax.local_devices()[0]) else _ACCELERATOR
 

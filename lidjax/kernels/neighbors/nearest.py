@@ -1,4 +1,4 @@
-"""`knn`: checks its input, and hands it to the planned or to the compiled search."""
+"""`knn`: checks its input, and hands it to the method that `choose` picks."""
 
 import dataclasses
 from numbers import Real
@@ -8,16 +8,15 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from lidjax.errors import InputError, check_count
+from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.backend import blocks, is_traced
-from lidjax.kernels.neighbors import compiled, planned, streaming, table
-from lidjax.kernels.neighbors.approximate import Answer
-from lidjax.kernels.neighbors.duplicates import Found
+from lidjax.kernels.neighbors import choose, searcher, streaming
 from lidjax.kernels.neighbors.indexes import Index, as_index, checked_queries
-from lidjax.kernels.neighbors.plan import Workload
+from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.source import Source, difference, row_lengths
-from lidjax.kernels.rows import jax_has_float64
+from lidjax.kernels.rows import CheckedRows, jax_has_float64
 from lidjax.kernels.sharding import count_shards
+from lidjax.kernels.threads import Progress, no_progress
 
 _MOST_PADDING = 1024  # k may pass the number of rows up to here, and gets missing neighbours.
 
@@ -32,6 +31,8 @@ class Neighbors:
         distances: Their distances, and inf for a missing neighbour.
         recall: If one was asked for, the share of the true neighbours that were found, as measured
             on a sample of the queries.
+        method: The name of the method that ran, or None if no row was in use. Of a search in
+            pieces, it is that of the last.
 
     >>> import lidjax
     >>> found = lidjax.knn([[0.0], [2.0]], 2)
@@ -42,6 +43,7 @@ class Neighbors:
     indices: Int[Array, "queries k"]
     distances: Float[Array, "queries k"]
     recall: Float[Array, ""] | None = None
+    method: str | None = dataclasses.field(default=None, metadata={"static": True})
 
 
 def knn(
@@ -54,6 +56,8 @@ def knn(
     skip_copies: bool = False,
     memory_gb: float | None = None,
     recall: float | None = None,
+    method: str = "auto",
+    progress: Progress | None = None,
 ) -> Neighbors:
     """The k nearest rows of `x` to each query, exactly, without a rows × queries matrix.
 
@@ -76,6 +80,9 @@ def knn(
             a device is read in pieces. The default is 1.5 on a CPU, and 8 elsewhere.
         recall: Such as 0.95: be content with this share of the true neighbours, where that is
             faster. The distances of the rows that are found stay exact.
+        method: "auto", or the one to use: "compiled", "tree", "tiles", "all_pairs", "scan",
+            "sparse", "table" or "forest". One that cannot search this input is refused.
+        progress: A function that a long plain search calls with the share that is done.
 
     >>> import lidjax
     >>> lidjax.knn([[0.0], [1.0], [3.0], [7.0]], 2).distances.tolist()
@@ -86,65 +93,55 @@ def knn(
         raise InputError(f"memory_gb must be above 0, but is {memory_gb}.")
     if recall is not None and not (isinstance(recall, Real) and 0 < float(recall) <= 1):
         raise InputError(f"recall must be above 0 and at most 1, such as 0.95, but is {recall!r}.")
+    check_choice("method", method, ("auto", *choose.METHODS))
     x = as_index(x, mask, metric)
     check_count("k", k, most=max(x.shape[0], _MOST_PADDING))
-    k, skip_copies, memory_gb = int(k), bool(skip_copies), memory_gb * count_shards()
-    matrices = [x.matrix] if queries is None else [x.matrix, checked_queries(queries, x)]
+    asked: CheckedRows = x
+    if queries is not None:
+        queries = checked_queries(queries, x)
+        asked = CheckedRows(queries, np.ones(queries.shape[0], bool), x.metric)
+    request = Request(x, asked, int(k), bool(skip_copies), recall or 1.0, method)
+    progress, memory_gb = progress or no_progress, memory_gb * count_shards()
 
+    arrays = [x.matrix, x.mask, asked.matrix]
     too_large = streaming.outgrows(x.matrix, memory_gb) and x.metric in ("euclidean", "cosine")
-    if not planned.suits(matrices, x.mask) and (is_traced(matrices, x.mask) or not too_large):
-        search = compiled.search_padded if _may_be_padded(x, matrices) else compiled.search
-        found = search(matrices, x.mask, k, x.metric, skip_copies)
-        return Neighbors(*found, None if recall is None else jax.device_put(np.float32(1)))
+    if choose.stays_on_device(arrays, method) and (is_traced(arrays) or not too_large):
+        answer = choose.search(x, choose.Form.ON_DEVICE, request, progress)
+        reached = None if recall is None else jax.device_put(np.float32(1))
+        return Neighbors(answer.rows, answer.distances, reached, answer.method)
 
     with jax.core.eval_context():  # Concrete rows are searched at once, even inside a trace.
-        (rows, distances), reached = _on_host(x, matrices, k, skip_copies, memory_gb, recall)
-        rows = np.where(np.isinf(distances), x.shape[0], rows).astype(np.int32, copy=False)
-        measured_recall = None if recall is None else np.float32(reached)
-        return Neighbors(*jax.device_put((rows, distances, measured_recall)))
+        answer = _on_host(x, request, memory_gb, progress)
+        rows = np.where(np.isinf(answer.distances), x.shape[0], answer.rows)
+        measured = None if recall is None else np.float32(answer.recall)
+        found = rows.astype(np.int32, copy=False), answer.distances, measured
+        return jax.device_put(Neighbors(*found, answer.method))
 
 
-def _may_be_padded(x: Index, matrices: list[Any]) -> bool:
-    from_numpy = all(isinstance(array, np.ndarray) for array in (*matrices, x.mask))
-    return from_numpy and x.metric != "precomputed" and count_shards() == 1
-
-
-def _on_host(
-    x: Index, matrices: list[Any], k: int, skip_copies: bool, memory_gb: float, recall: float | None
-) -> Answer:
-    mutual = len(matrices) == 1
+def _on_host(x: Index, request: Request, memory_gb: float, progress: Progress) -> Answer:
     if x.metric == "precomputed":
-        return table.search(np.asarray(matrices[-1]), np.asarray(x.mask), mutual, k, skip_copies), 1
+        return choose.search(x, choose.Form.TABLE, request, progress)
 
-    built = x.searcher if count_shards() == 1 else None
-    sources = planned.as_sources(matrices, x.mask, x.metric, built.source if built else None)
-    rows, queries = sources[0], sources[-1]
-    row_pieces = [rows.used] if built else streaming.pieces(rows, memory_gb)
-    query_pieces = row_pieces if mutual else streaming.pieces(queries, memory_gb)
-
-    def build(ids: np.ndarray) -> streaming.PieceSearcher:
-        if count_shards() > 1:
-            return streaming.CompiledSearcher(rows, x.metric, ids)
-        work = Workload(
-            len(queries.used) or 1, k, mutual and len(row_pieces) == 1, (recall or 1) < 1
-        )
-        return built or planned.build_searcher(rows, ids, x.metric, work)
-
-    found, reached = streaming.search_in_pieces(
-        build, row_pieces, queries, query_pieces, k, skip_copies, recall
+    indexed = None if choose.must_be_compiled([], request.method) else x._searcher
+    matrices = [x.matrix] if request.among_themselves else [x.matrix, request.queries.matrix]
+    sources = searcher.as_sources(
+        matrices, x.mask, x.metric, indexed.cloud.source if indexed else None
     )
+    request = dataclasses.replace(request, rows=sources[0], queries=sources[-1])
+    answer = streaming.search_in_pieces(request, x.metric, memory_gb, indexed, progress)
     if any(source.matrix.dtype == np.float64 for source in sources) and jax_has_float64():
-        found = _in_float64(rows, queries, found)
-    return found, reached
+        return _in_float64(sources[0], sources[-1], answer)
+    return answer
 
 
-def _in_float64(rows: Source, queries: Source, found: Found) -> Found:
+def _in_float64(rows: Source, queries: Source, answer: Answer) -> Answer:
     """Measures the neighbours again, for those who have asked JAX for 64 bits."""
-    indices, distances = found[0], found[1].astype(np.float64)
+    distances = answer.distances.astype(np.float64)
     asked, ranks = np.nonzero(np.isfinite(distances))
     for step in rows.steps(len(asked)):
         places = asked[step], ranks[step]
-        gaps = difference(queries.read(asked[step]), rows.read(indices[places]))
+        gaps = difference(queries.read(asked[step]), rows.read(answer.rows[places]))
         distances[places] = row_lengths(gaps)
     order = np.argsort(distances, axis=1, kind="stable")
-    return np.take_along_axis(indices, order, axis=1), np.take_along_axis(distances, order, axis=1)
+    nearest, distances = (np.take_along_axis(a, order, axis=1) for a in (answer.rows, distances))
+    return answer._replace(rows=nearest, distances=distances)
