@@ -1,15 +1,12 @@
 """Embeds every node of a graph, a block of nodes at a time."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lidjax.kernels.backend import blocks
-
-_MAX_THREADS = 8  # Each holds a block in memory.
+from lidjax.kernels.threads import in_parallel
 
 
 def in_blocks(
@@ -25,6 +22,5 @@ def in_blocks(
         return np.asarray(embed(sources), np.float32)
 
     # One block is too small to keep several cores busy.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-        rows = list(pool.map(embed_to_host, node_blocks))
+    rows = list(in_parallel(embed_to_host, node_blocks))
     return np.concatenate(rows)[np.argsort(order)]

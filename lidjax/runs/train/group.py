@@ -5,7 +5,6 @@ import functools
 import shutil
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,7 +18,7 @@ from lidjax.data.dataset import Split
 from lidjax.errors import InputError
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.sharding import every_device, from_leader, is_leader, shared_out
-from lidjax.kernels.threads import count_workers
+from lidjax.kernels.threads import count_workers, for_each, in_parallel
 from lidjax.runs.jobs import Stopped
 from lidjax.runs.store import checkpoints
 from lidjax.runs.store.workfolder import DamagedFileError
@@ -192,16 +191,15 @@ def _one_run(program: Program, task: Task, runs: Runs) -> tuple[Runs, loop.Progr
 
 
 def _compile_in_threads(program: Program, task: Task, runs: Runs, final_rlid: bool) -> None:
-    """Compiles each stage of one run while the next is traced. JAX keeps the programs.
-
-    If compiling fails, it fails again, and is reported, when that stage is called.
-    """
+    """Compiles the stages of one run side by side. JAX keeps the programs."""
     one_run, progress = _one_run(program, task, runs)
     start, advance, finish = _stages(program)
-    with ThreadPoolExecutor() as pool:
-        pool.submit(advance.lower(program, task, one_run, progress, 0).compile)
-        pool.submit(finish.lower(program, final_rlid, task, one_run, progress).compile)
-        pool.submit(start.lower(program, task, one_run).compile)
+    stages = [
+        (advance, (program, task, one_run, progress, 0)),
+        (finish, (program, final_rlid, task, one_run, progress)),
+        (start, (program, task, one_run)),
+    ]
+    for_each(lambda stage: stage[0].lower(*stage[1]).compile(), stages)
 
 
 def _count_fitting(program: Program, task: Task, runs: Runs, memory_gb: float, most: int) -> int:
@@ -217,15 +215,14 @@ def _in_threads(
 ) -> list[Any]:
     """`map(compute, *by_call)`, with so many calls running at once."""
 
-    def compute_to_the_end(*arguments: Any) -> Any:
+    def compute_to_the_end(arguments: tuple[Any, ...]) -> Any:
         with every_device():
             return jax.block_until_ready(compute(*arguments))
 
+    calls = zip(*by_call, strict=True)
     if num_threads == 1:
-        return list(map(compute_to_the_end, *by_call))
-    with ThreadPoolExecutor(num_threads) as pool:
-        # After Ctrl-C or an error, `map` cancels the calls that have not begun.
-        return list(pool.map(compute_to_the_end, *by_call))
+        return list(map(compute_to_the_end, calls))
+    return list(in_parallel(compute_to_the_end, calls, threads=num_threads))
 
 
 def _split(by_run: Tree, num_parts: int) -> list[Tree]:
