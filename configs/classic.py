@@ -5,13 +5,15 @@ The studies and the tuned configs build on it. Their stored results do too, so i
 python launch.py --config configs/classic.py:gcn --config.data.source=cora --workdir runs/classic
 """
 
+from typing import Any
+
 from ml_collections import ConfigDict
 
 from lidjax.configs import train
 
 VARIANTS = train.VARIANTS
 
-TRAINING = {
+TRAINING: dict[str, Any] = {
     "learning_rate": 0.01,
     "weight_decay": 5e-4,
     "epochs": 200,

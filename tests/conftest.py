@@ -12,10 +12,17 @@ SHARED = Path(os.environ.get("LIDJAX_SHARED", Path(__file__).resolve().parents[2
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# With these flags a program compiles in three fifths of the time. JAX 0.11 no longer has the
+# first. test_code_generator.py repeats the tests marked `optimised` without them.
+if jax.__version_info__ < (0, 11):
+    os.environ.setdefault(
+        "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    )
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    """Most of a test's time is compilation. Exactness is tested on the programs that users get."""
+    """Most of a test's time is compilation. Exactness is tested on fully optimised programs."""
     is_about_exactness = item.path.parent.name in ("kernels", "measures")
     unoptimised = not is_about_exactness and not item.get_closest_marker("optimised")
     jax.config.update("jax_disable_most_optimizations", unoptimised)

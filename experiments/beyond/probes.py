@@ -51,7 +51,7 @@ def probe_inputs(dataset: Dataset) -> dict[str, Columns]:
 
 
 def ridge_scores(
-    h: Columns, labels: Int[np.ndarray, "nodes"], train: Bool[np.ndarray, "nodes"]
+    h: Columns, labels: Int[np.ndarray, "nodes"], train: Bool[np.ndarray | Array, "nodes"]
 ) -> Float[Array, "nodes classes"]:
     """Each node's score for each class, at the penalty with the least leave-one-out error."""
     one_hot = np.eye(labels.max() + 1)[labels[train]]

@@ -87,7 +87,7 @@ def _train(config: Config, jobs: Sequence[Job], context: Context) -> list[Row]:
     wants_rlid = fields.get("best_rlid", False)
     results = fit_jobs(built, fields, traced, jobs, config, context, final_rlid=wants_rlid)
 
-    score = fields.get("reported", fields["train.score"])
+    score = fields.get("reported") or fields["train.score"]
     columns: dict[str, Any] = {
         "val": results.val[score],
         "test": results.test[score],

@@ -121,7 +121,7 @@ def noting_sigterm() -> Iterator[Callable[[], bool]]:
 
 def _jax_has_started() -> bool:
     """Once it has, JAX refuses to change the number of its CPU devices."""
-    count = jax.config.jax_num_cpu_devices
+    count = jax.config.values["jax_num_cpu_devices"]
     try:
         jax.config.update("jax_num_cpu_devices", abs(count) + 1)
     except RuntimeError:

@@ -18,6 +18,7 @@ class Blocks:
         queries: The most queries in one block of that search.
         group: Rows whose scores are summed up by their maximum.
         spare: Rows beyond k that a query measures: itself, and any that rounding may displace.
+        ranked: The most items that one `top_k` ranks. A GPU is slow on long lists.
         doubtful: Queries that are searched again together, when rounding leaves them in doubt.
         page: Groups that such a query reads in one step.
         planned_rows: From so many rows on, a plain call plans its search on the host.
@@ -42,6 +43,7 @@ class Blocks:
     queries: int
     group: int
     spare: int
+    ranked: int
     doubtful: int
     page: int
     planned_rows: int
@@ -67,6 +69,7 @@ _CPU = Blocks(
     queries=128,
     group=32,
     spare=4,
+    ranked=2**31,
     doubtful=4,
     page=8,
     planned_rows=0,
@@ -90,6 +93,7 @@ _ACCELERATOR = Blocks(
     queries=4096,
     group=128,
     spare=8,
+    ranked=256,
     doubtful=256,
     page=8,
     planned_rows=2**19,

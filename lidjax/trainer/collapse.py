@@ -70,7 +70,7 @@ def likely_cause(
     """Why one run collapsed, from its curves, its settings, and its `model` and scaling fields."""
     last_epoch = int(result.epochs) - 1
     training_score, validation_score = (
-        result.curves[f"{part}_{kind.main_score}"][last_epoch] for part in ("train", "val")
+        float(result.curves[f"{part}_{kind.main_score}"][last_epoch]) for part in ("train", "val")
     )
     lowest_rate, highest_rate = _USUAL_LEARNING_RATES
     is_deep = model.get("layers", 0) > _MOST_USUAL_LAYERS and not model.get("residual", True)

@@ -2,7 +2,6 @@
 
 import signal
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -48,24 +47,18 @@ def test_searches_in_four_threads_give_blas_its_threads_back(monkeypatch):
     assert blas_threads() == before
 
 
-@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
 def test_no_thread_of_a_search_outlives_ctrl_c(monkeypatch):
     monkeypatch.setattr(threads, "count_cores", lambda: 2)
     x = np.random.default_rng(0).normal(size=(100_000, 6))
     built = lidjax.index(x)
-    before = threading.active_count()
+    before, working = set(threading.enumerate()), set()
 
-    def interrupt_once_threads_run():
-        deadline = time.monotonic() + 60
-        while threading.active_count() < before + 3 and time.monotonic() < deadline:
-            time.sleep(0.001)
-        time.sleep(0.05)
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    def press_ctrl_c(share):
+        working.update(set(threading.enumerate()) - before)
+        if working and share < 1:
+            signal.raise_signal(signal.SIGINT)
 
-    user = threading.Thread(target=interrupt_once_threads_run)
-    user.start()
     with pytest.raises(KeyboardInterrupt):
-        lidjax.knn(built, 30)
-    user.join()
-    assert threading.active_count() == before
+        lidjax.knn(built, 30, progress=press_ctrl_c)
+    assert not any(thread.is_alive() for thread in working)
     assert lidjax.knn(built, 1, queries=x[:3]).indices.tolist() == [[0], [1], [2]]

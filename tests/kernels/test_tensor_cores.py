@@ -16,6 +16,7 @@ K = 5
 SMALL_GPU = dataclasses.replace(
     backend._CPU,
     group=4,
+    ranked=16,
     page=1,
     tile=32,
     visitors=8,

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import lidjax
+from lidjax.kernels import backend
 
 
 def brute_force(x, k=5):
@@ -194,3 +195,14 @@ def test_float64_rows_below_the_range_of_float32(float64):
 def test_padding_raises_no_alarm_about_nan():
     with jax.debug_nans():
         assert lidjax.lid(gaussian()).valid.all()
+
+
+def test_an_accelerator_leaves_to_the_host_what_float32_would_spoil(monkeypatch):
+    monkeypatch.setattr(backend, "_CPU", backend._ACCELERATOR)
+    rng = np.random.default_rng(0)
+    dated = np.c_[np.eye(100)[rng.integers(100, size=600)], 20240101 + rng.integers(30, size=600)]
+    found = lidjax.knn(sparse.csr_array(dated), 5, skip_copies=True)
+    np.testing.assert_allclose(found.distances, brute_force(dated), 1e-4)
+    test_timestamps_in_nanoseconds_keep_every_digit()
+    test_a_fill_value_is_named()
+    assert lidjax.knn(sparse.csr_array(dated[:, :-1]), 5).method == "compiled"

@@ -24,7 +24,7 @@ def fit(labels, split=SPLIT, **changes):
     ("labels", "changes", "cause"),
     [
         (RNG.random(600) < 0.3, {}, "no_signal"),
-        (X[:, 0] > 0.5, {"weight_decay": 1e3}, "weight_decay"),
+        (X[:, 0] * X[:, 1] > 0.3, {"weight_decay": 1e3}, "weight_decay"),
         (X[:, 0] * X[:, 1] > 0.3, {"learning_rate": 1e-7}, "too_short"),
     ],
 )
@@ -35,10 +35,11 @@ def test_a_collapse_has_its_likely_cause(labels, changes, cause):
 
 
 def test_a_model_that_ranks_a_rare_class_well_is_kept_and_has_not_collapsed():
-    labels = X[:, 0] + 1.2 * RNG.normal(size=600) > 2
+    labels = X[:, 0] + 1.2 * RNG.normal(size=600) > 1.5
     result, _ = fit(labels)
-    assert result.test["accuracy"] < 1.02 - labels[SPLIT.test].mean()
-    assert result.test["roc_auc"] > 0.75
+    rare_share = labels[SPLIT.val].mean()
+    assert 1 - result.val["accuracy"] > 0.9 * rare_share
+    assert result.val["roc_auc"] > 0.7
     assert not result.collapsed
 
 

@@ -21,8 +21,10 @@ DATA.labels[:10] = -1
 TASK = training.make_task(DATA.graph, DATA.features, DATA.labels, scaling="none")
 SPLIT = training.random_split(DATA.labels, 0)
 KEY = jax.random.key(0)
-GCN = models.GCN(num_classes=4, hidden=16, input_dropout=False)
-SETTINGS = training.Settings(epochs=80, patience=15, rlid_every=4, rlid_queries=64)
+GCN = models.GCN(num_classes=4, hidden=16, dropout=0.5)
+SETTINGS = training.Settings(
+    epochs=80, patience=15, rlid_every=4, rlid_queries=64, weight_decay=5e-4, stop_on="score"
+)
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +73,19 @@ def test_the_validation_loss_can_pick_the_epoch():
     slower = dataclasses.replace(settings, learning_rate=1e-3)
     assert training.fit(model, TASK, SPLIT, KEY, slower).at_cap
     assert not result.at_cap
+
+
+def test_by_default_the_brier_score_picks_the_epoch():
+    model = models.LogisticRegression(num_classes=4)
+    settings = training.Settings(learning_rate=1.0, weight_decay=0.0, epochs=40)
+    one_epoch = jax.jit(lambda state: training.step(model, state, TASK, SPLIT, settings))
+    state, errors = training.init(model, TASK, SPLIT, KEY), []
+    for _ in range(settings.epochs):
+        state = one_epoch(state)
+        head = state.variables["params"]["head"]
+        probabilities = softmax(DATA.features @ head["kernel"] + head["bias"], axis=1)
+        errors.append(np.square(probabilities - np.eye(4)[DATA.labels])[SPLIT.val].sum())
+    assert training.fit(model, TASK, SPLIT, KEY, settings).best_epoch == np.argmin(errors) + 1 < 40
 
 
 def test_steps_are_adam_with_l2_on_the_training_nodes():

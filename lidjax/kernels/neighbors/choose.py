@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
+from scipy.sparse import issparse
 
 from lidjax.errors import InputError
 from lidjax.kernels import threads
@@ -26,6 +28,11 @@ _FEW_COLUMNS = 6  # Up to so many, a tree always wins.
 _MOST_TREE_COLUMNS = 16  # Up to so many, it wins if the dimension is below the next figure.
 _MOST_TREE_DIMENSION = 6.5
 _COST_OF_A_VISITED_PAIR = 1.2  # Relative to that of a pair in `all_pairs`.
+
+# Beyond these, an accelerator leaves host rows to the host.
+_MOST_SPARSE_RATIO = 2**8  # Of the largest stored value to a typical one, as with a date.
+_MOST_INTEGER = 2**44  # Two float32 numbers keep 48 bits.
+_MOST_FLOAT = 1e24  # A fill value would hide the distances of the other rows.
 
 
 class Form(enum.Enum):
@@ -167,7 +174,19 @@ def stays_on_device(arrays: list[Any], wanted: str = "auto") -> bool:
     if must_be_compiled(arrays, wanted):
         return True
     at_hand = all(getattr(array, "is_fully_addressable", True) for array in arrays)
-    return not at_hand or (wanted == "auto" and arrays[0].shape[0] < blocks().planned_rows)
+    is_small = wanted == "auto" and arrays[0].shape[0] < blocks().planned_rows
+    return not at_hand or (is_small and not any(map(_spans_too_many_digits, arrays)))
+
+
+def _spans_too_many_digits(matrix: Any) -> bool:
+    """Whether host rows have values so far apart that only the host's methods keep them exact."""
+    if issparse(matrix):  # The compiled search rounds these to float32.
+        sizes = abs(matrix.tocoo().data.astype(float))
+        return sizes.any() and sizes.max() > _MOST_SPARSE_RATIO * np.median(sizes[sizes > 0])
+    if not isinstance(matrix, np.ndarray) or matrix.dtype == bool:
+        return False
+    limit = _MOST_FLOAT if jnp.issubdtype(matrix.dtype, jnp.floating) else _MOST_INTEGER
+    return max(float(matrix.max()), -float(matrix.min())) > limit
 
 
 def _built(method: Method, problem: Any, is_the_only_one: bool) -> Any:

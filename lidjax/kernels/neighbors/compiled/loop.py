@@ -1,6 +1,7 @@
 """The loop of the compiled search: exact neighbours under any `Metric`, for blocks of queries."""
 
 import dataclasses
+import math
 
 import jax.numpy as jnp
 from jax import lax
@@ -90,9 +91,9 @@ def search_groups(
         """Measures the best-scored rows, and then settles the queries that remain in doubt."""
         scores = metric.scores(queries).reshape(-1, blocks.group, len(queries))
         maxima = (scores + bias[:, :, None]).max(axis=1).T
-        groups = lax.top_k(maxima, min(count + 1, len(scores)))[1]
+        groups = _top_of_many(maxima, min(count + 1, len(scores)), blocks)[1]
         within = scores[groups, :, jnp.arange(len(queries))[:, None]] + bias[groups]
-        best, picked = top(within.reshape(len(queries), -1), count + 1)
+        best, picked = _top_of_many(within.reshape(len(queries), -1), count + 1, blocks)
         rows = jnp.take_along_axis(
             members(groups), picked, axis=1, mode="fill", fill_value=num_rows
         )
@@ -141,6 +142,23 @@ def _fitted_to_memory(blocks: Blocks, x: Points, q: Points, candidates: int) -> 
     page = how_many_fit(per_group, blocks.page)
     doubtful = how_many_fit(page * per_group, blocks.doubtful)
     return dataclasses.replace(blocks, queries=queries, page=page, doubtful=doubtful)
+
+
+def _top_of_many(
+    values: Float[Array, "queries items"], k: int, blocks: Blocks
+) -> tuple[Array, Array]:
+    """`top` in two short steps: of the maxima of bundles, and then within the best bundles."""
+    num_queries, num_items = values.shape
+    if num_items <= max(blocks.ranked, 4 * k):
+        return top(values, k)
+    size = 2 ** round(math.log2(num_items / k) / 2)
+    padded = jnp.pad(values, ((0, 0), (0, -num_items % size)), constant_values=-jnp.inf)
+    bundles = padded.reshape(num_queries, -1, size)
+    # In order, so that among equal values the first items win, and so never the padding.
+    chosen = jnp.sort(top(bundles.max(axis=2), k)[1], axis=1)
+    members = jnp.take_along_axis(bundles, chosen[:, :, None], axis=1)
+    best, picked = top(members.reshape(num_queries, -1), k)
+    return best, jnp.take_along_axis(chosen, picked // size, axis=1) * size + picked % size
 
 
 def top(values: Float[Array, "queries items"], k: int) -> tuple[Array, Array]:
