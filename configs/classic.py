@@ -10,6 +10,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from lidjax.configs import train
+from lidjax.trainer.settings import Settings
 
 VARIANTS = train.VARIANTS
 
@@ -36,6 +37,11 @@ _DROPOUT, _DROPOUT_BY_METHOD = 0.5, {"gat": 0.6}
 def model_fields(method: str) -> dict:
     """The dropout of a built-in network."""
     return {"dropout": _DROPOUT_BY_METHOD.get(method, _DROPOUT), "input_dropout": True}
+
+
+def settings(**changes: Any) -> Settings:
+    """The trainer's settings, with these changes."""
+    return Settings(**TRAINING | changes)
 
 
 def get_config(variant: str = "gcn") -> ConfigDict:

@@ -31,20 +31,13 @@ def _our_recipe(method: str, dataset: str, hidden: int = 64) -> Any:
     )
 
 
-def _our_settings(**changes: Any) -> Any:
-    """Both libraries train by the classic recipe."""
-    from lidjax.training import Settings
-
-    return Settings(**classic.TRAINING | changes)
-
-
 def our_epochs(method: str, rlid_weight: float, dataset: str) -> Call:
     from lidjax.trainer import loop
     from lidjax.training import random_split
 
     made = _our_recipe(method, dataset)
     split = jax.device_put(random_split(made.dataset.labels, 0))
-    settings = _our_settings(
+    settings = classic.settings(
         learning_rate=_TIMED_LEARNING_RATE, rlid_weight=rlid_weight, epochs=EPOCHS_A_CALL
     )
     start = jax.jit(functools.partial(loop.start, made.model, settings=settings))
@@ -76,7 +69,7 @@ def our_seeds(vmapped: bool, dataset: str) -> Call:
     split = random_split(made.dataset.labels, 0)
 
     def one(task: Any, key: jax.Array) -> jax.Array:
-        return fit(made.model, task, split, key, _our_settings(epochs=20)).test["accuracy"]
+        return fit(made.model, task, split, key, classic.settings(epochs=20)).test["accuracy"]
 
     together, alone = jax.jit(jax.vmap(one, (None, 0))), jax.jit(one)
     return lambda: together(made.task, keys) if vmapped else [alone(made.task, k) for k in keys]
@@ -89,7 +82,7 @@ def our_accuracies(method: str, dataset: str) -> Call:
 
     @jax.jit
     def one(task: Any, split: lidjax.Split, key: jax.Array) -> jax.Array:
-        return fit(made.model, task, split, key, _our_settings(epochs=_ACCURACY_EPOCHS)).test[
+        return fit(made.model, task, split, key, classic.settings(epochs=_ACCURACY_EPOCHS)).test[
             "accuracy"
         ]
 

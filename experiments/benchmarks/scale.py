@@ -68,15 +68,14 @@ def _epoch(data: lidjax.Dataset) -> Call:
 
 def _graphsage_in_batches(data: lidjax.Dataset) -> tuple[Any, Any, lidjax.Split, Any]:
     """The model, the task, the split and the settings."""
-    from lidjax.training import Settings, make_task, random_split
+    from lidjax.training import make_task, random_split
 
     model = lidjax.models.GraphSAGE(
         num_classes=len(data.class_names), **classic.model_fields("sage_mean")
     )
     task = make_task(data.graph, data.features, data.labels, scaling="none")
     split = random_split(np.asarray(data.labels), 0)
-    in_batches = {"epochs": 1, "batch_size": BATCH_SIZE, "fanout": FANOUT}
-    return model, task, split, Settings(**classic.TRAINING | in_batches)
+    return model, task, split, classic.settings(epochs=1, batch_size=BATCH_SIZE, fanout=FANOUT)
 
 
 _WORK = {"measure": _measure, "sketch": _sketch, "epoch": _epoch}

@@ -128,7 +128,7 @@ def detection_aucs(dataset: Dataset, task: str, hidden: int, epochs: int, seeds:
     """For each seed, the AUC of the usual score, and that of RLID by layer and k."""
     model = GCN(num_classes=len(dataset.class_names), hidden=hidden, **classic.model_fields("gcn"))
     clean_task = training.make_task(dataset.graph, dataset.features, dataset.labels, scaling="none")
-    settings = training.Settings(**classic.TRAINING | {"epochs": epochs})
+    settings = classic.settings(epochs=epochs)
     _, _, set_up = _TASKS[task]
 
     def run(seed: int) -> Trial:

@@ -22,7 +22,7 @@ from lidjax.runs.jobs import Row
 from lidjax.runs.train import recipe
 from lidjax.trainer import loop
 from lidjax.trainer.scores import accuracy
-from lidjax.training import Settings, look_inside, predict
+from lidjax.training import look_inside, predict
 
 # With a dense head, every graph layer is a hidden one. GCNII always has such a head.
 _MODEL_FIELDS: dict[str, Row] = {
@@ -119,7 +119,7 @@ def train_and_look_inside(
     }
     built = recipe.build(dataset, {"scaling": "none"}, fields | _MODEL_FIELDS[model])
     module, task = built.model, built.task
-    settings = Settings(**classic.TRAINING | {"epochs": epochs[-1], "patience": 0})
+    settings = classic.settings(epochs=epochs[-1], patience=0)
     start = jax.jit(functools.partial(loop.start, module, settings=settings))
     advance = jax.jit(functools.partial(loop.advance, module, settings=settings))
     jitted_predict = jax.jit(functools.partial(predict, module))

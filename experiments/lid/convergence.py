@@ -91,7 +91,7 @@ def final_rlids(dataset: Dataset, fields: Config, seeds: int) -> Row:
     """For each seed, the RLID of the hidden layer and of the outputs, and the test accuracy."""
     model_fields = classic.model_fields(fields["model.name"]) | section(fields, "model")
     built = recipe.build(dataset, section(fields, "data"), model_fields)
-    train_settings = training.Settings(**classic.TRAINING | section(fields, "train"))
+    train_settings = classic.settings(**section(fields, "train"))
     labels = np.asarray(dataset.labels)
     sample = _MAX_MEASURED_NODES if dataset.num_nodes > _MAX_MEASURED_NODES else None
 
