@@ -8,7 +8,6 @@ import jax
 import numpy as np
 
 import lidjax
-from lidjax.configs import classic
 from lidjax.experiments.benchmarks.device import ON_GPU, TORCH_DEVICE
 from lidjax.experiments.benchmarks.timing import Call
 
@@ -21,6 +20,7 @@ _ACCURACY_WIDTH, _ACCURACY_EPOCHS = 16, 100
 
 
 def _our_recipe(method: str, dataset: str, hidden: int = 64) -> Any:
+    from lidjax.configs import classic
     from lidjax.runs.train import recipe
 
     fields = {"name": method, "hidden": hidden} | (
@@ -32,6 +32,7 @@ def _our_recipe(method: str, dataset: str, hidden: int = 64) -> Any:
 
 
 def our_epochs(method: str, rlid_weight: float, dataset: str) -> Call:
+    from lidjax.configs import classic
     from lidjax.trainer import loop
     from lidjax.training import random_split
 
@@ -63,6 +64,7 @@ def pyg_trainer(method: str, edges: str, features: str, dataset: str) -> tuple[A
 
 
 def our_seeds(vmapped: bool, dataset: str) -> Call:
+    from lidjax.configs import classic
     from lidjax.training import fit, random_split
 
     made, keys = _our_recipe("gcn", dataset), jax.random.split(jax.random.key(0), _SEEDS)
@@ -76,6 +78,7 @@ def our_seeds(vmapped: bool, dataset: str) -> Call:
 
 
 def our_accuracies(method: str, dataset: str) -> Call:
+    from lidjax.configs import classic
     from lidjax.training import fit, random_split
 
     made = _our_recipe(method, dataset, _ACCURACY_WIDTH)

@@ -11,7 +11,6 @@ import numpy as np
 
 import lidjax
 from lidjax import measure
-from lidjax.configs import classic
 from lidjax.data.synthetic import manifold_graph
 from lidjax.errors import check_choice
 from lidjax.experiments.benchmarks import row_sets
@@ -68,6 +67,7 @@ def _epoch(data: lidjax.Dataset) -> Call:
 
 def _graphsage_in_batches(data: lidjax.Dataset) -> tuple[Any, Any, lidjax.Split, Any]:
     """The model, the task, the split and the settings."""
+    from lidjax.configs import classic
     from lidjax.training import make_task, random_split
 
     model = lidjax.models.GraphSAGE(
