@@ -30,7 +30,7 @@ _MOST_TREE_DIMENSION = 6.5
 _COST_OF_A_VISITED_PAIR = 1.2  # Relative to that of a pair in `all_pairs`.
 
 # Beyond these, an accelerator leaves host rows to the host.
-_MOST_SPARSE_RATIO = 2**8  # Of the largest stored value to a typical one, as with a date.
+_MOST_SPARSE_RATIO = 2**8  # Of the largest stored value to a small one, as with a date.
 _MOST_INTEGER = 2**44  # Two float32 numbers keep 48 bits.
 _MOST_FLOAT = 1e24  # A fill value would hide the distances of the other rows.
 
@@ -182,7 +182,8 @@ def _spans_too_many_digits(matrix: Any) -> bool:
     """Whether host rows have values so far apart that only the host's methods keep them exact."""
     if issparse(matrix):  # The compiled search rounds these to float32.
         sizes = abs(matrix.tocoo().data.astype(float))
-        return sizes.any() and sizes.max() > _MOST_SPARSE_RATIO * np.median(sizes[sizes > 0])
+        sizes = sizes[sizes > 0]  # Beside one-hot columns, half of these or more may be dates.
+        return len(sizes) > 0 and sizes.max() > _MOST_SPARSE_RATIO * np.quantile(sizes, 0.1)
     if not isinstance(matrix, np.ndarray) or matrix.dtype == bool:
         return False
     limit = _MOST_FLOAT if jnp.issubdtype(matrix.dtype, jnp.floating) else _MOST_INTEGER
