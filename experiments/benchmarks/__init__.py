@@ -9,7 +9,7 @@ import contextlib
 import statistics
 from collections.abc import Callable, Sequence
 
-from lidjax.data.cache import content_hash
+from lidjax.data.disk.cache import content_hash
 from lidjax.errors import check_count
 from lidjax.experiments.benchmarks.cases import OURS, family_of
 from lidjax.experiments.benchmarks.contender import Contender

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from jaxtyping import Float
 
-from lidjax.data.cache import content_hash
+from lidjax.data.disk.cache import content_hash
 from lidjax.experiments.studies import sources
 from lidjax.experiments.studies.registry import name_of
 from lidjax.runs.config.configuration import Config

@@ -19,7 +19,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from lidjax.data.atomic import write_text
+from lidjax.data.disk.atomic import write_text
 from lidjax.errors import InputError, check_choice
 from lidjax.experiments import beyond, papers
 from lidjax.experiments.studies.programme import (

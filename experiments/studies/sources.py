@@ -16,9 +16,9 @@ from scipy import sparse
 
 from lidjax import models
 from lidjax.data import transforms
-from lidjax.data.cache import cached
 from lidjax.data.catalogue import CATALOGUE
 from lidjax.data.dataset import Dataset
+from lidjax.data.disk.cache import cached
 from lidjax.data.graph import as_graph
 from lidjax.data.load import load
 from lidjax.data.splits import random_split

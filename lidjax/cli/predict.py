@@ -8,7 +8,7 @@ import numpy as np
 
 from lidjax.cli.command import Command, add_reading_arguments, reading_options, tell
 from lidjax.cli.process import prepare_for_runs
-from lidjax.data.atomic import write_atomically
+from lidjax.data.disk.atomic import write_atomically
 from lidjax.errors import InputError
 from lidjax.report.document import counted
 from lidjax.report.outputs import check_writable_folder, refuse_overwriting_inputs

@@ -13,7 +13,7 @@ from pathlib import Path
 import jax
 
 from lidjax.cli import hosts
-from lidjax.data.cache import cache_folder
+from lidjax.data.disk.cache import cache_folder
 from lidjax.errors import InputError
 
 # By default a GPU's threads add the terms of a sparse product in whatever order they arrive, and

@@ -12,7 +12,7 @@ from lidjax.data import formats
 from lidjax.data.arrays import as_host_array
 from lidjax.data.catalogue.named import BUILT_IN, canonical, load_named
 from lidjax.data.dataset import Dataset
-from lidjax.data.files import about, parsing, read_text, suffix
+from lidjax.data.disk.files import about, parsing, read_text, suffix
 from lidjax.data.formats.numpy_files import read_npy
 from lidjax.data.graph import is_networkx
 from lidjax.data.nodes import Ids, as_text

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from lidjax.data.atomic import write_text
+from lidjax.data.disk.atomic import write_text
 from lidjax.errors import InputError
 from lidjax.measures.summary import SUMMARY_KEYS
 from lidjax.report.document import Page

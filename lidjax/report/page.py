@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
-from lidjax.data.atomic import write_atomically, write_text
+from lidjax.data.disk.atomic import write_atomically, write_text
 from lidjax.report.document import Block, Figure, Page, numeric_columns, printable
 from lidjax.report.figures import render
 

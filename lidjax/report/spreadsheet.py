@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lidjax.data.atomic import write_atomically
+from lidjax.data.disk.atomic import write_atomically
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")

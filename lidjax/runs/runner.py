@@ -25,7 +25,7 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from lidjax.data.cache import content_hash
+from lidjax.data.disk.cache import content_hash
 from lidjax.errors import InputError
 from lidjax.kernels.sharding import from_leader, is_leader
 from lidjax.report.document import Table, counted

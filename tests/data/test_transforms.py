@@ -4,7 +4,7 @@ from scipy import sparse, stats
 
 import lidjax
 from lidjax.data import transforms
-from lidjax.data.cache import cache_folder, cached
+from lidjax.data.disk.cache import cache_folder, cached
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])

@@ -17,7 +17,7 @@ import pytest
 
 from lidjax import InputError, training
 from lidjax.cli import main, process
-from lidjax.data import atomic
+from lidjax.data.disk import atomic
 from lidjax.runs.train import experiment as train
 from lidjax.runs.train import group, recipe
 

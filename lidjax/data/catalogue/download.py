@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lidjax.data.catalogue.entries import File
-from lidjax.data.files import about, open_bytes, parsing
+from lidjax.data.disk.files import about, open_bytes, parsing
 from lidjax.errors import InputError
 
 _RETRIES = 3  # Pooch waits 1, 2 and 3 seconds before them.

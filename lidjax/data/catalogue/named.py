@@ -10,7 +10,7 @@ from lidjax.data.catalogue.download import data_folder, fetch, find
 from lidjax.data.catalogue.entries import CATALOGUE, Entry
 from lidjax.data.catalogue.publishers import read_published, read_splits
 from lidjax.data.dataset import Dataset
-from lidjax.data.files import about, parsing
+from lidjax.data.disk.files import about, parsing
 from lidjax.data.formats.numpy_files import read_npy, read_npz
 from lidjax.data.graph import as_graph
 from lidjax.data.nodes import build

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from lidjax.data.catalogue.entries import Entry
 from lidjax.data.dataset import Dataset, Split
-from lidjax.data.files import open_bytes
+from lidjax.data.disk.files import open_bytes
 from lidjax.data.formats.numpy_files import pick, read_arrays, read_npz
 from lidjax.data.nodes import as_splits, build
 from lidjax.errors import InputError

@@ -4,7 +4,7 @@ import dataclasses
 import importlib
 from pathlib import Path
 
-from lidjax.data.files import parsing, suffix
+from lidjax.data.disk.files import parsing, suffix
 from lidjax.data.formats.named_arrays import check_claimed_size
 from lidjax.data.formats.unread import refuse_by_suffix
 from lidjax.data.objects import from_object
@@ -43,14 +43,14 @@ FORMATS = {
     "mat": Format("matlab", "MATLAB's format", (".mat",), has_arrays=True),
     "safetensors": Format("tensors", "safetensors", (".safetensors",), has_arrays=True),
     "fvecs": Format("vecs", "packed vectors", (".fvecs", ".ivecs", ".bvecs")),
-    "graphml": Format("graphml", "GraphML", (".graphml",), has_attributes=True),
-    "gml": Format("gml", "GML", (".gml",), has_attributes=True),
-    "gexf": Format("gexf", "GEXF", (".gexf",), has_attributes=True),
-    "pajek": Format("pajek", suffixes=(".net", ".paj"), has_attributes=True),
+    "graphml": Format("graphs.graphml", "GraphML", (".graphml",), has_attributes=True),
+    "gml": Format("graphs.gml", "GML", (".gml",), has_attributes=True),
+    "gexf": Format("graphs.gexf", "GEXF", (".gexf",), has_attributes=True),
+    "pajek": Format("graphs.pajek", suffixes=(".net", ".paj"), has_attributes=True),
     "json": Format("json_files", "JSON", (".json",), has_attributes=True),
     "h5ad": Format("h5ad", "AnnData", (".h5ad",), has_attributes=True, has_arrays=True),
-    "adjlist": Format("adjacency_list", "an adjacency list", (".adjlist",)),
-    "sif": Format("sif", "Cytoscape's SIF", (".sif",)),
+    "adjlist": Format("graphs.adjacency_list", "an adjacency list", (".adjlist",)),
+    "sif": Format("graphs.sif", "Cytoscape's SIF", (".sif",)),
     "ogb": Format("ogb", "an Open Graph Benchmark folder"),
 }
 _TABLE_LAYOUTS = ("edges", "matrix")  # --graph-format takes these too, for any kind of table.

@@ -3,8 +3,8 @@
 import dataclasses
 from pathlib import Path
 
-from lidjax.data.files import one_spelling, read_text_and_encoding, suffix
-from lidjax.data.formats.networkx_edges import as_networkx_edges
+from lidjax.data.disk.files import one_spelling, read_text_and_encoding, suffix
+from lidjax.data.formats.graphs.networkx_edges import as_networkx_edges
 from lidjax.data.formats.unread import refuse_by_content
 from lidjax.data.formats.word_vectors import as_word_vectors
 from lidjax.data.part import Request

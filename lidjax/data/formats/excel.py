@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from lidjax.data.files import one_spelling, parsing, read_bytes
+from lidjax.data.disk.files import one_spelling, parsing, read_bytes
 from lidjax.data.limits import check_size
 from lidjax.data.part import Request, listed
 from lidjax.data.tables.layout import as_table

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from lidjax.data import tables
-from lidjax.data.files import checked_size, open_bytes, parsing
+from lidjax.data.disk.files import checked_size, open_bytes, parsing
 from lidjax.data.formats.named_arrays import choose_name
 from lidjax.data.formats.numpy_files import checked_sparse
 from lidjax.data.nodes import Ids, as_text, build

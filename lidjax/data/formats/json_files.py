@@ -10,7 +10,7 @@ import networkx as nx
 import numpy as np
 from scipy import sparse
 
-from lidjax.data.files import one_spelling, parsing, read_text
+from lidjax.data.disk.files import one_spelling, parsing, read_text
 from lidjax.data.limits import check_size
 from lidjax.data.nodes import build
 from lidjax.data.objects import from_object

@@ -7,7 +7,7 @@ from pathlib import Path
 import scipy.io
 from scipy import sparse
 
-from lidjax.data.files import parsing, read_bytes
+from lidjax.data.disk.files import parsing, read_bytes
 from lidjax.data.formats.named_arrays import choose_array
 from lidjax.data.formats.numpy_files import checked_sparse
 from lidjax.data.graph import as_graph

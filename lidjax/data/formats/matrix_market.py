@@ -8,7 +8,7 @@ import numpy as np
 import scipy.io
 from scipy import sparse
 
-from lidjax.data.files import parsing, read_text
+from lidjax.data.disk.files import parsing, read_text
 from lidjax.data.limits import check_size
 from lidjax.data.part import Request
 from lidjax.errors import InputError

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from lidjax.data.dataset import Dataset
-from lidjax.data.files import checked_size, is_packed, open_bytes, parsing, suffix
+from lidjax.data.disk.files import checked_size, is_packed, open_bytes, parsing, suffix
 from lidjax.data.formats.named_arrays import choose_array
 from lidjax.data.limits import check_claimed_nodes, check_size
 from lidjax.data.nodes import as_splits, as_text, build, matrix_weights

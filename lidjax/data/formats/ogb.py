@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from lidjax.data.dataset import Dataset, Split
-from lidjax.data.files import about, checked_size, parsing
+from lidjax.data.disk.files import about, checked_size, parsing
 from lidjax.data.limits import check_claimed_nodes
 from lidjax.data.nodes import build
 from lidjax.data.objects import EDGE_NOTE, labels_for_task

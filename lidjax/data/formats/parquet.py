@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from pyarrow import dataset, parquet
 
-from lidjax.data.files import checked_size, open_bytes, parsing
+from lidjax.data.disk.files import checked_size, open_bytes, parsing
 from lidjax.data.limits import check_size
 from lidjax.data.part import Request, counted
 from lidjax.data.tables.table import Table, from_frame

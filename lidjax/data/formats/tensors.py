@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import safetensors
 
-from lidjax.data.files import parsing, read_bytes
+from lidjax.data.disk.files import parsing, read_bytes
 from lidjax.data.formats.named_arrays import choose_array
 from lidjax.data.part import Part, Request
 from lidjax.errors import InputError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lidjax.data.files import read_bytes, suffix
+from lidjax.data.disk.files import read_bytes, suffix
 from lidjax.data.part import Request
 from lidjax.errors import InputError
 

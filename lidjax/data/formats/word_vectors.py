@@ -9,7 +9,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lidjax.data.files import one_spelling
+from lidjax.data.disk.files import one_spelling
 from lidjax.data.part import Request
 from lidjax.data.tables.rows import as_rows
 from lidjax.data.tables.table import Table

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from jaxtyping import Int
 
-from lidjax.data.files import parsing
+from lidjax.data.disk.files import parsing
 from lidjax.data.part import listed
 from lidjax.data.tables.names import ID, fits
 from lidjax.errors import InputError

@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Int
 from scipy import sparse
 
-from lidjax.data.cache import content_hash
 from lidjax.data.dataset import Dataset
+from lidjax.data.disk.cache import content_hash
 from lidjax.models.methods import import_object
 from lidjax.runs.config.configuration import Config, expand_home
 from lidjax.runs.store.manifest import FILE_FIELDS, is_file

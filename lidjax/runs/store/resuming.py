@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from lidjax.data.cache import content_hash
+from lidjax.data.disk.cache import content_hash
 from lidjax.errors import InputError
 from lidjax.runs.config.configuration import Config, expand_home
 from lidjax.runs.store import manifest

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from lidjax.data.atomic import write_atomically, write_text
+from lidjax.data.disk.atomic import write_atomically, write_text
 from lidjax.errors import InputError
 
 FORMAT = 3

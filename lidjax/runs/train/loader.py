@@ -5,8 +5,8 @@ import json
 
 import jax
 
-from lidjax.data.cache import content_hash
 from lidjax.data.dataset import Dataset
+from lidjax.data.disk.cache import content_hash
 from lidjax.runs.config.configuration import Config, section
 from lidjax.runs.store.fingerprints import code_hash, dataset_hashes
 from lidjax.runs.train import recipe

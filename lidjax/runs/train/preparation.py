@@ -8,8 +8,8 @@ from jaxtyping import Float
 from scipy import sparse
 
 from lidjax.data import transforms
-from lidjax.data.cache import cached
 from lidjax.data.dataset import Dataset, Features
+from lidjax.data.disk.cache import cached
 from lidjax.errors import check_choice
 from lidjax.models.needs import Derived, Embedding
 

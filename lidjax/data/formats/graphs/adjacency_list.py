@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lidjax.data.dataset import Dataset
-from lidjax.data.files import read_text, suffix
+from lidjax.data.disk.files import read_text, suffix
 from lidjax.data.formats.unread import refuse_by_content
 from lidjax.data.part import Request
 from lidjax.data.tables.edges import from_ends

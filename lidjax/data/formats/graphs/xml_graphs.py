@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from lidjax.data.files import read_bytes
+from lidjax.data.disk.files import read_bytes
 
 
 def read_xml(path: Path, namespace: str) -> Element:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import networkx as nx
 
-from lidjax.data.files import parsing, read_text
+from lidjax.data.disk.files import parsing, read_text
 from lidjax.data.formats import delimited
 from lidjax.data.limits import check_claimed_nodes
 from lidjax.data.objects import from_object

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import networkx as nx
 
-from lidjax.data.files import parsing, read_text
+from lidjax.data.disk.files import parsing, read_text
 from lidjax.data.part import Request
 
 # NetworkX needs the point in 1.0e-05, and would read igraph's 1e-05 as 1. Strings are left alone.

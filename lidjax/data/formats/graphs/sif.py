@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from lidjax.data.dataset import Dataset
-from lidjax.data.files import read_text
-from lidjax.data.formats.adjacency_list import from_lists
+from lidjax.data.disk.files import read_text
+from lidjax.data.formats.graphs.adjacency_list import from_lists
 from lidjax.data.part import Request
 from lidjax.data.tables.text import split_lines, split_rows
 from lidjax.errors import InputError

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element
 
 import networkx as nx
 
-from lidjax.data.files import parsing
-from lidjax.data.formats.xml_graphs import as_stream, of_one_kind, read_xml
+from lidjax.data.disk.files import parsing
+from lidjax.data.formats.graphs.xml_graphs import as_stream, of_one_kind, read_xml
 from lidjax.data.objects import from_object
 from lidjax.data.part import Part, Request
 from lidjax.errors import InputError

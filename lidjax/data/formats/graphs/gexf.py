@@ -5,8 +5,8 @@ from xml.etree.ElementTree import Element, SubElement
 
 import networkx as nx
 
-from lidjax.data.files import parsing
-from lidjax.data.formats.xml_graphs import as_stream, of_one_kind, read_xml
+from lidjax.data.disk.files import parsing
+from lidjax.data.formats.graphs.xml_graphs import as_stream, of_one_kind, read_xml
 from lidjax.data.part import Request
 from lidjax.errors import InputError
 

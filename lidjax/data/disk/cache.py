@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from lidjax.data.atomic import write_atomically
+from lidjax.data.disk.atomic import write_atomically
 
 
 def cache_folder() -> Path:

@@ -1,0 +1,1 @@
+"""Opening files, writing them whole, and keeping results in a cache."""
