@@ -18,6 +18,7 @@ from lidjax.experiments.benchmarks import (
     scale,
     searches,
     startup,
+    traced,
 )
 from lidjax.experiments.benchmarks.device import ON_GPU
 from lidjax.experiments.benchmarks.timing import Call
@@ -92,6 +93,16 @@ def _recall_family(arguments: tuple[str, ...], rows: Callable[..., Any]) -> Fami
     )
 
 
+def _search_family(setups: dict[str, Setup], agree: Callable[[Any, Any], bool]) -> Family:
+    contenders = {name: partial(_on_rows, row_sets.of_kind, each) for name, each in setups.items()}
+    return Family(("kind", "rows"), contenders, agree, stops_slow_peers=False)
+
+
+def _roughly_the_same(ours: Any, theirs: Any) -> bool:
+    """The peers' products lose the digits of the shortest distances."""
+    return bool(np.isclose(np.mean(ours), np.mean(theirs), rtol=0.05))
+
+
 def _pyg_in_each_layout(setup: Setup) -> dict[str, Setup]:
     return {
         f"PyG ({edges}, {features})": partial(setup, edges, features)
@@ -135,6 +146,17 @@ FAMILIES = {
     "wide": _lid_family(("name",), row_sets.named, *_DENSE_PEERS),
     "patches": _lid_family((), partial(row_sets.named, "patches"), *_DENSE_PEERS, *_TREE),
     "narrow": _lid_family(("name",), row_sets.named, "cKDTree", "scikit-learn"),
+    "jit": _search_family(
+        {OURS: traced.ours, _DENSE_PEERS[0]: partial(traced.peer, _DENSE_PEERS[0])},
+        _roughly_the_same,
+    ),
+    "pruning": _search_family({OURS: traced.ours, "all pairs": traced.of_all_pairs}, _same),
+    "exact": _search_family({OURS: traced.plain_call, "float64": traced.in_float64}, _same),
+    "clouds": Family(
+        ("clouds", "rows", "columns"),
+        {OURS: traced.our_clouds, "written out": traced.clouds_written_out},
+        _roughly_the_same,
+    ),
     "flid": _flid_family(),
     "growth": Family(
         _MANIFOLD,

@@ -38,6 +38,16 @@ def named(name: str) -> np.ndarray:
     return np.ascontiguousarray(_NAMED[name](), np.float32)
 
 
+def of_kind(kind: str, rows: str) -> np.ndarray:
+    """So many rows of one of the kinds that the compiled search is timed on."""
+    check_choice("kind of rows", kind, _KINDS)
+    return _KINDS[kind](rows)
+
+
+def _drawn(name: str, rows: str) -> np.ndarray:
+    return np.random.default_rng(0).choice(named(name), int(rows), replace=False)
+
+
 def _patches() -> np.ndarray:
     """100,000 patches of 4 × 4 × 3 from scikit-learn's two sample images."""
     from sklearn.datasets import load_sample_images
@@ -74,4 +84,12 @@ _NAMED: dict[str, Callable[[], np.ndarray]] = {
     "tokens": _token_vectors,
     "cube": lambda: np.random.default_rng(0).random((100_000, 3)),
     **{name: partial(_outlier_table, name) for name in ("smtp", "shuttle", "cover")},
+}
+_KINDS: dict[str, Callable[[str], np.ndarray]] = {
+    "dimension5": partial(manifold, columns="64", dimension="5"),
+    "dimension10": partial(manifold, columns="64", dimension="10"),
+    "gaussian": partial(gaussian, columns="64"),
+    "wide": partial(gaussian, columns="1024"),
+    "patches": partial(_drawn, "patches"),
+    "cube": partial(_drawn, "cube"),
 }

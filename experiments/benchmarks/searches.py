@@ -117,6 +117,7 @@ def _scikit_dimension(x: np.ndarray, k: int) -> Call:
     return lambda: 1 / estimator.fit(x, n_neighbors=k + 1, n_jobs=-1).dimension_pw_
 
 
+SEARCHES: dict[str, Peer] = {"faiss": _faiss, "torch": _torch}
 PEERS: dict[str, Callable[[Any, int], Call]] = {
     "faiss": partial(_made_dense, _faiss, _FULL_BLOCK),
     "scikit-learn": _scikit_learn_in_its_best_layout,

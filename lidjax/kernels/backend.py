@@ -21,12 +21,13 @@ class Blocks:
         ranked: The most items that one `top_k` ranks. A GPU is slow on long lists.
         doubtful: Queries that are searched again together, when rounding leaves them in doubt.
         page: Groups that such a query reads in one step.
-        planned_rows: From so many rows on, a plain call plans its search on the host.
+        pruned_rows: From so many rows and queries on, the compiled search tries to prune.
+        plans_on_host: Whether a plain call takes one of the host's methods.
         tile: Rows that share one bound on the host: a power of two, and at least 32.
         visitors: Queries that visit a tile together.
         visited: Pairs in one step of such visits.
-        met: Pairs in one step of the host's search of all pairs. On a CPU they fit in one core's
-            cache, so the step is not shared with the cores of other workers.
+        met: Pairs in one step of the compiled tiles, or of the host's search of all pairs. On a
+            CPU they fit in one core's cache.
         measured: Values of the rows that one step measures.
         columns: Feature columns that are made dense at once.
         gathered: Numbers that are gathered along edges at once.
@@ -46,7 +47,8 @@ class Blocks:
     ranked: int
     doubtful: int
     page: int
-    planned_rows: int
+    pruned_rows: int
+    plans_on_host: bool
     tile: int
     visitors: int
     visited: int
@@ -72,7 +74,8 @@ _CPU = Blocks(
     ranked=2**31,
     doubtful=4,
     page=8,
-    planned_rows=0,
+    pruned_rows=3 * 2**13,
+    plans_on_host=True,
     tile=256,
     visitors=64,
     visited=2**18,
@@ -96,7 +99,8 @@ _ACCELERATOR = Blocks(
     ranked=256,
     doubtful=256,
     page=8,
-    planned_rows=2**19,
+    pruned_rows=2**17,
+    plans_on_host=False,
     tile=1024,
     visitors=256,
     visited=2**23,

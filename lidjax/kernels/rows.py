@@ -187,7 +187,7 @@ def _all_within(x: Any, limit: np.floating) -> bool:
     """Makes no copy: a mapped file is only read through, and an array on a GPU stays there."""
     if isinstance(x, jax.Array) and not on_cpu():
         with jax.ensure_compile_time_eval():
-            return bool(_largest_magnitude(x) <= limit)
+            return bool(jax.device_get(_largest_magnitude(x)) <= limit)
     with np.errstate(invalid="ignore"):
         return bool(np.asarray(x).max() <= limit and np.asarray(x).min() >= -limit)
 

@@ -4,12 +4,14 @@ A method is a module with two functions. `build(problem)` lays the rows out, and
 `search(state, request, progress)` answers from what that returned.
 """
 
+import contextlib
 import enum
 import math
 from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.sparse import issparse
@@ -18,6 +20,7 @@ from lidjax.errors import InputError
 from lidjax.kernels import threads
 from lidjax.kernels.backend import blocks, is_traced
 from lidjax.kernels.neighbors.compiled import all_pairs as compiled
+from lidjax.kernels.neighbors.compiled import tiles as compiled_tiles
 from lidjax.kernels.neighbors.host import all_pairs, forest, scan, sparse, table, tiles, tree
 from lidjax.kernels.neighbors.host.parts.problem import Problem
 from lidjax.kernels.neighbors.request import Answer, Request
@@ -28,6 +31,7 @@ _FEW_COLUMNS = 6  # Up to so many, a tree always wins.
 _MOST_TREE_COLUMNS = 16  # Up to so many, it wins if the dimension is below the next figure.
 _MOST_TREE_DIMENSION = 6.5
 _COST_OF_A_VISITED_PAIR = 1.2  # Relative to that of a pair in `all_pairs`.
+_MOST_PRUNED_K = 64  # The compiled tiles pick the best rows one at a time.
 
 # Beyond these, an accelerator leaves host rows to the host.
 _MOST_SPARSE_RATIO = 2**8  # Of the largest stored value to a small one, as with a date.
@@ -36,9 +40,10 @@ _MOST_FLOAT = 1e24  # A fill value would hide the distances of the other rows.
 
 
 class Form(enum.Enum):
-    """The kinds of input, as an error names them. The first two are not converted to a `Cloud`."""
+    """The kinds of input, as an error names them. The first three never become a `Cloud`."""
 
-    ON_DEVICE = "rows that are traced, or shared among devices"
+    ON_DEVICE = "rows that are traced, or stay on a device"
+    OTHER_ON_DEVICE = "sparse rows, sets or distances that are traced, or stay on a device"
     TABLE = "precomputed distances"
     SPARSE = "sets, or sparse rows that are mostly zeros"
     DENSE = "dense rows, or sparse ones that are too full to stay so"
@@ -58,9 +63,16 @@ class Method(NamedTuple):
 
     module: ModuleType
     takes: tuple[Form, ...]
-    suits: Callable[[Problem], bool] = lambda problem: True
+    suits: Callable[[Any], bool] = lambda problem: True
     pays: Callable[[Problem, Any], bool] = lambda problem, state: True
     needs: str = ""
+
+
+def _suits_compiled_tiles(request: Request) -> bool:
+    """The program tries whether pruning pays. Here it is only asked if that is worth compiling."""
+    num_rows, num_queries = request.rows.shape[0], request.queries.shape[0]
+    are_many = min(num_rows, num_queries) >= max(blocks().pruned_rows, num_rows / 8)
+    return are_many and request.k <= _MOST_PRUNED_K
 
 
 def _has_few_directions(problem: Problem) -> bool:
@@ -109,7 +121,8 @@ _FOREST_NEEDS = "thousands of rows and queries, and a `recall` that it reaches s
 _SCAN_NEEDS = "a few `queries`, far more rows than k, and no clusters that lie far apart"
 
 METHODS: dict[str, Method] = {
-    "compiled": Method(compiled, (Form.ON_DEVICE,)),
+    "compiled_tiles": Method(compiled_tiles, (Form.ON_DEVICE,), _suits_compiled_tiles),
+    "compiled": Method(compiled, (Form.ON_DEVICE, Form.OTHER_ON_DEVICE)),
     "table": Method(table, (Form.TABLE,)),
     "sparse": Method(sparse, (Form.SPARSE,)),
     "forest": Method(forest, _DENSE, _suits_a_forest, _forest_pays, needs=_FOREST_NEEDS),
@@ -126,7 +139,7 @@ def choose(
     """The names and states of the methods to try in turn, up to one that always answers.
 
     Args:
-        problem: A `Problem`, or `CheckedRows` in the forms that are not converted.
+        problem: A `Problem`; on a device the `Request`, and for a table its `CheckedRows`.
         wanted: A method's name, or "auto".
         built: What an earlier choice gave for these rows, as an index keeps it.
     """
@@ -164,18 +177,23 @@ def search(
     raise InputError(f"The method {request.method} needs {needs}. Leave out `method`.")
 
 
-def must_be_compiled(arrays: list[Any], wanted: str) -> bool:
-    """Whether the host may not search these arrays, however it reads them."""
-    return wanted == "compiled" or is_traced(arrays) or count_shards() > 1
+def search_on_device(request: Request, progress: threads.Progress) -> Answer:
+    """For a request that holds `CheckedRows`."""
+    is_dense = isinstance(request.rows.matrix, np.ndarray | jax.Array)
+    has_coordinates = is_dense and request.rows.metric in ("euclidean", "cosine")
+    form = Form.ON_DEVICE if has_coordinates else Form.OTHER_ON_DEVICE
+    return search(request, form, request, progress)
 
 
 def stays_on_device(arrays: list[Any], wanted: str = "auto") -> bool:
-    """Whether these rows, masks and queries have that `Form`. The rows come first."""
-    if must_be_compiled(arrays, wanted):
+    """Whether these rows, masks and queries go to a compiled method, and not to the host's."""
+    if is_traced(arrays) or count_shards() > 1:
         return True
-    at_hand = all(getattr(array, "is_fully_addressable", True) for array in arrays)
-    is_small = wanted == "auto" and arrays[0].shape[0] < blocks().planned_rows
-    return not at_hand or (is_small and not any(map(_spans_too_many_digits, arrays)))
+    if not all(getattr(array, "is_fully_addressable", True) for array in arrays):
+        return True
+    if wanted != "auto":
+        return Form.ON_DEVICE in METHODS[wanted].takes
+    return not blocks().plans_on_host and not any(map(_spans_too_many_digits, arrays))
 
 
 def _spans_too_many_digits(matrix: Any) -> bool:
@@ -192,9 +210,8 @@ def _spans_too_many_digits(matrix: Any) -> bool:
 
 def _built(method: Method, problem: Any, is_the_only_one: bool) -> Any:
     """None if the methods after it should be faster."""
-    if not isinstance(problem, Problem):
-        return method.module.build(problem)
-    with threads.one_blas_thread():
+    uses_blas = isinstance(problem, Problem)
+    with threads.one_blas_thread() if uses_blas else contextlib.nullcontext():
         if is_the_only_one:
             return method.module.build(problem)
         state = method.module.build(problem) if method.suits(problem) else None

@@ -11,8 +11,8 @@ from scipy import sparse
 from lidjax.data.arrays import is_jax_sparse
 from lidjax.errors import InputError, check_choice
 from lidjax.kernels import frames, rows
-from lidjax.kernels.backend import is_traced
-from lidjax.kernels.neighbors import choose, searcher
+from lidjax.kernels.backend import blocks, is_traced
+from lidjax.kernels.neighbors import choose, searcher, streaming
 
 METRICS = ("euclidean", "cosine", "jaccard", "precomputed")
 _USUAL_K = 5  # What `lid` asks for by default.
@@ -54,7 +54,8 @@ def index(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Index:
 
     A search spends much of its time on checking, converting and tiling the rows. An index does
     that once, which matters most for small batches of queries. It takes up to four times the
-    memory of `x`, and refers to `x`, which must not change.
+    memory of `x`, and refers to `x`, which must not change. On an accelerator, it checks the
+    rows and keeps them there.
 
     Args:
         x: [rows, columns], dense or sparse.
@@ -69,8 +70,10 @@ def index(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Index:
     checked = as_index(x, mask, metric)
     matrix, metric = checked.matrix, checked.metric
     dense = isinstance(matrix, np.ndarray | jax.Array) and metric in ("euclidean", "cosine")
-    if checked._searcher or not dense or choose.stays_on_device([matrix, checked.mask]):
+    if checked._searcher or not dense:
         return checked
+    if choose.stays_on_device([matrix, checked.mask]):
+        return _on_device(checked)
     [source] = searcher.as_sources([matrix], checked.mask, metric)
     if len(source.used) == 0:
         return checked
@@ -78,6 +81,16 @@ def index(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Index:
         converted = searcher.convert(source, source.used, metric)
         built = searcher.with_methods(converted, math.inf, _USUAL_K, "auto")
     return dataclasses.replace(checked, _searcher=built)
+
+
+def _on_device(x: Index) -> Index:
+    """Copies host rows to the device once, unless they would lose digits or need pieces."""
+    if not isinstance(x.matrix, np.ndarray) or is_traced(x.mask):
+        return x
+    if rows.outgrows_float32(x.matrix) or streaming.outgrows(x.matrix, blocks().search_gb):
+        return x
+    with jax.core.eval_context():
+        return dataclasses.replace(x, matrix=jax.device_put(x.matrix), mask=jax.device_put(x.mask))
 
 
 def as_index(x: Any, mask: Any = None, metric: str = "euclidean") -> Index:

@@ -61,9 +61,9 @@ def knn(
 ) -> Neighbors:
     """The k nearest rows of `x` to each query, exactly, without a rows × queries matrix.
 
-    A plain call picks its method from the rows, and the lower their dimension, the fewer pairs it
-    scores. Under `jit` and `vmap` it scores all pairs, and gives the same answer; the distances
-    have a gradient. A traced row with a NaN or an infinity has no neighbours and is nobody's
+    The lower the dimension of the rows, the fewer pairs it scores. That holds under `jit` and
+    `vmap` too, with the same answer; the distances have a gradient. Arrays on an accelerator stay
+    there. A traced row with a NaN or an infinity has no neighbours and is nobody's
     neighbour; a concrete one is refused. Under `jax.set_mesh`, the devices share the work.
 
     Args:
@@ -80,8 +80,9 @@ def knn(
             a device is read in pieces. The default is 1.5 on a CPU, and 8 elsewhere.
         recall: Such as 0.95: be content with this share of the true neighbours, where that is
             faster. The distances of the rows that are found stay exact.
-        method: "auto", or the one to use: "compiled", "tree", "tiles", "all_pairs", "scan",
-            "sparse", "table" or "forest". One that cannot search this input is refused.
+        method: "auto", or the one to use: "compiled", "compiled_tiles", "tree", "tiles",
+            "all_pairs", "scan", "sparse", "table" or "forest". One that cannot search this input
+            is refused.
         progress: A function that a long plain search calls with the share that is done.
 
     >>> import lidjax
@@ -106,7 +107,7 @@ def knn(
     arrays = [x.matrix, x.mask, asked.matrix]
     too_large = streaming.outgrows(x.matrix, memory_gb) and x.metric in ("euclidean", "cosine")
     if choose.stays_on_device(arrays, method) and (is_traced(arrays) or not too_large):
-        answer = choose.search(x, choose.Form.ON_DEVICE, request, progress)
+        answer = choose.search_on_device(request, progress)
         reached = None if recall is None else jax.device_put(np.float32(1))
         return Neighbors(answer.rows, answer.distances, reached, answer.method)
 
@@ -122,7 +123,7 @@ def _on_host(x: Index, request: Request, memory_gb: float, progress: Progress) -
     if x.metric == "precomputed":
         return choose.search(x, choose.Form.TABLE, request, progress)
 
-    indexed = None if choose.must_be_compiled([], request.method) else x._searcher
+    indexed = None if choose.stays_on_device([x.matrix], request.method) else x._searcher
     matrices = [x.matrix] if request.among_themselves else [x.matrix, request.queries.matrix]
     sources = searcher.as_sources(
         matrices, x.mask, x.metric, indexed.cloud.source if indexed else None

@@ -36,9 +36,12 @@ def search_in_pieces(
     """
     row_pieces = [request.rows.used] if indexed else _pieces(request.rows, memory_gb)
     query_pieces = row_pieces if request.among_themselves else _pieces(request.queries, memory_gb)
+    on_device = choose.stays_on_device(
+        [request.rows.matrix, request.queries.matrix], request.method
+    )
 
     def search_of(row_ids: Ids) -> Callable[[Ids | None, threads.Progress], Answer]:
-        if choose.must_be_compiled([], request.method):
+        if on_device:
             return functools.partial(_compiled, request, metric, row_ids)
         piece = indexed or searcher.convert(request.rows, row_ids, metric)
         if not indexed and len(query_pieces) > 1:
@@ -88,6 +91,6 @@ def _compiled(
     rows = piece(request.rows, row_ids)
     queries = rows if query_ids is None else piece(request.queries, query_ids)
     request = dataclasses.replace(request, rows=rows, queries=queries)
-    answer = choose.search(rows, choose.Form.ON_DEVICE, request, progress)
+    answer = choose.search_on_device(request, progress)
     in_source = np.append(row_ids, MISSING)[np.asarray(answer.rows)]
     return answer._replace(rows=in_source, distances=np.asarray(answer.distances))

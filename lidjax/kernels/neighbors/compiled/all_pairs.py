@@ -1,241 +1,142 @@
-"""The search as one compiled program, for traced rows, several devices, and accelerators.
-
-Nothing about the rows is known while it is traced, so it scores every pair.
-"""
+"""The compiled search of all pairs: exact neighbours under any metric, for blocks of queries."""
 
 import dataclasses
-import functools
-from collections.abc import Callable
-from typing import Any
+import math
 
-import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array
-from scipy import sparse
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
 
-from lidjax.kernels import backend, rows
-from lidjax.kernels.neighbors.compiled import metrics
-from lidjax.kernels.neighbors.compiled.gradients import with_gradient
-from lidjax.kernels.neighbors.compiled.loop import Found, search_groups, top
-from lidjax.kernels.neighbors.compiled.metrics import Points
+from lidjax.kernels.backend import Blocks
+from lidjax.kernels.neighbors.compiled import program
+from lidjax.kernels.neighbors.compiled.candidates import Found, Task, top
+from lidjax.kernels.neighbors.compiled.metrics import Candidates, Points, Queries, pad_rows
 from lidjax.kernels.neighbors.request import Answer, Request
-from lidjax.kernels.neighbors.rounding import EPSILON
-from lidjax.kernels.neighbors.source import Source, as_source
-from lidjax.kernels.sharding import count_shards, on_shards, shared_out
-from lidjax.kernels.sparse import SparseMatrix, from_jax, from_scipy
+from lidjax.kernels.rows import CheckedRows
+from lidjax.kernels.sparse import SparseMatrix
 from lidjax.kernels.threads import Progress
 
-_TWO_FLOAT32_EPSILON = 2.0**-48
-_METRICS = {
-    "euclidean": metrics.euclidean,
-    "cosine": metrics.euclidean,  # On unit rows.
-    "jaccard": metrics.jaccard,
-    "precomputed": metrics.precomputed,
-}
 
-
-def build(x: rows.CheckedRows) -> rows.CheckedRows:
+def build(request: Request) -> CheckedRows:
     """The program lays the rows out itself, in a form that suits the queries too."""
-    return x
+    return request.rows
 
 
-def search(x: rows.CheckedRows, request: Request, progress: Progress) -> Answer:
-    """A missing neighbour has the number of rows as its index. One program reports no progress."""
-    sides = [x] if request.among_themselves else [x, request.queries]
-    matrices, masks = [side.matrix for side in sides], [side.mask for side in sides]
-    from_numpy = all(isinstance(array, np.ndarray) for array in matrices + masks)
-    if not from_numpy or x.metric == "precomputed" or count_shards() > 1:
-        return Answer(*_search_arrays(matrices, masks, request))
-
-    # NumPy rows are padded, so that a few programs serve all numbers of rows.
-    def padded(array: np.ndarray, mode: Any) -> np.ndarray:
-        spare = rows.padded_size(len(array), least=64) - len(array)
-        return np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1), mode)
-
-    matrices = [padded(matrix, "edge") for matrix in matrices]
-    with jax.core.eval_context():
-        found = _search_arrays(matrices, [padded(mask, "constant") for mask in masks], request)
-        indices, distances = (np.asarray(part)[: request.queries.shape[0]] for part in found)
-        return Answer(*jax.device_put((np.minimum(indices, x.shape[0]), distances)))
+def search(x: CheckedRows, request: Request, progress: Progress) -> Answer:
+    """One program reports no progress."""
+    return program.search(search_groups, request)
 
 
-def _search_arrays(matrices: list[Any], masks: list[Any], request: Request) -> Found:
-    """The lists hold the rows and, unless they are their own queries, the queries."""
-    metric = request.rows.metric
-    if _keeps_more_digits_on_host(matrices, metric):
-        on_host = [np.asarray(matrix) for matrix in matrices]
-        points, metric = _in_two_parts(on_host, masks, unit=metric == "cosine"), "euclidean"
-    else:
-        points = _as_points(matrices, masks, metric)
-    return _search(points, request.k, metric, request.skip_copies, backend.blocks())
+def search_groups(task: Task, asked: Queries) -> Found:
+    """Indices and distances of each asked query's k nearest rows; inf where there are too few.
 
+    Rows come in groups. The best scores lie in the groups with the best maxima, so only those
+    are read again. Their best rows are measured exactly, which settles a query if no other row's
+    score allows it to be nearer. Any other query visits the groups, best first, until none can be.
+    Queries that equal one row share a visit, since a dead layer or a blank record can have many.
+    """
+    metric, count = task.metric, task.k + task.blocks.spare
+    num_rows, num_queries = len(task.x.used), len(asked)
+    blocks = _fitted_to_memory(task.blocks, task.x, task.q, count)
+    bias = pad_rows(jnp.where(task.x.used, metric.bias, -jnp.inf), blocks.group, -jnp.inf)
+    bias = bias.reshape(-1, blocks.group)
 
-def _keeps_more_digits_on_host(matrices: list[Any], metric: str) -> bool:
-    """Whether the rows are at hand, and would be rounded by float32 or by scaling to length 1."""
-    if backend.is_traced(matrices) or not all(isinstance(m, np.ndarray | Array) for m in matrices):
-        return False
-    if metric == "cosine":
-        return isinstance(matrices[0], np.ndarray) and not rows.jax_has_float64()
-    return metric == "euclidean" and any(map(rows.outgrows_float32, matrices))
+    def in_doubt(queries: Queries, found: Found, best_unseen: Array) -> Bool[Array, "queries"]:
+        return task.in_doubt(queries, found, metric.floor(queries, best_unseen))
 
+    def members(groups: Int[Array, "queries groups"]) -> Candidates:
+        rows = groups[:, :, None] * blocks.group + jnp.arange(blocks.group)
+        return rows.reshape(len(groups), -1)
 
-def _as_points(matrices: list[Any], masks: list[Any], metric: str) -> list[Points]:
-    """The rows in the layout that is faster for them, dense or sparse, and the queries alike."""
-    if metric == "euclidean" and all(map(_holds_long_integers, matrices)):
-        return list(map(_integers_in_two_parts, matrices, masks))
-    values = [rows.as_rows(matrix) for matrix in matrices]
-    searched = values[0]
-    if isinstance(searched, SparseMatrix) and rows.stays_sparse(
-        len(searched.values), searched.shape
-    ):
-        values = [searched, *map(_as_sparse, matrices[1:])]
-    else:
-        values = list(map(rows.as_dense, values))
-    precision = max(float(jnp.finfo(rows.stored(v).dtype).eps) for v in values)
-    return [Points(v, used, precision=precision) for v, used in zip(values, masks, strict=True)]
+    def visit_groups(
+        queries: Queries, maxima: Float[Array, "queries groups"], like: Found
+    ) -> Found:
+        """Measures whole groups, a page at a time from the best, until no query is in doubt."""
+        page = min(blocks.page, maxima.shape[1])
+        maxima = jnp.pad(maxima, ((0, 0), (0, page)), constant_values=-jnp.inf)
+        order = jnp.argsort(-maxima, axis=1)
+        ranked = jnp.take_along_axis(maxima, order, axis=1)
 
+        def visit(state: tuple[Array, Found]) -> tuple[Array, Found]:
+            start, found = state
+            rows = members(lax.dynamic_slice_in_dim(order, start, page, axis=1))
+            return start + page, task.nearest(queries, rows, found)[0]
 
-def _in_two_parts(matrices: list[np.ndarray], masks: list[Any], unit: bool) -> list[Points]:
-    """Host rows as float32 values and what those leave over, so that they keep 48 bits."""
+        def unfinished(state: tuple[Array, Found]) -> Array:
+            return in_doubt(queries, state[1], ranked[:, state[0]]).any()
 
-    def finite_rows(matrix: np.ndarray, mask: Any) -> Source:
-        known = True if backend.is_traced(mask) else np.asarray(mask)
-        return as_source(matrix, known & np.isfinite(matrix).all(axis=1), unit)
+        nothing = (like[0], jnp.full_like(like[1], jnp.inf))
+        return lax.while_loop(unfinished, visit, (jnp.int32(0), nothing))[1]
 
-    def split(source: Source, mask: Any) -> Points:
-        exact, used = np.zeros(source.matrix.shape), np.zeros(len(source.matrix), bool)
-        exact[source.used] = source.read_about(source.used, origin)
-        used[source.used] = True
-        values: Any = exact.astype(np.float32)
-        residual = (exact - values).astype(np.float32)
-        return Points(values, mask & used, residual, scales, precision)
-
-    sources = list(map(finite_rows, matrices, masks))
-    origin, precision = sources[0].origin, sources[-1].precision_beside(sources[0].precision)
-    precision = precision and max(precision, _TWO_FLOAT32_EPSILON)
-    scales: Any = np.float32(sources[0].column_scales) if len(sources[0].used) else None
-    return list(map(split, sources, masks))
-
-
-def _holds_long_integers(matrix: Any) -> bool:
-    return isinstance(matrix, jax.Array) and matrix.dtype in (np.int32, np.uint32)
-
-
-def _integers_in_two_parts(matrix: Array, mask: Any) -> Points:
-    """Float32 holds 24 of their 32 bits."""
-    low_bits = jnp.where(abs(jnp.float32(matrix)) < 1 / EPSILON, 0, matrix & 255)
-    return Points(jnp.float32(matrix - low_bits), mask, jnp.float32(low_bits), precision=0.0)
-
-
-def _as_sparse(matrix: Any) -> SparseMatrix:
-    if isinstance(matrix, SparseMatrix):
-        return matrix
-    if not backend.is_traced(matrix):
-        return from_scipy(matrix if sparse.issparse(matrix) else np.asarray(matrix, np.float32))
-    if isinstance(matrix, jax.Array):
-        from jax.experimental.sparse import BCOO  # It is slow to import.
-
-        matrix = BCOO.fromdense(matrix, nse=matrix.size)
-    return from_jax(matrix)
-
-
-@functools.partial(jax.jit, static_argnums=(1, 2, 3, 4))
-def _search(
-    points: list[Points],
-    k: int,
-    metric: str,
-    skip_copies: bool,
-    blocks: backend.Blocks,
-) -> Found:
-    points = _finite_tables(points) if metric == "precomputed" else [_finite(p) for p in points]
-    if metric == "cosine":
-        points = [metrics.unit_rows(p) for p in points]
-    points = _without_empty_columns(points)
-    x, q = points[0], points[-1]
-    own_row = jnp.int32(0) if len(points) == 1 else None
-
-    def run(asked: Array, x: Points, q: Points, own_row: Array | None) -> Found:
-        bound = _METRICS[metric](x, q, blocks)
-        indices, distances = search_groups(
-            bound, x, q, asked, k, own_row=own_row, skip_copies=skip_copies, blocks=blocks
+    def search_block(queries: Queries) -> Found:
+        """Measures the best-scored rows, and then settles the queries that remain in doubt."""
+        scores = metric.scores(queries).reshape(-1, blocks.group, len(queries))
+        maxima = (scores + bias[:, :, None]).max(axis=1).T
+        groups = _top_of_many(maxima, min(count + 1, len(scores)), blocks)[1]
+        within = scores[groups, :, jnp.arange(len(queries))[:, None]] + bias[groups]
+        best, picked = _top_of_many(within.reshape(len(queries), -1), count + 1, blocks)
+        rows = jnp.take_along_axis(
+            members(groups), picked, axis=1, mode="fill", fill_value=num_rows
         )
-        return indices, distances * metrics.power_of_two(bound.unit_exponent)
+        found, twin = task.nearest(queries, rows[:, :count])
+        # Queries that equal the same row get the same label, and so share one answer.
+        shares = (twin < num_rows) & (task.skip_copies and metric.equal_at_zero)
+        kind = jnp.where(shares, twin, -1 - queries)
 
-    # Sparse rows and tables stay whole on every device, and the queries are shared out instead.
-    queries, fixed = jnp.arange(len(q.used), dtype=jnp.int32), jax.lax.stop_gradient((x, q))
-    if count_shards() > 1 and metric != "precomputed" and not isinstance(x.values, SparseMatrix):
-        indices, distances = _by_shards_of_rows(run, queries, *fixed, own_row)
-    else:
-        indices, distances = shared_out(run, queries, *fixed, own_row)
-    picked = jnp.minimum(indices, len(x.used) - 1)
-    if metric == "precomputed":
-        looked_up = jnp.asarray(q.values)[queries[:, None], picked]
-        distances = jnp.where(jnp.isinf(distances), jnp.inf, looked_up)
-    elif metric != "jaccard":
-        distances = with_gradient(distances, x.values, q.values, picked)
-    return indices, distances
+        # A loop, not a cond: under vmap a cond would run its slow branch for every query.
+        def settle(state: tuple[Found, Array]) -> tuple[Found, Array]:
+            (rows, distances), doubt = state
+            some = lax.top_k(jnp.float32(doubt), min(blocks.doubtful, len(queries)))[1]
+            some = jnp.where(doubt[some], some, some[0])
+            again = visit_groups(queries[some], maxima[some], (rows[some], distances[some]))
+            alike = doubt[:, None] & (kind[:, None] == kind[some])
+            settled, source = alike.any(axis=1, keepdims=True), alike.argmax(axis=1)
+            rows = jnp.where(settled, again[0][source], rows)
+            distances = jnp.where(settled, again[1][source], distances)
+            return (rows, distances), doubt & ~settled[:, 0]
 
+        doubt = in_doubt(queries, found, best[:, count])
+        return lax.while_loop(lambda state: state[1].any(), settle, (found, doubt))[0]
 
-def _by_shards_of_rows(
-    run: Callable[..., Found], queries: Array, x: Points, q: Points, own_row: Array | None
-) -> Found:
-    """Each device searches its own rows for all queries, and the nearest of their finds win."""
-    scales = metrics.column_scales(x)
-
-    def on_one_device(share: Any, queries: Array, q: Points, scales: Array, own_row: Any) -> Found:
-        (values, used, residual), ids = share
-        own = None if own_row is None else own_row - ids[0]
-        own_rows = Points(values, used, residual, scales, x.precision)
-        indices, distances = run(queries, own_rows, q, own)
-        return indices + ids[0], distances
-
-    parts = (x.values, x.used, x.residual)
-    padded = jax.tree.map(lambda a: metrics.pad_rows(a, count_shards()), parts)
-    ids = jnp.arange(len(padded[0]), dtype=jnp.int32)
-    found = on_shards(on_one_device, (padded, ids), queries, q, scales, own_row)
-    indices, distances = (a.swapaxes(0, 1).reshape(len(q.used), -1) for a in found)
-    negated, picked = top(-distances, found[0].shape[-1])
-    indices = jnp.take_along_axis(indices, picked, axis=1)
-    return jnp.where(jnp.isinf(negated), len(x.used), indices), -negated
+    size = min(num_queries, blocks.queries)
+    starts = jnp.arange(0, num_queries, size, dtype=jnp.int32)
+    queries = jnp.minimum(starts[:, None] + jnp.arange(size, dtype=jnp.int32), num_queries - 1)
+    found = lax.map(search_block, asked[queries])
+    rows, distances = (a.reshape(-1, task.k)[:num_queries] for a in found)
+    return rows, distances
 
 
-def _finite(points: Points) -> Points:
-    """Takes rows that are not finite out of use, and clears all rows that are not in use."""
-    used = points.used & (rows.row_sums(points.values, lambda v: 1.0 - jnp.isfinite(v)) == 0)
-    values = rows.map_values(points.values, lambda v, keep: jnp.where(keep, v, 0), used)
-    return dataclasses.replace(points, values=values, used=used)
+def _fitted_to_memory(blocks: Blocks, x: Points, q: Points, candidates: int) -> Blocks:
+    """Many rows, or wide sparse ones, get smaller steps of about `blocks.scores` numbers."""
+
+    def how_many_fit(size: int, most: int) -> int:
+        return min(max(blocks.scores // size, 1), most)
+
+    query_size = pair_size = 1  # Dense rows are measured without being copied.
+    if isinstance(x.values, SparseMatrix) and isinstance(q.values, SparseMatrix):
+        # A sparse query is made dense, and then multiplied by every entry of the rows.
+        query_size = max(x.values.shape[1], len(x.values.values) if blocks.scatters else 0)
+        pair_size = q.values.widest + x.values.widest
+    per_query = max(len(x.used), query_size, candidates * pair_size)
+    queries = min(blocks.queries, 16 * how_many_fit(16 * per_query, blocks.queries))
+    per_group = blocks.group * pair_size
+    page = how_many_fit(per_group, blocks.page)
+    doubtful = how_many_fit(page * per_group, blocks.doubtful)
+    return dataclasses.replace(blocks, queries=queries, page=page, doubtful=doubtful)
 
 
-def _finite_tables(tables: list[Points]) -> list[Points]:
-    """A point with a NaN spoils a column as well as a row. Only that point is taken out of use."""
-    x, q = tables[0], tables[-1]
-    distances = jnp.asarray(q.values)
-    finite = jnp.isfinite(distances) & (distances >= 0)
-    others = x.used & ~jnp.eye(len(x.used), dtype=bool)
-    used = x.used & (jnp.isfinite(jnp.asarray(x.values)) & others).any(axis=1)
-    query_used = (used if len(tables) == 1 else q.used) & (finite | ~used).all(axis=1)
-    q = Points(jnp.where(finite, distances, jnp.inf), query_used)
-    return [q] if len(tables) == 1 else [Points(x.values, used), q]
-
-
-def _without_empty_columns(points: list[Points]) -> list[Points]:
-    """A block of sparse queries is made dense, so columns that hold no entry are dropped first."""
-    matrices = [p.values for p in points if isinstance(p.values, SparseMatrix)]
-    entries = sum(len(matrix.values) for matrix in matrices)
-    if not matrices or matrices[0].shape[1] <= entries:
-        return points
-    columns = jnp.unique(
-        jnp.concatenate([matrix.columns for matrix in matrices]),
-        size=entries,
-        fill_value=matrices[0].shape[1],
-    )
-
-    def narrowed(matrix: SparseMatrix) -> SparseMatrix:
-        renumbered = jnp.searchsorted(columns, matrix.columns).astype(jnp.int32)
-        shape = (matrix.shape[0], entries)
-        return dataclasses.replace(matrix, columns=renumbered, shape=shape, transpose=None)
-
-    return [
-        dataclasses.replace(p, values=narrowed(m)) for p, m in zip(points, matrices, strict=True)
-    ]
+def _top_of_many(
+    values: Float[Array, "queries items"], k: int, blocks: Blocks
+) -> tuple[Array, Array]:
+    """`top` in two short steps: of the maxima of bundles, and then within the best bundles."""
+    num_queries, num_items = values.shape
+    if num_items <= max(blocks.ranked, 4 * k):
+        return top(values, k)
+    size = 2 ** round(math.log2(num_items / k) / 2)
+    padded = jnp.pad(values, ((0, 0), (0, -num_items % size)), constant_values=-jnp.inf)
+    bundles = padded.reshape(num_queries, -1, size)
+    # In order, so that among equal values the first items win, and so never the padding.
+    chosen = jnp.sort(top(bundles.max(axis=2), k)[1], axis=1)
+    members = jnp.take_along_axis(bundles, chosen[:, :, None], axis=1)
+    best, picked = top(members.reshape(num_queries, -1), k)
+    return best, jnp.take_along_axis(chosen, picked // size, axis=1) * size + picked % size

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.kernels.backend import Blocks
 from lidjax.kernels.neighbors import rounding
-from lidjax.kernels.rows import Rows, map_values, row_peaks, row_sums, stored
+from lidjax.kernels.rows import Rows, map_values, row_sums, stored
 from lidjax.kernels.sparse import SparseMatrix
 
 _PEAK_EXPONENT = 50  # Scaled to 2^50, squares neither overflow nor vanish over 34 decades.
@@ -27,14 +27,14 @@ class Points:
     """Rows as the compiled search takes them.
 
     Attributes:
-        residual: What float32 lost of input with more digits.
+        residual: What float32 lost of rows with more digits, in the layout of `values`.
         scales: The `column_scales` of all rows, if these are only some or have been shifted.
         precision: One unit in the last place of the input, relative to its size.
     """
 
     values: Rows
     used: Bool[Array, "rows"]
-    residual: Float[Array, "rows columns"] | None = None
+    residual: Rows | None = None
     scales: Float[Array, "columns"] | None = None
     precision: float = dataclasses.field(default=rounding.EPSILON, metadata={"static": True})
 
@@ -50,6 +50,7 @@ class Metric:
         bias: Added to each row's scores.
         unit_exponent: True distances are 2^this times those above.
         equal_at_zero: Whether two points at distance 0 are equally far from any third.
+        points: The rows and the queries in the unit of `pairs`, if distances are Euclidean.
     """
 
     scores: Callable[[Queries], Float[Array, "padded_rows queries"]]
@@ -58,6 +59,7 @@ class Metric:
     bias: Float[Array, "rows"] | float = 0.0
     unit_exponent: Int[Array, ""] | int = 0
     equal_at_zero: bool = True
+    points: tuple[Points, ...] = ()
 
 
 def euclidean(x: Points, q: Points, blocks: Blocks) -> Metric:
@@ -82,9 +84,7 @@ def euclidean(x: Points, q: Points, blocks: Blocks) -> Metric:
 
     def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
         a, b = aligned(q.values, queries, x.values, rows)
-        gaps = a - b
-        if x.residual is not None and q.residual is not None:
-            gaps = gaps + q.residual[queries, None] - x.residual[rows]
+        gaps = a - b + residual_gaps(q.residual, queries, x.residual, rows)
         sizes = jnp.maximum(jnp.abs(a), jnp.abs(b))
         peaks = sizes.max(axis=-1, keepdims=True)
         own_scales = _aligned_scales(scales, q.values, queries, x.values, rows)
@@ -97,6 +97,7 @@ def euclidean(x: Points, q: Points, blocks: Blocks) -> Metric:
         pairs=pairs,
         bias=-x_squares / 2,
         unit_exponent=exponent,
+        points=(x, q),
     )
 
 
@@ -132,16 +133,6 @@ def precomputed(x: Points, q: Points, blocks: Blocks) -> Metric:
         return distances, distances == 0
 
     return Metric(scores, lambda _, score: -score, pairs, equal_at_zero=False)
-
-
-def unit_rows(points: Points) -> Points:
-    """Rows of length 1. A zero row has no direction, and goes out of use."""
-    peaks = lax.stop_gradient(row_peaks(points.values))
-    nonzero = peaks > 0
-    scaled = map_values(points.values, jnp.divide, jnp.where(nonzero, peaks, 1))
-    lengths = jnp.sqrt(jnp.where(nonzero, row_sums(scaled, jnp.square), 1))
-    values = map_values(scaled, jnp.divide, lengths)
-    return Points(values, points.used & nonzero, precision=points.precision)
 
 
 def column_scales(points: Points) -> Float[Array, "columns"]:
@@ -194,6 +185,17 @@ def aligned(
     return jax.vmap(one_query)(queries, rows)
 
 
+def residual_gaps(
+    q: Rows | None, queries: Queries, x: Rows | None, rows: Candidates
+) -> Float[Array, "queries #candidates width"] | float:
+    """What the residuals add to the differences of `aligned` rows. Only `q` may have any."""
+    if q is None:
+        return 0.0
+    if x is None:
+        return jnp.asarray(q)[queries, None]
+    return jnp.subtract(*aligned(q, queries, x, rows))
+
+
 def _nearest_tf32(x: Rows) -> Array:
     return lax.reduce_precision(jnp.asarray(x), exponent_bits=8, mantissa_bits=10)
 
@@ -243,18 +245,19 @@ def _centred(points: Points, on: Points) -> Rows:
         return points.values
     centred = points.values - jnp.asarray(on.values).sum(axis=0) / jnp.maximum(on.used.sum(), 1)
     if points.residual is not None:
-        centred += points.residual
+        centred += jnp.asarray(points.residual)
     return centred.astype(jnp.float32)
 
 
 def _times_power_of_two(points: Points, exponent: Array) -> Points:
     factor = power_of_two(exponent)
-    values = map_values(points.values, lambda v: v * factor)
-    residual = None if points.residual is None else points.residual * factor
+    scaled = functools.partial(map_values, f=lambda values: values * factor)
+    values = scaled(points.values)
+    residual = None if points.residual is None else scaled(points.residual)
     return Points(values, points.used, residual, precision=points.precision)
 
 
-def power_of_two(exponent: Int[Array, ""] | int) -> Float[Array, ""]:
+def power_of_two(exponent: Int[Array, "..."] | int) -> Float[Array, "..."]:
     """Exact for exponents from -126 to 127, which `exp2` is not."""
     return lax.bitcast_convert_type((jnp.int32(exponent) + 127) << 23, jnp.float32)
 

@@ -24,9 +24,10 @@ from lidjax.kernels.neighbors.host.parts.cloud import Cloud
 from lidjax.kernels.neighbors.host.parts.exact import measure
 from lidjax.kernels.neighbors.host.parts.problem import Problem
 from lidjax.kernels.neighbors.host.parts.projection import Projection, reach_of
-from lidjax.kernels.neighbors.host.parts.screen import NEVER, in_steps, take
+from lidjax.kernels.neighbors.host.parts.screen import NEVER, in_steps
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.rounding import least_half_squares, screening_product
+from lidjax.kernels.neighbors.shortcuts import take
 
 _PAIRS_PER_TASK = 2**23
 _WIDE = 128  # From so many coordinates on, larger tiles repay the copying of each pair of them.

@@ -24,9 +24,10 @@ from lidjax.kernels.neighbors.host.parts.best import Found, Indices, Pairs, join
 from lidjax.kernels.neighbors.host.parts.exact import measure_few
 from lidjax.kernels.neighbors.host.parts.problem import Problem
 from lidjax.kernels.neighbors.host.parts.projection import Projection, reach_of
-from lidjax.kernels.neighbors.host.parts.screen import NEVER, bits_for_tags, tagged
+from lidjax.kernels.neighbors.host.parts.screen import NEVER
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.rounding import least_half_squares, screening_product
+from lidjax.kernels.neighbors.shortcuts import bits_for_tags, tagged
 
 _SPARE_GROUPS = 3  # Beyond k, among those that a query reads first.
 _SPARE_GUESSES = 7  # Beyond k, for the query itself, its copies, and rows that only seem near.

@@ -16,9 +16,10 @@ from jaxtyping import Array, Float, Int
 from lidjax.kernels import threads
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors.host.parts.best import join
-from lidjax.kernels.neighbors.host.parts.screen import in_steps, run, squared_lengths, take
+from lidjax.kernels.neighbors.host.parts.screen import in_steps, run
 from lidjax.kernels.neighbors.host.parts.visits import as_lists, as_visits
 from lidjax.kernels.neighbors.rounding import product, product_error
+from lidjax.kernels.neighbors.shortcuts import squared_lengths, take
 
 _TILES_AT_ONCE = 64
 

@@ -15,6 +15,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.neighbors.rounding import least_half_squares, product, screening_product
+from lidjax.kernels.neighbors.shortcuts import squared_lengths, tagged, take
 
 WORD = 32  # Pairs whose verdicts share one integer.
 NEVER = np.float32(-1e37)  # The bias of a row that is only padding.
@@ -67,17 +68,6 @@ def run(
     return np.concatenate(results)
 
 
-def take(array: Array, indices: Array | int) -> Array:
-    """`array[indices]`, without the cost of checking the indices."""
-    return array.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-
-def squared_lengths(vectors: Float[Array, "*lead width"]) -> Float[Array, "*lead"]:
-    """As a product, since a CPU sums short rows five times as fast that way."""
-    squares = lax.optimization_barrier(jnp.square(vectors))
-    return product("...w,w->...", squares, jnp.ones(vectors.shape[-1], vectors.dtype))
-
-
 def packed(
     passes: Callable[[slice], Bool[Array, "*lead words queries"]], size: int
 ) -> UInt32[Array, "*lead words queries"]:
@@ -106,19 +96,6 @@ def unpacked(words: UInt32[np.ndarray, "visits words queries"]) -> tuple[np.ndar
     lines = places // queries
     visits = lines // per_query
     return visits, places - lines * queries, bits * per_query + lines - visits * per_query
-
-
-def bits_for_tags(count: int) -> int:
-    """A mask of the last bits, enough of them for any number below `count`."""
-    return (1 << (count - 1).bit_length()) - 1
-
-
-def tagged(costs: Any, tags: Any) -> Any:
-    """Integers that sort nearly as the costs do, and hold the tags in their last bits.
-
-    Their `min` and `sort` are far faster than an `argmin` or an `argpartition` of the costs.
-    """
-    return costs.view(np.int32) & ~bits_for_tags(tags.size) | tags
 
 
 def pair_distances(

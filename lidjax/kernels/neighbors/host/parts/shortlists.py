@@ -21,6 +21,7 @@ from lidjax.kernels.neighbors.host.parts.best import MISSING
 from lidjax.kernels.neighbors.host.parts.leaves import Parts, padded_count, random_leaves
 from lidjax.kernels.neighbors.host.parts.projection import Projection, principal_directions
 from lidjax.kernels.neighbors.rounding import product
+from lidjax.kernels.neighbors.shortcuts import bits_for_tags, squared_lengths, tagged, take
 
 POINTS_PER_CALL = 2048
 _MOST_LEAVES_PER_CALL = 32
@@ -73,7 +74,7 @@ class Forest:
         keys = screen.run(_keys_of_rows, self.on_device, lists, per_step, steps)
         keys.sort(axis=1)
         keys = keys[:, :count]
-        places = keys & screen.bits_for_tags(rows.shape[1])
+        places = keys & bits_for_tags(rows.shape[1])
         rows = rows.take(places + np.arange(len(points))[:, None] * rows.shape[1])
         return np.where(keys < _WORST_KEY, rows, MISSING)
 
@@ -154,12 +155,12 @@ def _as_records(table: np.ndarray) -> np.ndarray:
 def _as_queries(points: Float[Array, "*lead width"]) -> tuple[Array, Float[Array, "*lead"]]:
     """Vectors and constants. A row's product with one, plus its constant, is distance² / 2."""
     is_last = jnp.arange(points.shape[-1]) == points.shape[-1] - 1
-    halves = screen.squared_lengths(jnp.where(is_last, 0, points)) / 2
+    halves = squared_lengths(jnp.where(is_last, 0, points)) / 2
     return jnp.where(is_last, 1, -points), halves
 
 
 def _keys(costs: Float[Array, "*lead places"]) -> Int[Array, "*lead places"]:
-    return screen.tagged(costs, jnp.arange(costs.shape[-1], dtype=jnp.int32))
+    return tagged(costs, jnp.arange(costs.shape[-1], dtype=jnp.int32))
 
 
 @screen.in_steps
@@ -167,7 +168,7 @@ def _winners(
     points: Array, leaves: Int[Array, "leaves size"], *, groups: int = 1
 ) -> Int[Array, "leaves size groups"]:
     """Each point's least key in each group of the points of its leaf."""
-    members = screen.take(points, leaves)
+    members = take(points, leaves)
     queries, halves = _as_queries(members)
     keys = _keys(product("vqw,vtw->vqt", queries, members) + halves[:, :, None])
     return functools.reduce(jnp.minimum, jnp.split(keys, leaves.shape[1] // groups, axis=2))
@@ -176,8 +177,8 @@ def _winners(
 @screen.in_steps
 def _keys_of_rows(points: Array, asked: Array, rows: Array) -> Int[Array, "asked rows"]:
     """Each point's rows are sorted. A repeat, a missing row and the point itself count as none."""
-    queries, halves = _as_queries(screen.take(points, asked))
-    candidates = screen.take(points, jnp.maximum(rows, 0))
+    queries, halves = _as_queries(take(points, asked))
+    candidates = take(points, jnp.maximum(rows, 0))
     costs = product("qrw,qw->qr", candidates, queries) + halves[:, None]
     previous = jnp.pad(rows[:, :-1], ((0, 0), (1, 0)), constant_values=MISSING)
     return _keys(jnp.where((rows == previous) | (rows == asked[:, None]), jnp.inf, costs))
