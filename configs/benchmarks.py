@@ -33,11 +33,24 @@ _ON_GRAPHS = (
     *(f"{family}:{name}" for family in ("penalty", "csgnn") for name in ("cora", "pubmed")),
     *(f"{family}:cora" for family in ("vmap", "seeds")),
 )
+_KINDS = ("dimension5", "patches", "cube", "dimension10")
+_ON_A_CARD = (  # Two groups of nine, so that it ends within ten minutes.
+    *("exact:patches:100000", "exact:wide:20000", "exact:dimension5:1000000"),
+    *("jit:gaussian:20000", "jit:wide:20000", "jit:patches:100000"),
+    *("pruning:dimension5:131072", "pruning:dimension5:1000000", "pruning:gaussian:131072"),
+    *("matmul:8192", "lid:20000:64:4", "clouds:256:64:3", "flid:pubmed", "slid:pubmed"),
+    *(f"{model}:computers@PyG (edge_index, dense)" for model in ("gcn", "gat")),
+    *("penalty:cora@PyG (edge_index, dense)", "vmap:cora"),
+)
 _CASES = {
     "speed": ("matmul:2048", *_ON_GRAPHS, "measure:cora"),
     "search": (
         *("matmul:2048", *_searches(4), *_SPARSE, *_searches(20)),
         *("index:103200:64:10", "growth:1000000:64:5"),
+    ),
+    "jit": (
+        *(f"jit:{kind}:65536" for kind in _KINDS),
+        *("jit:gaussian:16384", "clouds:256:64:3", "clouds:256:64:64"),
     ),
     "methods": tuple(
         f"method:{name}"
@@ -58,7 +71,7 @@ _CASES = {
     ),
     "start": ("start:measure:second", "start:measure:first", "start:quickstart:first"),
     "large": ("matmul:2048", *_dense(100_000)),
-    "gpu": ("matmul:8192", *_dense(20_000), *_dense(100_000), *_SPARSE, *_ON_GRAPHS),
+    "gpu": _ON_A_CARD,
     "scale": tuple(f"scale:{work}:1000000" for work in ("measure", "sketch", "epoch")),
     "accuracy": tuple(
         f"accuracy:{model}:{name}" for name in _CITATIONS for model in ("gcn", "gat", "sage_mean")

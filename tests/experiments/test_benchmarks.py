@@ -55,6 +55,23 @@ def test_peers_agree_with_us_and_wrong_answers_do_not():
 
 
 @pytest.mark.parametrize(
+    "case",
+    [
+        "exact:dimension5:600",
+        pytest.param("pruning:gaussian:600", marks=pytest.mark.slow),
+        pytest.param("clouds:4:64:3", marks=pytest.mark.slow),
+    ],
+)
+def test_the_cases_for_a_card_run_small_on_a_cpu(case):
+    for_a_card = [cases.family_of(each)[0].arguments for each in benchmarks.get_config("gpu").cases]
+    family, arguments = cases.family_of(case)
+    assert family.arguments in for_a_card
+    ours, theirs = (setup(*arguments)().answer for setup in family.contenders.values())
+    assert family.agree(ours, theirs)
+    assert not family.agree(ours, 1.1 * theirs)
+
+
+@pytest.mark.parametrize(
     ("status", "shown"),
     [
         ("stopped after 12 s", ("fast", "3.00", "3.00")),

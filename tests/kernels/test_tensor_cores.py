@@ -27,6 +27,7 @@ SMALL_GPU = dataclasses.replace(
 CARRIES = {"truncated": 0, "nearest": 1 << 12}
 # Kernels are compiled once for each shape, so each kind of rounding has a width of its own.
 COLUMNS = {"truncated": 17, "nearest": 19}
+TILED = ("tiles", "compiled_tiles")
 MODES = ["truncated", pytest.param("nearest", marks=pytest.mark.slow)]
 
 
@@ -113,7 +114,7 @@ def test_no_score_loses_more_than_is_allowed_for(mode, columns, per_step, monkey
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize(
-    "method", ["all_pairs", pytest.param("tiles", marks=pytest.mark.slow), "compiled"]
+    "method", ["all_pairs", "compiled", *(pytest.param(m, marks=pytest.mark.slow) for m in TILED)]
 )
 def test_answers_stay_exact(method, mode, imitate):
     imitate(mode)

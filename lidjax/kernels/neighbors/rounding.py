@@ -110,7 +110,7 @@ def least_distance_before_tf32(distances: Any, lengths: Any) -> Any:
         lengths: Of the first row of each pair.
     """
     share_moved = TF32_EPSILON / 2 + 4 * EPSILON  # Centring the rows in float32 moved them too.
-    return distances - share_moved * (2 * lengths + distances)
+    return (1 - share_moved) * distances - 2 * share_moved * lengths
 
 
 class ColumnSummary(NamedTuple):

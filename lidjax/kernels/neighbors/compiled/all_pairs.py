@@ -3,13 +3,14 @@
 import dataclasses
 import math
 
+import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from lidjax.kernels.backend import Blocks
 from lidjax.kernels.neighbors.compiled import program
-from lidjax.kernels.neighbors.compiled.candidates import Found, Task, top
+from lidjax.kernels.neighbors.compiled.candidates import Found, Task, shortlist, top
 from lidjax.kernels.neighbors.compiled.metrics import Candidates, Points, Queries, pad_rows
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.rows import CheckedRows
@@ -41,9 +42,6 @@ def search_groups(task: Task, asked: Queries) -> Found:
     bias = pad_rows(jnp.where(task.x.used, metric.bias, -jnp.inf), blocks.group, -jnp.inf)
     bias = bias.reshape(-1, blocks.group)
 
-    def in_doubt(queries: Queries, found: Found, best_unseen: Array) -> Bool[Array, "queries"]:
-        return task.in_doubt(queries, found, metric.floor(queries, best_unseen))
-
     def members(groups: Int[Array, "queries groups"]) -> Candidates:
         rows = groups[:, :, None] * blocks.group + jnp.arange(blocks.group)
         return rows.reshape(len(groups), -1)
@@ -63,22 +61,31 @@ def search_groups(task: Task, asked: Queries) -> Found:
             return start + page, task.nearest(queries, rows, found)[0]
 
         def unfinished(state: tuple[Array, Found]) -> Array:
-            return in_doubt(queries, state[1], ranked[:, state[0]]).any()
+            floor = metric.floor(queries, ranked[:, state[0]])
+            return task.in_doubt(queries, state[1], floor).any()
 
         nothing = (like[0], jnp.full_like(like[1], jnp.inf))
         return lax.while_loop(unfinished, visit, (jnp.int32(0), nothing))[1]
+
+    def best_rows(
+        queries: Queries, scores: Float[Array, "groups group queries"], maxima: Array
+    ) -> tuple[Candidates, Float[Array, "queries"]]:
+        """Each query's best rows, and how near any other can be."""
+        floors_of = jax.vmap(lambda of_row: metric.floor(queries, of_row))
+        if len(scores) <= count + 1:
+            of_all = (scores + bias[:, :, None]).reshape(-1, len(queries))
+            return shortlist(floors_of(of_all), count)
+        groups = _best_of_many(maxima, count + 1, blocks)
+        within = scores[groups, :, jnp.arange(len(queries))[:, None]] + bias[groups]
+        picked, floor = shortlist(floors_of(within.reshape(len(queries), -1).T), count)
+        return jnp.take_along_axis(members(groups), picked, axis=1), floor
 
     def search_block(queries: Queries) -> Found:
         """Measures the best-scored rows, and then settles the queries that remain in doubt."""
         scores = metric.scores(queries).reshape(-1, blocks.group, len(queries))
         maxima = (scores + bias[:, :, None]).max(axis=1).T
-        groups = _top_of_many(maxima, min(count + 1, len(scores)), blocks)[1]
-        within = scores[groups, :, jnp.arange(len(queries))[:, None]] + bias[groups]
-        best, picked = _top_of_many(within.reshape(len(queries), -1), count + 1, blocks)
-        rows = jnp.take_along_axis(
-            members(groups), picked, axis=1, mode="fill", fill_value=num_rows
-        )
-        found, twin = task.nearest(queries, rows[:, :count])
+        rows, floor = best_rows(queries, scores, maxima)
+        found, twin = task.nearest(queries, rows)
         # Queries that equal the same row get the same label, and so share one answer.
         shares = (twin < num_rows) & (task.skip_copies and metric.equal_at_zero)
         kind = jnp.where(shares, twin, -1 - queries)
@@ -95,7 +102,7 @@ def search_groups(task: Task, asked: Queries) -> Found:
             distances = jnp.where(settled, again[1][source], distances)
             return (rows, distances), doubt & ~settled[:, 0]
 
-        doubt = in_doubt(queries, found, best[:, count])
+        doubt = task.in_doubt(queries, found, floor)
         return lax.while_loop(lambda state: state[1].any(), settle, (found, doubt))[0]
 
     size = min(num_queries, blocks.queries)
@@ -125,18 +132,16 @@ def _fitted_to_memory(blocks: Blocks, x: Points, q: Points, candidates: int) -> 
     return dataclasses.replace(blocks, queries=queries, page=page, doubtful=doubtful)
 
 
-def _top_of_many(
-    values: Float[Array, "queries items"], k: int, blocks: Blocks
-) -> tuple[Array, Array]:
-    """`top` in two short steps: of the maxima of bundles, and then within the best bundles."""
+def _best_of_many(values: Float[Array, "queries items"], k: int, blocks: Blocks) -> Array:
+    """The items of `top`, in two short steps: the best bundles, and then the best within them."""
     num_queries, num_items = values.shape
     if num_items <= max(blocks.ranked, 4 * k):
-        return top(values, k)
+        return top(values, k)[1]
     size = 2 ** round(math.log2(num_items / k) / 2)
     padded = jnp.pad(values, ((0, 0), (0, -num_items % size)), constant_values=-jnp.inf)
     bundles = padded.reshape(num_queries, -1, size)
     # In order, so that among equal values the first items win, and so never the padding.
     chosen = jnp.sort(top(bundles.max(axis=2), k)[1], axis=1)
     members = jnp.take_along_axis(bundles, chosen[:, :, None], axis=1)
-    best, picked = top(members.reshape(num_queries, -1), k)
-    return best, jnp.take_along_axis(chosen, picked // size, axis=1) * size + picked % size
+    picked = top(members.reshape(num_queries, -1), k)[1]
+    return jnp.take_along_axis(chosen, picked // size, axis=1) * size + picked % size

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.kernels.backend import Blocks
 from lidjax.kernels.neighbors import rounding
+from lidjax.kernels.neighbors.shortcuts import squared_lengths
 from lidjax.kernels.rows import Rows, map_values, row_sums, stored
 from lidjax.kernels.sparse import SparseMatrix
 
@@ -89,7 +90,7 @@ def euclidean(x: Points, q: Points, blocks: Blocks) -> Metric:
         peaks = sizes.max(axis=-1, keepdims=True)
         own_scales = _aligned_scales(scales, q.values, queries, x.values, rows)
         tolerances = rounding.copy_tolerance(sizes, peaks, own_scales, x.precision, jnp)
-        return jnp.linalg.norm(gaps, axis=-1), (jnp.abs(gaps) - tolerances).max(axis=-1) <= 0
+        return jnp.sqrt(squared_lengths(gaps)), (jnp.abs(gaps) - tolerances).max(axis=-1) <= 0
 
     return Metric(
         scores=_products(x_centred, q_centred, blocks),

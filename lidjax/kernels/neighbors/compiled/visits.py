@@ -8,9 +8,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.kernels.neighbors import rounding
 from lidjax.kernels.neighbors.compiled import tiling
-from lidjax.kernels.neighbors.compiled.candidates import Found, Task
+from lidjax.kernels.neighbors.compiled.candidates import Found, Task, least, shortlist
 from lidjax.kernels.neighbors.compiled.tiling import Tiles
-from lidjax.kernels.neighbors.shortcuts import bits_for_tags, squared_lengths, tagged, take
+from lidjax.kernels.neighbors.shortcuts import squared_lengths, take
 
 PAGE = 16  # Tiles in one step. The rows at the same place in these tiles are a group.
 _MARGIN = 1.001  # A radius is longer by more than the tags take from a cost.
@@ -84,7 +84,7 @@ def _visit(task: Task, tiles: Tiles, blur: Array, block: Tiles, reaches: Array) 
         scores = halves[:, None] - rounding.screening_product("rc,qc->rq", rows, queries)
         new_costs = jnp.maximum(scores.reshape(PAGE, size, -1).min(axis=0) + query_halves[None], 0)
 
-        costs, picked = _least(jnp.vstack([so_far.costs, new_costs]), kept)
+        costs, picked = least(jnp.vstack([so_far.costs, new_costs]), kept)
         earlier = jnp.take_along_axis(so_far.groups, picked, axis=0, mode="clip")
         groups = jnp.where(picked < kept, earlier, so_far.steps * size + picked - kept)
         radii, seen = radii_from(costs), so_far.seen.at[page].set(True)
@@ -116,20 +116,7 @@ def _best_rows(
 
     gaps = jnp.float32(take(tiles.rows.reshape(-1, columns), places) - block.rows[:, None])
     squares = jnp.where(real, squared_lengths(gaps), jnp.inf)
-    least, picked = _least(squares.T, task.k + task.blocks.spare + 1)
-    rows = take(tiles.members.ravel(), jnp.take_along_axis(places, picked[:-1].T, axis=1))
-    rows = jnp.where(jnp.isfinite(least[:-1].T), rows, len(task.x.used))
-    return rows, jnp.sqrt(least[-1] * (1 - rounding.product_error(columns)))
-
-
-def _least(costs: Float[Array, "items queries"], count: int) -> tuple[Array, Array]:
-    """Each query's least costs, rounded down, and their items. Far faster than a short `top_k`."""
-    keys = tagged(abs(costs), jnp.arange(len(costs), dtype=jnp.int32)[:, None])
-
-    def next_key(last: Array, _: None) -> tuple[Array, Array]:
-        key = jnp.where(keys > last[None], keys, jnp.iinfo(jnp.int32).max).min(axis=0)
-        return key, key
-
-    least = lax.scan(next_key, jnp.full(keys.shape[1], -1, jnp.int32), length=count)[1]
-    tags = bits_for_tags(len(costs))
-    return (least & ~tags).view(jnp.float32), least & tags
+    picked, least_left = shortlist(squares.T, task.k + task.blocks.spare)
+    places, real = (jnp.take_along_axis(each, picked, axis=1) for each in (places, real))
+    rows = jnp.where(real, take(tiles.members.ravel(), places), len(task.x.used))
+    return rows, jnp.sqrt(least_left * (1 - rounding.product_error(columns)))
