@@ -189,7 +189,8 @@ def test_the_device_decides_whether_tenth_full_rows_stay_sparse(blocks, is_spars
     x = sparse.random_array((100, 50), density=0.1, dtype="f")
     assert isinstance(rows.as_rows(x), SparseMatrix) == is_sparse
     program = jax.make_jaxpr(lambda x: lidjax.knn(x, K))(BCOO.from_scipy_sparse(x))
-    assert ("dot_general" not in str(program)) == is_sparse
+    multiplies_dense_rows = re.search(r"f32\[128,100\] = dot_general", str(program))
+    assert (not multiplies_dense_rows) == is_sparse
 
 
 @pytest.mark.parametrize("bad", [np.nan, -np.inf])
