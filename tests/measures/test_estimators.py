@@ -131,9 +131,11 @@ def test_a_global_estimator_takes_masks_copies_sparse_rows_and_vmap():
     ],
 )
 def test_the_gradient_is_the_slope_and_stays_finite_on_ties(estimator):
-    value_and_grad = jax.jit(
-        jax.value_and_grad(lambda x: lidjax.lid(x, 3, estimator=estimator).value)
-    )
+    @jax.jit
+    @jax.value_and_grad
+    def value_and_grad(x):  # DANCo stops at the number of columns, and is flat there.
+        return lidjax.lid(jax.numpy.pad(x, ((0, 0), (0, 9))), 3, estimator=estimator).value
+
     rng = np.random.default_rng(0)
     x = rng.normal(size=(16, 3)).astype("f")
     grad = np.asarray(value_and_grad(x)[1])
