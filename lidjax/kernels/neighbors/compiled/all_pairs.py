@@ -62,13 +62,16 @@ def search(x: rows.CheckedRows, request: Request, progress: Progress) -> Answer:
 
 def _search_arrays(matrices: list[Any], masks: list[Any], request: Request) -> Found:
     """The lists hold the rows and, unless they are their own queries, the queries."""
-    metric = request.rows.metric
+    points, metric = as_points(matrices, masks, request.rows.metric)
+    return _search(points, request.k, metric, request.skip_copies, backend.blocks())
+
+
+def as_points(matrices: list[Any], masks: list[Any], metric: str) -> tuple[list[Points], str]:
+    """The rows and queries with all their digits, and the metric that is left to apply."""
     if _keeps_more_digits_on_host(matrices, metric):
         on_host = [np.asarray(matrix) for matrix in matrices]
-        points, metric = _in_two_parts(on_host, masks, unit=metric == "cosine"), "euclidean"
-    else:
-        points = _as_points(matrices, masks, metric)
-    return _search(points, request.k, metric, request.skip_copies, backend.blocks())
+        return _in_two_parts(on_host, masks, unit=metric == "cosine"), "euclidean"
+    return _as_points(matrices, masks, metric), metric
 
 
 def _keeps_more_digits_on_host(matrices: list[Any], metric: str) -> bool:
