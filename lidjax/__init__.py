@@ -7,7 +7,7 @@ from lidjax.data.dataset import Dataset, Split
 from lidjax.data.graph import as_graph
 from lidjax.data.load import load
 from lidjax.errors import InputError
-from lidjax.kernels.neighbors import Index, Neighbors, index, knn
+from lidjax.kernels.neighbors import Index, Neighbors, index, knn, knn_graph
 from lidjax.kernels.prepared import PreparedGraph, prepare
 from lidjax.kernels.reach.balls import ball_sizes
 from lidjax.measures.comparison import information_imbalance, neighborhood_overlap
@@ -16,7 +16,8 @@ from lidjax.measures.estimate import Estimate
 from lidjax.measures.features import feature_smoothness, information_gain
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
 from lidjax.measures.layers import by_layer
-from lidjax.measures.lid import lid, lid_from_distances
+from lidjax.measures.lid import lid
+from lidjax.measures.lid_distances import lid_from_distances
 from lidjax.measures.noise import noise_power
 from lidjax.measures.outliers import outlier_scores
 from lidjax.measures.penalty import rlid_penalty
@@ -44,6 +45,7 @@ __all__ = [
     "information_gain",
     "information_imbalance",
     "knn",
+    "knn_graph",
     "label_informativeness",
     "label_smoothness",
     "lid",

@@ -15,6 +15,7 @@ from lidjax.data.graph import count_nodes
 from lidjax.errors import InputError
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.products import Transpose
+from lidjax.kernels.sharding import on_any_mesh
 from lidjax.kernels.sparse import SparseMatrix, from_scipy
 
 
@@ -37,6 +38,12 @@ class Adjacency:
     def degrees(self) -> Float[Array, "nodes"]:
         """Each node's number of neighbours, or of senders if the graph is directed."""
         return self.matrix.sum_rows(self.matrix.values)
+
+    def among(self, kept: Bool[Array, "nodes"]) -> "Adjacency":
+        """With the value 0 for every edge that has an end outside these nodes."""
+        matrix = self.matrix
+        values = matrix.values * (kept[matrix.rows] & kept[matrix.columns])
+        return Adjacency(matrix.with_values(values), self.entry_of_edge, self.has_loop & kept)
 
     def surviving(self, edge_mask: Bool[Array, "edges"]) -> Bool[Array, "entries"]:
         """The entries for which some listed edge is kept."""
@@ -130,6 +137,7 @@ def _host_adjacency(graph: jraph.GraphsTuple, directed: bool) -> Adjacency:
     return Adjacency(matrix, entry_of_edge, has_loop)
 
 
+@on_any_mesh
 def _traced_adjacency(graph: jraph.GraphsTuple, directed: bool) -> Adjacency:
     num_nodes = _checked_num_nodes(graph)
     senders, receivers = jnp.asarray(graph.senders), jnp.asarray(graph.receivers)

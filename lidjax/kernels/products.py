@@ -25,9 +25,11 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+from jax.sharding import NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int
 
 from lidjax.kernels.backend import blocks
+from lidjax.kernels.sharding import on_any_mesh
 
 _VECTOR_WIDTH = 8
 _MAX_UNROLLED_WIDTH = 16
@@ -90,6 +92,7 @@ def sampled_matmul(
     return _bind("values", pattern, left, right)
 
 
+@on_any_mesh
 def _bind(result: str, pattern: Pattern, first: Array, second: Array) -> Array:
     dtype = jnp.result_type(first, second)
     indices, structure = jax.tree.flatten(pattern)
@@ -206,7 +209,8 @@ def _result_type(*operands: Any, result: str, structure: Any, batched: Batching)
         "right": (pattern.shape[1], *heads, width),
         "values": (*pattern.rows, *heads),
     }[result]
-    return jax.core.ShapedArray((*batch_shape, *own_shape), operands[0].dtype)
+    sharding = NamedSharding(jax.sharding.get_abstract_mesh(), PartitionSpec())
+    return jax.core.ShapedArray((*batch_shape, *own_shape), operands[0].dtype, sharding=sharding)
 
 
 def _jvp(operands: tuple[Array, ...], tangents: tuple[Any, ...], **params: Any) -> tuple[Any, Any]:

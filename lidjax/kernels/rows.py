@@ -81,6 +81,15 @@ def refuse_masked_cells(array: Any, name: str) -> None:
         )
 
 
+def refuse_traced(function: str, *arguments: Any) -> None:
+    """For a function that works on the host. A dict of the user's may have keys of any kind."""
+    if is_traced([argument for argument in arguments if not isinstance(argument, dict)]):
+        raise InputError(
+            f"{function} runs on the host, so it cannot read values that jit, vmap, grad or "
+            "shard_map traces. Call it outside, and pass its result in as an argument."
+        )
+
+
 def stays_sparse(num_entries: float, shape: tuple[int, ...]) -> bool:
     """Whether a matrix with so many non-zeros is best multiplied as a sparse one on this device."""
     return num_entries <= blocks().max_sparse_density * shape[0] * shape[1]

@@ -14,12 +14,14 @@ from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels import rows
 from lidjax.kernels.neighbors import knn
 from lidjax.kernels.ranks import neighbor_ranks
+from lidjax.kernels.sharding import on_any_mesh
 from lidjax.measures.layers import layer_rows, map_layers
 from lidjax.measures.lid import check_enough_rows
 
 _MAX_DENSE_VALUES = 2**28
 
 
+@on_any_mesh
 def neighborhood_overlap(
     a: Any,
     b: Any,
@@ -66,6 +68,7 @@ def neighborhood_overlap(
     return map_layers(overlap_with, a)
 
 
+@on_any_mesh
 def information_imbalance(
     a: Any,
     b: Any,

@@ -1,6 +1,7 @@
 """The result of a measure that has a value for each node."""
 
 import dataclasses
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +18,8 @@ class Estimate:
     """A measure of each node or row, and of the whole.
 
     Attributes:
-        value: For the whole graph. It is NaN if no node is valid.
+        value: For the whole graph. It is NaN if no node is valid. With `per_graph`, it has an
+            item for each graph of a batch.
         per_node: NaN where not valid.
         valid: False for a node that has no value, as when its distances tie.
         nodes: For a sample, the nodes that `per_node` and `valid` describe.
@@ -30,7 +32,7 @@ class Estimate:
     (1.56, [True, True, True, True])
     """
 
-    value: Float[Array, ""]
+    value: Float[Array, "*graphs"]
     per_node: Float[Array, "nodes"]
     valid: Bool[Array, "nodes"]
     nodes: Int[Array, "nodes"] | None = None
@@ -43,9 +45,11 @@ def masked_mean(values: Float[Array, "n"], mask: Weights) -> Float[Array, ""]:
     return (jnp.where(mask, values, 0) * mask).sum() / jnp.maximum(mask.sum(), 1)
 
 
-def clipped_mean(values: Float[Array, "n"], mask: Weights) -> Float[Array, ""]:
+def clipped_mean(
+    values: Float[Array, "n"], mask: Weights, mean_of: Callable[..., Array] = masked_mean
+) -> Array:
     """The mean after clipping to three deviations, as in the LID paper's tables."""
-    mean = masked_mean(values, mask)
-    variance = masked_mean(jnp.square(values - mean), mask)
+    mean = mean_of(values, mask)
+    variance = mean_of(jnp.square(values - mean), mask)
     reach = 3 * jnp.where(variance > 0, jnp.sqrt(jnp.where(variance > 0, variance, 1)), 0)
-    return masked_mean(jnp.clip(values, mean - reach, mean + reach), mask)
+    return mean_of(jnp.clip(values, mean - reach, mean + reach), mask)

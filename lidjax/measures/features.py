@@ -1,6 +1,7 @@
 """How features vary along edges: the CS-GNN paper's λ_f and information gain."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,20 +14,31 @@ from scipy import sparse
 from lidjax.errors import InputError, check_count
 from lidjax.kernels import rows
 from lidjax.kernels.adjacency import Adjacency, checked_weights
-from lidjax.kernels.backend import blocks
+from lidjax.kernels.backend import blocks, is_traced
 from lidjax.kernels.prepared import adjacency_for
+from lidjax.kernels.sharding import on_any_mesh
 from lidjax.kernels.sparse import SparseMatrix
+from lidjax.measures.batch import Batch, batch_of, ratio
 from lidjax.measures.host import on_host, suits_host
 from lidjax.measures.labels import check_convention
 
 Block = Float[Array, "nodes block"]  # Some of the feature columns, dense and scaled to [0, 1].
+PerColumn = Float[Array, "*graphs block"]
 
 _MOST_PRODUCTS_ON_HOST = 2**23  # Of an edge and a feature's value. They take about 50 ms.
 
 
+@on_any_mesh
 def feature_smoothness(
-    graph: Any, x: Any, *, convention: str = "equation", weights: Any = None, directed: bool = False
-) -> Float[Array, ""]:
+    graph: Any,
+    x: Any,
+    *,
+    mask: Any = None,
+    convention: str = "equation",
+    weights: Any = None,
+    directed: bool = False,
+    per_graph: bool = False,
+) -> Float[Array, "*graphs"]:
     """λ_f of the CS-GNN paper (Definition 3), which is larger where neighbours differ more.
 
         λ_f = Σ_v ‖Σ_{u ~ v} w_uv (x_v - x_u)‖² / (|E| d)
@@ -36,12 +48,15 @@ def feature_smoothness(
     Args:
         graph: Anything `as_graph` takes, or the result of `prepare`.
         x: [nodes, columns], dense or sparse.
+        mask: [nodes], False for nodes to leave out, with their edges and their features.
         convention: "equation", or "published" for what gives the paper's tables:
             2 Σ_edges ‖x_v - x_u‖² / (|E| d), with self-loops counted in |E|.
         weights: [edges], as in `label_smoothness`. They are scaled to a mean of 1 over the edges,
             so their unit does not matter.
         directed: Take only a node's senders as its neighbours. A directed edge counts as half an
             edge in |E|, so a graph that lists every edge both ways keeps its value.
+        per_graph: Give a value for each graph of a jraph batch, each scaled by itself. The batch's
+            padding never counts.
 
     Returns:
         A scalar, which is NaN for a graph without edges.
@@ -54,15 +69,21 @@ def feature_smoothness(
     """
     check_convention(convention, weights, directed)
     adjacency = adjacency_for(graph, directed)
-    x = _checked_features(x, adjacency)
+    reads_isolated = convention == "published" or not per_graph  # They can widen a column's range.
+    num_nodes = adjacency.matrix.shape[0]
+    batch = batch_of(graph, num_nodes, mask, per_graph, reads_isolated=reads_isolated)
+    x = _checked_features(x, batch)
     if weights is not None:
         weights = checked_weights(weights, adjacency)
-    elif convention == "equation" and _is_small(adjacency.matrix, x):
+    elif convention == "equation" and _suits_scipy(adjacency.matrix, x, batch):
         return on_host(_feature_smoothness_in_scipy, adjacency.matrix, x)
-    return _feature_smoothness(adjacency, x, weights, convention)
+    return _feature_smoothness(adjacency, x, batch, weights, convention)
 
 
-def information_gain(graph: Any, x: Any, *, bins: int = 16) -> Float[Array, ""]:
+@on_any_mesh
+def information_gain(
+    graph: Any, x: Any, *, mask: Any = None, bins: int = 16, per_graph: bool = False
+) -> Float[Array, "*graphs"]:
     """What the mean of a node's neighbours adds to its own features (CS-GNN, Definition 2).
 
         KL(surrounding ‖ context), in nats per column
@@ -77,7 +98,10 @@ def information_gain(graph: Any, x: Any, *, bins: int = 16) -> Float[Array, ""]:
     Args:
         graph: Anything `as_graph` takes. Edge weights and direction are ignored.
         x: [nodes, columns], dense or sparse. Each column is scaled to [0, 1].
+        mask: [nodes], False for nodes to leave out, with their edges and their features.
         bins: The number of equal bins in each histogram.
+        per_graph: Give a value for each graph of a jraph batch, each scaled by itself. The batch's
+            padding never counts.
 
     Returns:
         A scalar, which is NaN for a graph without edges.
@@ -90,22 +114,30 @@ def information_gain(graph: Any, x: Any, *, bins: int = 16) -> Float[Array, ""]:
     """
     check_count("bins", bins, least=2)
     adjacency = adjacency_for(graph, directed=False)
-    return _information_gain(adjacency, _checked_features(x, adjacency), bins)
-
-
-def _checked_features(x: Any, adjacency: Adjacency) -> rows.Rows:
-    x = rows.checked_rows(x)
     num_nodes = adjacency.matrix.shape[0]
+    batch = batch_of(graph, num_nodes, mask, per_graph, reads_isolated=not per_graph)
+    return _information_gain(adjacency, _checked_features(x, batch), batch, bins)
+
+
+def _checked_features(x: Any, batch: Batch) -> rows.Rows:
+    num_nodes = len(batch.kept)
+    is_masked = not _keeps_all(batch) and np.shape(x)[:1] == (num_nodes,)
+    mask = batch.kept if is_masked else None
+    x = rows.checked_rows(x, mask=mask)
     if x.shape[0] != num_nodes:
         raise InputError(
             f"x has {x.shape[0]} rows, but the graph has {num_nodes} nodes. "
             "If the last nodes have no edges, pass as_graph(graph, num_nodes=len(x))."
         )
-    return rows.as_rows(*rows.shifted_to_origin(x))
+    return rows.as_rows(*rows.shifted_to_origin(x, mask=mask))
 
 
-def _is_small(matrix: SparseMatrix, x: rows.Rows) -> bool:
-    if not suits_host(matrix, x):
+def _keeps_all(batch: Batch) -> bool:
+    return not is_traced(batch.kept) and bool(np.asarray(batch.kept).all())
+
+
+def _suits_scipy(matrix: SparseMatrix, x: rows.Rows, batch: Batch) -> bool:
+    if not (suits_host(matrix, x) and _keeps_all(batch) and batch.graph_of_node is None):
         return False
     if isinstance(x, SparseMatrix) and x.shape[1] > _MOST_PRODUCTS_ON_HOST:
         return False  # SciPy's product sets memory aside for every column.
@@ -135,57 +167,71 @@ def _as_scipy(matrix: SparseMatrix) -> sparse.csr_array:
 
 @functools.partial(jax.jit, static_argnames="convention")
 def _feature_smoothness(
-    adjacency: Adjacency, x: rows.Rows, weights: Float[Array, "edges"] | None, convention: str
-) -> Float[Array, ""]:
+    adjacency: Adjacency,
+    x: rows.Rows,
+    batch: Batch,
+    weights: Float[Array, "edges"] | None,
+    convention: str,
+) -> Float[Array, "*graphs"]:
+    adjacency = adjacency.among(batch.kept)
     matrix = adjacency.matrix
     if weights is not None:
-        entry_weights = adjacency.entry_weights(weights)
-        matrix = matrix.with_values(entry_weights / entry_weights.mean(where=entry_weights > 0))
+        entry_weights = matrix.values * adjacency.entry_weights(weights)
+        means = batch.mean(entry_weights, entry_weights > 0, matrix.rows)
+        divisors = batch.spread(jnp.where(means > 0, means, 1), matrix.rows)
+        matrix = matrix.with_values(entry_weights / divisors)
     degrees = matrix.sum_rows(matrix.values)
-    num_edges = degrees.sum() / 2
+    num_edges = batch.sum(degrees) / 2
 
     def laplacian(block: Block) -> Block:
         return degrees[:, None] * block - matrix @ block
 
-    def sum_over_nodes(block: Block) -> Float[Array, "block"]:
-        return jnp.square(laplacian(block)).sum(axis=0)
+    def sum_over_nodes(block: Block) -> PerColumn:
+        return batch.sum(jnp.square(laplacian(block)))
 
-    def sum_over_edges(block: Block) -> Float[Array, "block"]:
+    def sum_over_edges(block: Block) -> PerColumn:
         # The sum is xᵀ L x, which needs no array of edges × columns. Centring limits its rounding.
-        centered = block - block.mean(axis=0)
-        return jnp.maximum(2 * (centered * laplacian(centered)).sum(axis=0), 0)
+        means = batch.sum(block) / jnp.maximum(batch.count(batch.kept), 1)[..., None]
+        centered = block - batch.spread(means)
+        return jnp.maximum(2 * batch.sum(centered * laplacian(centered)), 0)
 
     if convention == "published":
-        return _mean_over_columns(sum_over_edges, x) / (num_edges + adjacency.has_loop.sum())
-    return _mean_over_columns(sum_over_nodes, x) / num_edges
+        num_listed = num_edges + batch.count(adjacency.has_loop)
+        return ratio(_mean_over_columns(sum_over_edges, x, batch), num_listed)
+    return ratio(_mean_over_columns(sum_over_nodes, x, batch), num_edges)
 
 
 @functools.partial(jax.jit, static_argnames="bins")
-def _information_gain(adjacency: Adjacency, x: rows.Rows, bins: int) -> Float[Array, ""]:
+def _information_gain(
+    adjacency: Adjacency, x: rows.Rows, batch: Batch, bins: int
+) -> Float[Array, "*graphs"]:
+    adjacency = adjacency.among(batch.kept)
     degrees = adjacency.degrees()
+    first_bin = 0 if batch.graph_of_node is None else bins * batch.graph_of_node
 
-    def histogram(column: Float[Array, "nodes"]) -> Float[Array, "bins"]:
-        bin_of_node = jnp.minimum((column * bins).astype(jnp.int32), bins - 1)
-        counts = jnp.bincount(bin_of_node, degrees, length=bins) + 0.5
-        return counts / counts.sum()
+    def histogram(column: Float[Array, "nodes"]) -> Float[Array, "*graphs bins"]:
+        bin_of_node = first_bin + jnp.minimum((column * bins).astype(jnp.int32), bins - 1)
+        counts = jnp.bincount(bin_of_node, degrees, length=bins * math.prod(batch.shape)) + 0.5
+        counts = counts.reshape(*batch.shape, bins)
+        return counts / counts.sum(axis=-1, keepdims=True)
 
-    def divergence(block: Block) -> Float[Array, "block"]:
+    def divergence(block: Block) -> PerColumn:
         neighbor_means = adjacency.matrix @ block / jnp.maximum(degrees, 1)[:, None]
-        surrounding = jax.vmap(histogram, in_axes=1)(neighbor_means)
-        context = jax.vmap(histogram, in_axes=1)(block)
-        return (surrounding * jnp.log(surrounding / context)).sum(axis=1)
+        histograms = jax.vmap(histogram, in_axes=1, out_axes=-2)
+        surrounding, context = histograms(neighbor_means), histograms(block)
+        return (surrounding * jnp.log(surrounding / context)).sum(axis=-1)
 
-    return jnp.where(degrees.any(), _mean_over_columns(divergence, x), jnp.nan)
+    return jnp.where(batch.sum(degrees) > 0, _mean_over_columns(divergence, x, batch), jnp.nan)
 
 
 def _mean_over_columns(
-    per_column: Callable[[Block], Float[Array, "block"]], x: rows.Rows
-) -> Float[Array, ""]:
+    per_column: Callable[[Block], PerColumn], x: rows.Rows, batch: Batch
+) -> Float[Array, "*graphs"]:
     """The mean of `per_column` over the scaled columns. Only one block is dense at a time."""
     num_rows, num_columns = x.shape
     width = min(blocks().columns, num_columns)
 
-    def of_block(start: Array) -> Float[Array, "block"]:
+    def of_block(start: Array) -> PerColumn:
         if isinstance(x, SparseMatrix):
             block = jnp.zeros((num_rows, width), x.values.dtype)
             block = block.at[x.rows, x.columns - start].add(
@@ -193,8 +239,10 @@ def _mean_over_columns(
             )
         else:
             block = x[:, jnp.minimum(start + jnp.arange(width), num_columns - 1)]
-        low, high = block.min(axis=0), block.max(axis=0)
-        return per_column((block - low) / jnp.where(high > low, high - low, 1))
+        low, high = -batch.max(-block), batch.max(block)
+        shifted = jnp.where(batch.kept[:, None], block - batch.spread(low), 0)
+        return per_column(shifted / batch.spread(jnp.where(high > low, high - low, 1)))
 
     results = jax.lax.map(of_block, jnp.arange(0, num_columns, width))
-    return results.ravel()[:num_columns].mean()
+    by_column = jnp.moveaxis(results, 0, -2).reshape(*batch.shape, -1)
+    return by_column[..., :num_columns].mean(axis=-1)

@@ -13,7 +13,9 @@ from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.adjacency import Adjacency, checked_weights
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.prepared import adjacency_for
-from lidjax.kernels.rows import checked_mask
+from lidjax.kernels.sharding import on_any_mesh
+from lidjax.measures import class_pairs
+from lidjax.measures.batch import Batch, batch_of, ratio
 from lidjax.measures.estimate import CONVENTIONS
 from lidjax.measures.host import library_of, on_host, suits_host
 
@@ -23,10 +25,11 @@ _MAX_TABLE_CLASSES = 1024  # With more, sorting the edges beats a table of class
 class _LabeledGraph(NamedTuple):
     adjacency: Adjacency
     labels: Int[Array, "nodes"]
-    mask: Bool[Array, "nodes"]
+    batch: Batch
     weights: Float[Array, "edges"] | None
 
 
+@on_any_mesh
 def label_smoothness(
     graph: Any,
     labels: Any,
@@ -35,7 +38,8 @@ def label_smoothness(
     convention: str = "equation",
     weights: Any = None,
     directed: bool = False,
-) -> Float[Array, ""]:
+    per_graph: bool = False,
+) -> Float[Array, "*graphs"]:
     """λ_l of the CS-GNN paper (Definition 5): the share of edges that join different labels.
 
     Only edges whose two ends have a known label count. The edge homophily is 1 - λ_l.
@@ -49,6 +53,7 @@ def label_smoothness(
             `edge_weights`. Repeats in one direction add up, and an undirected edge that is listed
             both ways gets the mean of the two. By default every edge counts once.
         directed: Count u → v and v → u as two edges. By default they are the same edge.
+        per_graph: Give a value for each graph of a jraph batch. Its padding never counts.
 
     Returns:
         A scalar from 0 to 1, or NaN if no edge joins two known labels.
@@ -62,12 +67,13 @@ def label_smoothness(
         0.25
     """
     check_convention(convention, weights, directed)
-    labeled = _checked(graph, labels, mask, weights, directed)
+    labeled = _checked(graph, labels, mask, weights, directed, per_graph, convention)
     if weights is None and suits_host(labeled):
         return on_host(functools.partial(_label_smoothness, convention=convention), labeled)
     return _compiled_label_smoothness(labeled, convention)
 
 
+@on_any_mesh
 def adjusted_homophily(
     graph: Any,
     labels: Any,
@@ -76,7 +82,8 @@ def adjusted_homophily(
     num_classes: int | None = None,
     weights: Any = None,
     directed: bool = False,
-) -> Float[Array, ""]:
+    per_graph: bool = False,
+) -> Float[Array, "*graphs"]:
     """1 if edges stay within a class, and 0 if they ignore the classes (Platonov et al., 2023).
 
         (h - Σ_c p_c q_c) / (1 - Σ_c p_c q_c)
@@ -91,6 +98,7 @@ def adjusted_homophily(
         num_classes: Optional. It only makes a call with traced labels faster.
         weights: [edges], as in `label_smoothness`. By default every edge counts once.
         directed: Count each edge from its sender to its receiver only.
+        per_graph: Give a value for each graph of a jraph batch. Its padding never counts.
 
     Returns:
         A scalar, which is NaN if the edges meet fewer than two classes.
@@ -101,9 +109,11 @@ def adjusted_homophily(
         >>> float(lidjax.adjusted_homophily(two_pairs, [0, 0, 1, 1]))
         1.0
     """
-    return _class_measures(_checked(graph, labels, mask, weights, directed), num_classes)[0]
+    labeled = _checked(graph, labels, mask, weights, directed, per_graph)
+    return _class_measures(labeled, num_classes)[0]
 
 
+@on_any_mesh
 def label_informativeness(
     graph: Any,
     labels: Any,
@@ -112,7 +122,8 @@ def label_informativeness(
     num_classes: int | None = None,
     weights: Any = None,
     directed: bool = False,
-) -> Float[Array, ""]:
+    per_graph: bool = False,
+) -> Float[Array, "*graphs"]:
     """How much a neighbour's label tells about a node's own (Platonov et al., 2023).
 
         I(y_u; y_v) / H(y_v), for a random edge u → v
@@ -124,6 +135,7 @@ def label_informativeness(
         num_classes: Optional. It only makes a call with traced labels faster.
         weights: [edges], as in `label_smoothness`. By default every edge counts once.
         directed: Count each edge from its sender to its receiver only.
+        per_graph: Give a value for each graph of a jraph batch. Its padding never counts.
 
     Returns:
         A scalar from 0 to 1, or NaN if the edges end in fewer than two classes.
@@ -136,7 +148,8 @@ def label_informativeness(
         >>> round(float(lidjax.label_informativeness(two_pairs, [0, 1, 0, 1])), 3)
         1.0
     """
-    return _class_measures(_checked(graph, labels, mask, weights, directed), num_classes)[1]
+    labeled = _checked(graph, labels, mask, weights, directed, per_graph)
+    return _class_measures(labeled, num_classes)[1]
 
 
 def count_label_changes(
@@ -146,7 +159,7 @@ def count_label_changes(
 
     An undirected edge has two entries.
     """
-    receiving, sending, counts = _entries(_LabeledGraph(adjacency, labels, mask, None))
+    receiving, sending, counts = _entries(_LabeledGraph(adjacency, labels, Batch(mask), None))
     return (counts * (receiving != sending)).sum(), counts.sum()
 
 
@@ -160,13 +173,22 @@ def check_convention(convention: str, weights: Any, directed: bool) -> None:
         )
 
 
-def _checked(graph: Any, labels: Any, mask: Any, weights: Any, directed: bool) -> _LabeledGraph:
+def _checked(
+    graph: Any,
+    labels: Any,
+    mask: Any,
+    weights: Any,
+    directed: bool,
+    per_graph: bool,
+    convention: str = "equation",
+) -> _LabeledGraph:
     adjacency = adjacency_for(graph, directed)
     num_nodes = adjacency.matrix.shape[0]
     labels = _checked_labels(labels, num_nodes)
     if weights is not None:
         weights = checked_weights(weights, adjacency)
-    return _LabeledGraph(adjacency, labels, checked_mask(mask, num_nodes), weights)
+    batch = batch_of(graph, num_nodes, mask, per_graph, reads_isolated=convention == "published")
+    return _LabeledGraph(adjacency, labels, batch, weights)
 
 
 def _checked_labels(labels: Any, num_nodes: int) -> Any:
@@ -220,7 +242,7 @@ def _entries(graph: _LabeledGraph) -> tuple[Array, Array, Array]:
     Without weights these are integers, so that sums of them are exact.
     """
     matrix = graph.adjacency.matrix
-    labels = library_of(*jax.tree.leaves(graph)).where(graph.mask, graph.labels, -1)
+    labels = library_of(*jax.tree.leaves(graph)).where(graph.batch.kept, graph.labels, -1)
     receiving, sending = labels[matrix.rows], labels[matrix.columns]
     is_known = (matrix.values > 0) & (receiving >= 0) & (sending >= 0)
     if graph.weights is None:
@@ -228,28 +250,23 @@ def _entries(graph: _LabeledGraph) -> tuple[Array, Array, Array]:
     return receiving, sending, is_known * graph.adjacency.entry_weights(graph.weights)
 
 
-def _label_smoothness(graph: _LabeledGraph, convention: str) -> Float[Array, ""]:
+def _label_smoothness(graph: _LabeledGraph, convention: str) -> Float[Array, "*graphs"]:
+    batch, receivers = graph.batch, graph.adjacency.matrix.rows
     receiving, sending, weights = _entries(graph)
-    total = weights.sum()
+    total = batch.sum(weights, receivers)
     if convention == "published":
-        total += 2 * (graph.adjacency.has_loop & graph.mask & (graph.labels >= 0)).sum()
-    return _share((weights * (receiving != sending)).sum(), total)
+        total += 2 * batch.count(graph.adjacency.has_loop & batch.kept & (graph.labels >= 0))
+    return ratio(batch.sum(weights * (receiving != sending), receivers), total)
 
 
 _compiled_label_smoothness = jax.jit(_label_smoothness, static_argnames="convention")
 
 
-def _share(part: Array, total: Array) -> Array:
-    """NumPy would divide counts in float64, which JAX does only if the user has turned it on."""
-    if jnp.issubdtype(total.dtype, jnp.integer):
-        dtype = jax.dtypes.canonicalize_dtype(np.float64)
-        return part.astype(dtype) / total.astype(dtype)
-    return part / total
-
-
 def _class_measures(graph: _LabeledGraph, num_classes: int | None) -> tuple[Array, Array]:
     """The adjusted homophily and the label informativeness."""
     table_size = _table_size(graph.labels, num_classes)
+    if graph.batch.graph_of_node is not None:  # A table for each graph could be very large.
+        table_size = None
     if graph.weights is None and table_size is not None and suits_host(graph):
         formula = functools.partial(_homophily_and_informativeness, table_size=table_size)
         return on_host(formula, graph)
@@ -258,60 +275,20 @@ def _class_measures(graph: _LabeledGraph, num_classes: int | None) -> tuple[Arra
 
 def _homophily_and_informativeness(
     graph: _LabeledGraph, table_size: int | None
-) -> tuple[Float[Array, ""], Float[Array, ""]]:
-    receiving, sending, weights = _entries(graph)
-    xp, total = library_of(weights), weights.sum()
-    within = _share((weights * (receiving == sending)).sum(), total)
+) -> tuple[Float[Array, "*graphs"], Float[Array, "*graphs"]]:
+    batch, receivers = graph.batch, graph.adjacency.matrix.rows
     if table_size is None:
-        pairs, receivers, senders = _totals_by_sorting(graph.labels, receiving, sending, weights)
+        graph = graph._replace(labels=class_pairs.classes_as_nodes(graph.labels, batch))
+    receiving, sending, weights = _entries(graph)
+    if table_size is None:
+        totals = class_pairs.totals_by_sorting(receiving, sending, weights, len(graph.labels))
     else:
-        pairs = _totals(receiving * table_size + sending, weights, table_size**2)
-        table = pairs.reshape(table_size, table_size)
-        receivers, senders = table.sum(axis=1), table.sum(axis=0)
-
-    def entropy(totals: Array) -> Float[Array, ""]:
-        shares = _share(totals, total)
-        return -(shares * xp.log(xp.where(shares > 0, shares, 1))).sum()
-
-    by_chance = (_share(receivers, total) * _share(senders, total)).sum()
-    homophily = (within - by_chance) / (1 - by_chance)
-    mutual_information = entropy(receivers) + entropy(senders) - entropy(pairs)
-    informativeness = mutual_information / entropy(receivers)
-    return (
-        xp.where(xp.count_nonzero(receivers + senders) > 1, homophily, np.nan),
-        xp.where(xp.count_nonzero(receivers) > 1, informativeness, np.nan),
-    )
+        totals = class_pairs.totals_in_table(receiving, sending, weights, table_size)
+    within = batch.sum(weights * (receiving == sending), receivers)
+    total = batch.sum(weights, receivers)
+    return class_pairs.homophily_and_informativeness(totals, within, total, batch)
 
 
 _compiled_homophily_and_informativeness = jax.jit(
     _homophily_and_informativeness, static_argnames="table_size"
 )
-
-
-def _totals_by_sorting(
-    labels: Array, receiving: Array, sending: Array, weights: Array
-) -> tuple[Array, Array, Array]:
-    """The total weight of each pair of classes, each receiving class and each sending class."""
-    receiving, sending, weights = jax.lax.sort((receiving, sending, weights), num_keys=2)
-    is_new_pair = (receiving[1:] != receiving[:-1]) | (sending[1:] != sending[:-1])
-    pairs = _totals(jnp.append(False, is_new_pair).cumsum(), weights, len(weights))
-    classes = jnp.sort(labels)  # A class is numbered by where it first appears here.
-    receivers = _totals(jnp.searchsorted(classes, receiving), weights, len(labels))
-    senders = _totals(jnp.searchsorted(classes, sending), weights, len(labels))
-    return pairs, receivers, senders
-
-
-def _totals(groups: Int[Array, "entries"], weights: Array, num_groups: int) -> Array:
-    """The sum of the weights in each group."""
-    if isinstance(weights, np.ndarray):  # On the host, every weight is 0 or 1.
-        return np.bincount(groups[weights > 0], minlength=num_groups)
-    totals = jnp.bincount(groups, weights, length=num_groups)
-    if jnp.issubdtype(weights.dtype, jnp.integer):
-        return totals
-    # A running float32 sum drifts over millions of edges, so a second pass corrects the means.
-    is_counted = weights > 0
-    counts = jnp.bincount(groups, is_counted.astype(jnp.int32), length=num_groups)
-    means = totals / jnp.maximum(counts, 1)
-    deviations = jnp.where(is_counted, weights - means[groups], 0)
-    means += jnp.bincount(groups, deviations, length=num_groups) / jnp.maximum(counts, 1)
-    return counts * means

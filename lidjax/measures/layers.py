@@ -13,6 +13,7 @@ from lidjax.errors import InputError, check_choice
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.frames import as_host_matrix
 from lidjax.kernels.neighbors import Index
+from lidjax.kernels.sharding import with_automatic_axes
 
 POOLS = ("mean", "first", "last")
 
@@ -92,6 +93,7 @@ def map_layers(function: Callable[[Any], Any], layers: Any, path: str = "") -> A
     )
 
 
+@with_automatic_axes
 def layer_rows(layer: Any, mask: Any, pool: str | None) -> tuple[Any, Any]:
     """A layer as [rows, columns], and the boolean mask of its rows, or None if there is none."""
     if pool is not None:

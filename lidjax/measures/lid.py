@@ -13,8 +13,9 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.frames import as_host_matrix
 from lidjax.kernels.neighbors import Neighbors, as_index, checked_queries, knn
+from lidjax.kernels.neighbors.segments import checked_segments
+from lidjax.kernels.sharding import on_any_mesh
 from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean
 from lidjax.measures.estimators import (
     ESTIMATORS,
@@ -36,12 +37,15 @@ from lidjax.measures.sampling import (
 )
 
 
+@on_any_mesh
 def lid(
     x: Any,
     k: int | Sequence[int] = 4,
     *,
     queries: Any = None,
     mask: Any = None,
+    segments: Any = None,
+    query_segments: Any = None,
     metric: str = "euclidean",
     estimator: str = "mle",
     aggregate: str = "mean",
@@ -64,6 +68,8 @@ def lid(
 
     Args:
         k: Several values cost one search, and give every field a leading axis.
+        segments: [rows], as in `knn`, and likewise `query_segments`. Each row's dimension is that
+            within its own segment, and the `value` is over the rows of all segments.
         estimator: A name from the manual's table of estimators, such as "mle", "twonn" or "tle".
         aggregate: "mean" averages the valid rows, and with "mle" overstates a dimension by
             k / (k - 1). "harmonic" is 1 / mean(m), with ties as m = 0: read this as a dimension.
@@ -83,7 +89,7 @@ def lid(
     x, mask, metric = checked.matrix, checked.mask, checked.metric
     queries = None if queries is None else checked_queries(queries, checked)
     record = checked_estimator(estimator, metric)
-    _check_options(estimator, aggregate, convention)
+    check_options(estimator, aggregate, convention)
     several = isinstance(k, list | tuple | range) or (isinstance(k, np.ndarray) and k.ndim > 0)
     ks: Any = list(k) if several else [k]  # type: ignore[arg-type]
     check_count("The number of values of k", len(ks))
@@ -99,9 +105,10 @@ def lid(
         return _stacked(estimates) if several else estimates[0]
 
     if record.whole_cloud is not None:
-        if queries is not None or sample is not None:
+        if any(option is not None for option in (queries, sample, segments, query_segments)):
             raise InputError(
-                f"{estimator} has one value for all rows. Leave out `queries` and `sample`."
+                f"{estimator} has one value for all rows. "
+                "Leave out `queries`, `sample` and `segments`."
             )
         return at_each_k(None)
 
@@ -111,7 +118,10 @@ def lid(
             raise InputError("`sample` draws the queries itself. Give one or the other.")
         nodes = draw_nodes(key, mask, sample)
         queries = rows.rows_at(x, nodes)
+        if segments is not None:
+            query_segments = rows.rows_at(checked_segments(segments, x.shape[0]), nodes)
     options: Any = {"skip_copies": True, "memory_gb": memory_gb, "recall": recall}
+    options |= {"segments": segments, "query_segments": query_segments}
     found = knn(checked, max(counts), queries=queries, **options)
     if nodes is not None and is_traced(mask):  # It may hold fewer rows than were drawn.
         distances = jnp.where(mask[nodes, None], found.distances, jnp.inf)
@@ -148,61 +158,10 @@ def estimate_from_neighbors(
     geometry = geometry_of_rows(record, x, indices, queries=queries, mask=mask, metric=metric)
     population = np.shape(x)[0] if mask is None else _count(rows.checked_mask(mask, len(mask)))
     linked = indices if queries is None else None
-    estimate = _estimate_with_few_programs(
+    estimate = estimate_with_few_programs(
         distances, aggregate, convention, nodes, population, estimator, linked, geometry
     )
     return dataclasses.replace(estimate, recall=found.recall)
-
-
-def lid_from_distances(
-    distances: Float[Array | np.ndarray, "rows neighbors"],
-    *,
-    estimator: str = "mle",
-    aggregate: str = "mean",
-    convention: str = "equation",
-) -> Estimate:
-    """`lid` from distances found elsewhere, plain and not squared.
-
-    A row has k + 1 of them, or k if published, or 2k for "gride". Leave out the row itself and its
-    copies. A row with a 0 or an inf (a missing neighbour) is not valid. The order within a row does
-    not matter.
-
-    Args:
-        distances: From each row to its nearest others.
-        estimator: As in `lid`, but none that reads the rows' coordinates.
-        aggregate: As in `lid`.
-        convention: As in `lid`.
-
-    >>> import lidjax
-    >>> round(float(lidjax.lid_from_distances([[1.0, 3.0, 7.0]]).value), 3)
-    0.716
-    """
-    record = checked_estimator(estimator)
-    _check_options(estimator, aggregate, convention)
-    if record.reads_coordinates:
-        raise InputError(
-            f"{estimator} needs the rows themselves. Call lid, or use another estimator."
-        )
-    distances = distances if is_traced(distances) else as_host_matrix(distances, "distances")
-    least = record.neighbors(record.least_k)
-    if distances.ndim != 2 or distances.shape[1] < least:
-        raise InputError(
-            f"distances must be [rows, neighbours] with at least {least} neighbours, "
-            f"but has shape {distances.shape}."
-        )
-    if not is_traced(distances):
-        bad = ~(distances >= 0).all(axis=1)
-        if bad.any():
-            raise InputError(f"Row {bad.argmax()} of distances is NaN, masked or negative.")
-        if (distances == 0).any(axis=1).all():
-            raise InputError("Every row of distances holds a 0. Leave out each row's own column.")
-    dtype = jnp.promote_types(jnp.result_type(distances), jnp.float32)
-    available = distances.shape[1]
-    count = max(n for n in map(record.neighbors, range(1, available + 1)) if n <= available)
-    nearest = (jnp if is_traced(distances) else np).sort(distances.astype(dtype), axis=1)
-    return _estimate_with_few_programs(
-        nearest[:, :count], aggregate, convention, None, len(nearest), estimator, None, None
-    )
 
 
 def neighbors_needed(k: int, convention: str, estimator: str = "mle") -> int:
@@ -282,7 +241,7 @@ def _average(
     return Average(value, -influences * value**2)
 
 
-def _check_options(estimator: str, aggregate: str, convention: str) -> None:
+def check_options(estimator: str, aggregate: str, convention: str) -> None:
     check_choice("aggregate", aggregate, ("mean", "harmonic"))
     check_choice("convention", convention, CONVENTIONS)
     if convention == "published" and (estimator, aggregate) != ("mle", "mean"):
@@ -291,7 +250,7 @@ def _check_options(estimator: str, aggregate: str, convention: str) -> None:
         )
 
 
-def _estimate_with_few_programs(
+def estimate_with_few_programs(
     distances: Any,
     aggregate: str,
     convention: str,

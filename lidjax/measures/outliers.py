@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from lidjax.errors import check_choice, check_count
 from lidjax.kernels.neighbors import Index, Neighbors, as_index, knn
+from lidjax.kernels.sharding import on_any_mesh
 from lidjax.measures.estimators import mean_log_ratio, reciprocal
 from lidjax.measures.lid import check_enough_rows
 
@@ -33,6 +34,7 @@ class Reference(NamedTuple):
     dimensions: Float[Array, "rows"]
 
 
+@on_any_mesh
 def outlier_scores(
     x: Any, k: int = 20, *, queries: Any = None, method: str = "distance", metric: str = "euclidean"
 ) -> Float[Array, "queries"]:

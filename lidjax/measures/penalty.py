@@ -5,12 +5,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import Index, as_index, knn
+from lidjax.kernels.neighbors.segments import checked_segments
+from lidjax.kernels.sharding import on_any_mesh
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.measures.estimate import masked_mean
 from lidjax.measures.estimators import (
@@ -26,11 +28,13 @@ FORMS = ("harmonic", "equation", "published", "log")
 _MIN_DISTANCE = 1e-20  # The gradient grows as 1 / distance, and below this could overflow float32.
 
 
+@on_any_mesh
 def rlid_penalty(
     h: Any,
     k: int = 4,
     *,
     mask: Any = None,
+    segments: Any = None,
     form: str = "harmonic",
     key: PRNGKeyArray | None = None,
     num_queries: int | None = None,
@@ -52,6 +56,8 @@ def rlid_penalty(
         h: [rows, columns], usually a model's last hidden layer.
         k: The size of a neighbourhood, as in `lid`.
         mask: [rows], False for rows to leave out, such as padding.
+        segments: [rows], as in `knn`. Neighbours come from a row's own segment, and the mean is
+            over the rows of all segments.
         form: One of the four above.
         key: Draws the queries.
         num_queries: Measure only this many rows, drawn without replacement. Their neighbours
@@ -88,17 +94,21 @@ def rlid_penalty(
     if even_gradient and is_traced(h):
         h = _with_even_gradient(h)
 
-    queries, is_used = None, mask
+    queries, query_segments, is_used = None, None, mask
     if key is not None and num_queries is not None and num_queries < h.shape[0]:
         if metric == "euclidean":
             (h,) = rows.shifted_to_origin(h, mask=mask)
         h = rows.as_rows(h)
         if isinstance(h, SparseMatrix):
             raise InputError("num_queries needs a dense h. Make it dense, or leave it out.")
-        queries, is_used = _draw_queries(h, mask, key, num_queries)
+        drawn, queries, is_used = _draw_queries(h, mask, key, num_queries)
+        if segments is not None:
+            query_segments = rows.rows_at(checked_segments(segments, h.shape[0]), drawn)
 
     search: Any = {"queries": queries, "mask": mask, "metric": metric}
-    found = knn(h, count, skip_copies=True, **search)
+    found = knn(
+        h, count, segments=segments, query_segments=query_segments, skip_copies=True, **search
+    )
     geometry = geometry_of_rows(checked_estimator(estimator), h, found.indices, **search)
     penalty = _penalty(found.distances, geometry, is_used, form, estimator)
     if not is_traced(h):
@@ -142,11 +152,11 @@ _with_even_gradient.defvjp(lambda h: (h, None), _evened)
 @functools.partial(jax.jit, static_argnames="num_queries")
 def _draw_queries(
     h: Array, mask: Bool[Array, "rows"], key: PRNGKeyArray, num_queries: int
-) -> tuple[Float[Array, "queries columns"], Bool[Array, "queries"]]:
+) -> tuple[Int[Array, "queries"], Float[Array, "queries columns"], Bool[Array, "queries"]]:
     """Random rows, and whether each is in the mask, which may hold fewer than are asked for."""
     priority = jnp.where(mask, jax.random.uniform(key, mask.shape, jnp.float32), -1)
     drawn = jax.lax.top_k(priority, num_queries)[1]
-    return jnp.where(mask[drawn, None], h[drawn], 0), mask[drawn]
+    return drawn, jnp.where(mask[drawn, None], h[drawn], 0), mask[drawn]
 
 
 @functools.partial(jax.jit, static_argnames=("form", "estimator"))

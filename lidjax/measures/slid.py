@@ -5,12 +5,16 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lidjax.data.graph import as_graph, count_nodes
 from lidjax.errors import InputError, check_choice, check_count
+from lidjax.kernels.backend import is_traced
 from lidjax.kernels.reach.balls import MAX_RADII, balls, checked_nodes
 from lidjax.kernels.reach.compiled.sketch import sketched_balls
+from lidjax.kernels.rows import checked_mask
+from lidjax.kernels.sharding import on_any_mesh
+from lidjax.measures.batch import Batch, batch_of, is_batch
 from lidjax.measures.estimate import CONVENTIONS, Estimate, clipped_mean
 from lidjax.measures.host import library_of, on_host, suits_host
 from lidjax.measures.sampling import (
@@ -21,11 +25,13 @@ from lidjax.measures.sampling import (
 )
 
 
+@on_any_mesh
 def slid(
     graph: Any,
     r: int = 3,
     *,
     nodes: Any = None,
+    mask: Any = None,
     edge_mask: Any = None,
     directed: bool = False,
     power: int = 1,
@@ -34,6 +40,7 @@ def slid(
     convention: str = "equation",
     sample: int | None = None,
     registers: int = 1024,
+    per_graph: bool = False,
 ) -> Estimate:
     """The structural LID of each node, and its mean over the graph (Eq. 4 of the LID paper).
 
@@ -46,6 +53,7 @@ def slid(
         graph: Anything `as_graph` takes; under `jit`, the result of `prepare` or `as_graph`.
         r: The number of hops, at least 2.
         nodes: Measure only these nodes.
+        mask: [nodes], False for nodes to leave out, with their edges. They are not valid.
         edge_mask: [edges], False for edges to leave out, as in `ball_sizes`.
         directed: Follow edges from sender to receiver only.
         power: Measure the graph's power A^p, in which one hop spans p hops.
@@ -58,6 +66,7 @@ def slid(
         sample: Measure only this many random nodes, each exactly, and give an `interval`.
         registers: The size of the sketch. A ball's relative error has a standard deviation below
             1 / √registers.
+        per_graph: Give a `value` for each graph of a jraph batch. Its padding never counts.
 
     Example:
         >>> import lidjax
@@ -69,20 +78,40 @@ def slid(
     radii = slid_radii(r, power, convention)
     if sample is not None and (nodes is not None or method != "exact"):
         raise InputError("`sample` draws nodes to measure exactly. Leave out `nodes` and `method`.")
+
+    batch = drawn = population = None
+    if mask is not None or per_graph is not False or sample is not None or is_batch(graph):
+        edges = as_graph(graph)
+        is_published = convention == "published"
+        batch = batch_of(edges, count_nodes(edges), mask, per_graph, reads_isolated=is_published)
+        if mask is not None:  # Padding has only loops, which are ignored anyway.
+            edge_mask = _edges_among(edges, batch.kept, edge_mask)
+        if sample is not None:
+            if per_graph:
+                raise InputError("`sample` draws from all graphs at once. Leave out `per_graph`.")
+            nodes = drawn = draw_nodes(key, batch.kept, sample)
+            population = batch.kept.sum()
+        if nodes is not None:
+            batch = batch.at(checked_nodes(nodes, count_nodes(edges)))
+
     edge_options = {"edge_mask": edge_mask, "directed": directed}
     if method == "sketch":
         key = jax.random.key(0) if key is None else key
         picked = (
             slice(None) if nodes is None else checked_nodes(nodes, count_nodes(as_graph(graph)))
         )
-        sketched = sketched_balls(graph, radii, registers=registers, key=key, **edge_options)
-        return slid_from_balls(sketched[picked], convention)
-    if sample is None:
-        return slid_from_balls(balls(graph, radii, nodes=nodes, **edge_options), convention)
-    num_nodes = count_nodes(as_graph(graph))
-    nodes = draw_nodes(key, np.ones(num_nodes, bool), sample)
-    sizes = balls(graph, radii, nodes=nodes, **edge_options)
-    return slid_from_balls(sizes, convention, nodes, num_nodes)
+        sizes: Any = sketched_balls(graph, radii, registers=registers, key=key, **edge_options)
+        sizes = sizes[picked]
+    else:
+        sizes = balls(graph, radii, nodes=nodes, **edge_options)
+    return slid_from_balls(sizes, convention, drawn, population, batch)
+
+
+def _edges_among(graph: Any, kept: Bool[Array, "nodes"], edge_mask: Any) -> Bool[Array, "edges"]:
+    edge_mask = checked_mask(edge_mask, len(graph.senders), "edge_mask")
+    xp: Any = jnp if is_traced(graph, kept, edge_mask) else np
+    kept = xp.asarray(kept)
+    return xp.asarray(edge_mask) & kept[graph.senders] & kept[graph.receivers]
 
 
 def slid_radii(r: int, power: int, convention: str) -> list[int]:
@@ -99,37 +128,49 @@ def slid_from_balls(
     sizes: Int[Array | np.ndarray, "nodes r"],
     convention: str,
     nodes: Int[Array, "nodes"] | None = None,
-    population: int | None = None,
+    population: Any = None,
+    batch: Batch | None = None,
 ) -> Estimate:
-    """SLID from the balls of all nodes, or of `nodes`, a sample of `population` nodes."""
+    """SLID from the balls of all nodes, or of `nodes`, a sample of `population` nodes.
+
+    `batch` describes the nodes that were measured.
+    """
+    batch = batch or Batch(checked_mask(None, len(sizes)))
     if convention == "published":
-        return _published_slid(sizes, nodes, population)
-    if suits_host(sizes, nodes, population):
-        return on_host(_slid, sizes, nodes, population)
-    return _compiled_slid(sizes, nodes, population)
+        return _published_slid(sizes, batch, nodes, population)
+    if suits_host(sizes, batch, nodes, population):
+        return on_host(_slid, sizes, batch, nodes, population)
+    return _compiled_slid(sizes, batch, nodes, population)
 
 
-def _slid(sizes: Int[Array, "nodes r"], nodes: Any, population: Any) -> Estimate:
-    xp = library_of(sizes)
-    valid = sizes[:, 0] > 1
+def _slid(sizes: Int[Array, "nodes r"], batch: Batch, nodes: Any, population: Any) -> Estimate:
+    valid = batch.kept & (sizes[:, 0] > 1)
     others = (sizes - 1).astype(np.float32)
-    per_node = others[:, -1] / others[:, :-1].sum(axis=1)
+    per_node = library_of(sizes).where(valid, others[:, -1] / others[:, :-1].sum(axis=1), np.nan)
+    if nodes is None:
+        return Estimate(batch.mean(per_node, valid), per_node, valid)
     average = plain_average(per_node, valid)
-    interval = None if nodes is None else sampling_interval(average, len(sizes), population)
-    return Estimate(average.value, xp.where(valid, per_node, np.nan), valid, nodes, interval)
+    interval = sampling_interval(average, batch.kept.sum(), population)
+    return Estimate(average.value, per_node, valid, nodes, interval)
 
 
 _compiled_slid = jax.jit(_slid)
 
 
 @jax.jit
-def _published_slid(sizes: Int[Array, "nodes r"], nodes: Any, population: Any) -> Estimate:
-    valid = sizes[:, 0] > 0
+def _published_slid(
+    sizes: Int[Array, "nodes r"], batch: Batch, nodes: Any, population: Any
+) -> Estimate:
+    valid = batch.kept & (sizes[:, 0] > 0)
     per_node = sizes[:, -1] / (1 + sizes[:, :-1].sum(axis=1, dtype=jnp.float32))
+    shown = jnp.where(valid, per_node, jnp.nan)
+    if batch.graph_of_node is not None:
+        of_own_graph = clipped_mean(per_node, valid, lambda *a: batch.spread(batch.mean(*a)))
+        return Estimate(batch.mean(of_own_graph, valid), shown, valid)
 
     def of_weights(weights: Float[Array, "nodes"]) -> Float[Array, ""]:
         return jnp.where(valid.any(), clipped_mean(per_node, weights * valid), jnp.nan)
 
     average = differentiated_average(of_weights, len(sizes))
-    interval = None if nodes is None else sampling_interval(average, len(sizes), population)
-    return Estimate(average.value, jnp.where(valid, per_node, jnp.nan), valid, nodes, interval)
+    interval = None if nodes is None else sampling_interval(average, batch.kept.sum(), population)
+    return Estimate(average.value, shown, valid, nodes, interval)

@@ -13,6 +13,7 @@ from lidjax.kernels.backend import is_traced
 from lidjax.kernels.prepared import adjacency_for
 from lidjax.kernels.random import uniform_at
 from lidjax.kernels.rows import Rows
+from lidjax.kernels.sharding import with_automatic_axes
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.models.edges import listed_weights
 from lidjax.models.layers import mini_batch_objection
@@ -48,6 +49,16 @@ class Model(nn.Module, kw_only=True):
     def derived(cls, options: dict[str, Any]) -> Derived:
         """What must be computed from the dataset first, given a value for each data option."""
         return Derived()
+
+    @nn.nowrap
+    def apply(self, *args: Any, **kwargs: Any) -> Any:
+        """As in flax. The variables and the arguments may be sharded over explicit axes."""
+        return with_automatic_axes(super().apply)(*args, **kwargs)
+
+    @nn.nowrap
+    def init_with_output(self, *args: Any, **kwargs: Any) -> Any:
+        """Likewise, and `init` calls this."""
+        return with_automatic_axes(super().init_with_output)(*args, **kwargs)
 
     def needs(self) -> Needs:
         """What the model requires of a task. By default it reads one hop for each of `layers`."""

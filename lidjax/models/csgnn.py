@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.errors import InputError, check_count
+from lidjax.kernels.per_device import varying_like
 from lidjax.kernels.prepared import undirected_adjacency
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
@@ -247,7 +248,7 @@ def drop_smallest(
         raised = threshold | (jnp.int32(1 << 30) >> jnp.int32(position))
         return jnp.where((bits < raised).sum() < rank, raised, threshold)
 
-    threshold = jax.lax.fori_loop(0, 31, try_bit, jnp.int32(0))
+    threshold = jax.lax.fori_loop(0, 31, try_bit, varying_like(jnp.int32(0), bits, rank))
     kept = jnp.where(bits < threshold, 0, attention)
     if rescale:
         kept *= attention.sum() / jnp.where(kept.any(), kept.sum(), 1)

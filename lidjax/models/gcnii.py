@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from lidjax.errors import check_count
+from lidjax.kernels.per_device import varying_like
 from lidjax.models.base import Model
 from lidjax.models.edges import gcn_propagate
 from lidjax.models.layers import Linear, matmul
@@ -79,7 +80,8 @@ class GCNII(Model, kw_only=True):
             return h, h
 
         scan = nn.scan(layer, variable_broadcast="params", split_rngs={"dropout": True})
-        representation, all_layers = scan(self, initial, near_identities)
+        also_read = adjacency, near_identities, self.alpha, self.dropout, self.scope.rngs  # type: ignore[union-attr]
+        representation, all_layers = scan(self, varying_like(initial, also_read), near_identities)
         if self.is_mutable_collection("intermediates"):
             for h in all_layers:
                 self.sow("intermediates", "layers", h)

@@ -9,6 +9,7 @@ import jraph
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from lidjax.errors import InputError, check_choice, check_count
+from lidjax.kernels.per_device import varying_like
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.kernels.trees import Trees
@@ -106,7 +107,7 @@ class GraphSAGE(Stack, kw_only=True):
 
         key = self.make_rng("dropout") if train else jax.random.key(0)
         sequence = sample_neighbors(edges, self.samples, key)
-        zeros = jnp.zeros((h.shape[0], self.hidden))
+        zeros = varying_like(jnp.zeros((h.shape[0], self.hidden)), gate_inputs, recurrent, sequence)
         (out, _), _ = jax.lax.scan(read, (zeros, zeros), sequence)
         return out * (degrees(edges) > 0)
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int
 
 from lidjax.errors import check_count
+from lidjax.kernels.per_device import varying_like
 from lidjax.models.base import Model
 from lidjax.models.edges import degrees, one_if_zero
 from lidjax.models.needs import Needs
@@ -61,5 +62,7 @@ class LabelPropagation(Model, kw_only=True):
             from_neighbors = self.alpha * scale * (adjacency @ (scale * y))
             return jnp.clip(from_neighbors + (1 - self.alpha) * known, 0, 1)
 
-        scores = jax.lax.fori_loop(0, self.steps, spread, known)
+        scores = jax.lax.fori_loop(
+            0, self.steps, spread, varying_like(known, adjacency, self.alpha)
+        )
         return Output(scores, scores)

@@ -9,12 +9,13 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import jraph
-from jaxtyping import Array
+from jaxtyping import Array, Int
 
 from lidjax.data.graph import as_graph
 from lidjax.errors import InputError, check_choice
 from lidjax.kernels.prepared import adjacency_for
 from lidjax.kernels.rows import as_dense
+from lidjax.kernels.sparse import SparseMatrix
 from lidjax.models.base import Model
 from lidjax.models.edges import entry_attributes, listed_weights
 from lidjax.models.layers import full_precision, mini_batch_objection
@@ -39,6 +40,7 @@ def wrap(
     The module is called as `module(graph, x, train=...)` and returns an `Output`. `x` is a dense
     array. `graph` is a `jraph.GraphsTuple` that lists each edge once in each direction, without
     loops. If it has padding, those edges point one past the last node, which segment sums ignore.
+    A batch keeps its `n_node` and `globals`, and its `n_edge` counts the edges as they now are.
 
     An NNX module is built anew from each seed's key, and is put in its train or eval mode, so
     it may leave out the `train` parameter.
@@ -168,9 +170,17 @@ class Wrapped(Model, kw_only=True):
             edges=edges,
             senders=jnp.where(is_edge, matrix.columns, num_nodes),
             receivers=jnp.where(is_edge, matrix.rows, num_nodes),
-            n_node=jnp.array([num_nodes]),
-            n_edge=jnp.array([len(is_edge)]),
+            n_node=jnp.asarray(listed.n_node),
+            n_edge=_entries_per_graph(matrix, jnp.asarray(listed.n_node)),
         )
+
+
+def _entries_per_graph(matrix: SparseMatrix, n_node: Int[Array, "graphs"]) -> Int[Array, "graphs"]:
+    """The entries are in the order of their graphs. Any padding goes to the last one with nodes."""
+    node_ends = n_node.cumsum()
+    is_last = node_ends >= node_ends[-1]
+    entry_ends = jnp.where(is_last, len(matrix.values), jnp.asarray(matrix.offsets)[node_ends])
+    return jnp.diff(entry_ends, prepend=0)
 
 
 def _takes_train(module: type) -> bool:

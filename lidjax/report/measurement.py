@@ -9,6 +9,7 @@ import numpy as np
 
 from lidjax.data.load import load
 from lidjax.errors import InputError
+from lidjax.kernels.rows import refuse_traced
 from lidjax.kernels.threads import Progress
 from lidjax.measures.summary import Measures, Options, compute_measures
 from lidjax.report import scales
@@ -149,6 +150,7 @@ def measure(
     >>> result.summary["label_smoothness"]  # One edge of four joins two classes.
     0.25
     """
+    refuse_traced("measure", source, features, labels)
     options = Options(
         k=k,
         r=r,

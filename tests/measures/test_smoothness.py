@@ -7,7 +7,7 @@ from scipy import sparse, stats
 from sklearn.metrics import mutual_info_score
 
 import lidjax
-from lidjax.measures.labels import _totals
+from lidjax.measures.class_pairs import group_totals
 
 EDGES = slow.messy_edges(0)
 GRAPH = lidjax.as_graph(EDGES, num_nodes=40)
@@ -128,7 +128,7 @@ def test_weighted_measures_match_their_formulas_in_any_unit(directed):
 
 def test_the_weights_of_millions_of_edges_add_up_without_drift():
     weights = np.full(4_000_000, 0.7, "f")
-    totals = jax.jit(_totals, static_argnums=2)(np.zeros(len(weights), "i"), weights, 1)
+    totals = jax.jit(group_totals, static_argnums=2)(np.zeros(len(weights), "i"), weights, 1)
     assert totals[0] == pytest.approx(2.8e6, rel=2e-3)  # A running sum is off by 4%.
 
 

@@ -1,6 +1,7 @@
 """`knn`: checks its input, and hands it to the method that `choose` picks."""
 
 import dataclasses
+import functools
 from numbers import Real
 from typing import Any
 
@@ -11,11 +12,12 @@ from jaxtyping import Array, Float, Int
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels.backend import blocks, is_traced
 from lidjax.kernels.neighbors import choose, searcher, streaming
+from lidjax.kernels.neighbors import segments as segmented
 from lidjax.kernels.neighbors.indexes import Index, as_index, checked_queries
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.neighbors.source import Source, difference, row_lengths
 from lidjax.kernels.rows import CheckedRows, jax_has_float64
-from lidjax.kernels.sharding import count_shards
+from lidjax.kernels.sharding import count_shards, on_any_mesh
 from lidjax.kernels.threads import Progress, no_progress
 
 _MOST_PADDING = 1024  # k may pass the number of rows up to here, and gets missing neighbours.
@@ -46,12 +48,15 @@ class Neighbors:
     method: str | None = dataclasses.field(default=None, metadata={"static": True})
 
 
+@on_any_mesh
 def knn(
     x: Any,
     k: int,
     *,
     queries: Any = None,
     mask: Any = None,
+    segments: Any = None,
+    query_segments: Any = None,
     metric: str = "euclidean",
     skip_copies: bool = False,
     memory_gb: float | None = None,
@@ -72,6 +77,10 @@ def knn(
         queries: [queries, columns]. By default the rows of `x`, none its own neighbour. If both
             are data frames, their columns are matched by name.
         mask: [rows], False for rows of `x` to leave out, as neighbours and as queries.
+        segments: [rows], an integer for each row, in any order, such as the number of its cloud in
+            a batch. Neighbours then come from the row's own segment, and the time follows the
+            segments' sizes. Under `jit` this needs dense rows, and "euclidean" or "cosine".
+        query_segments: [queries], the segment in which to search for each of `queries`.
         metric: "euclidean"; "cosine", the Euclidean distance between unit rows; "jaccard", on the
             sets of non-zero columns; or "precomputed", where `x` is [rows, rows] distances and
             `queries` is [queries, rows].
@@ -101,8 +110,17 @@ def knn(
         queries = checked_queries(queries, x)
         asked = CheckedRows(queries, np.ones(queries.shape[0], bool), x.metric)
     request = Request(x, asked, int(k), bool(skip_copies), recall or 1.0, method)
-    progress, memory_gb = progress or no_progress, memory_gb * count_shards()
+    progress = progress or no_progress
 
+    if segments is not None or query_segments is not None:
+        sides = segmented.segments_of_sides(request, segments, query_segments)
+        options: Any = {"memory_gb": memory_gb, "recall": recall, "method": method}
+        search_one = functools.partial(knn, metric=x.metric, skip_copies=skip_copies, **options)
+        answer = segmented.search(request, sides, search_one, progress)
+        reached = None if recall is None else jax.device_put(np.float32(answer.recall))
+        return Neighbors(answer.rows, answer.distances, reached, answer.method)
+
+    memory_gb *= count_shards()
     arrays = [x.matrix, x.mask, asked.matrix]
     too_large = streaming.outgrows(x.matrix, memory_gb) and x.metric in ("euclidean", "cosine")
     if choose.stays_on_device(arrays, method) and (is_traced(arrays) or not too_large):

@@ -15,10 +15,12 @@ from lidjax.kernels.prepared import PreparedGraph
 from lidjax.kernels.reach.choose import METHODS, choose
 from lidjax.kernels.reach.request import Request, check_result_size, holds_neighbor_lists
 from lidjax.kernels.rows import checked_mask, refuse_masked_cells
+from lidjax.kernels.sharding import on_any_mesh
 
 MAX_RADII = 10_000  # Each takes a count for every node.
 
 
+@on_any_mesh
 def ball_sizes(
     graph: Any, radius: int, *, nodes: Any = None, edge_mask: Any = None, directed: bool = False
 ) -> Int[Array, "nodes radius"]:

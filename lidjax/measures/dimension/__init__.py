@@ -15,6 +15,7 @@ from scipy import sparse
 from lidjax.errors import InputError
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import as_index
+from lidjax.kernels.sharding import on_any_mesh
 from lidjax.measures.dimension import calibration
 from lidjax.measures.dimension.curve import curve_over_scales, plateau
 from lidjax.measures.dimension.features import features
@@ -25,6 +26,7 @@ from lidjax.measures.dimension.survey import survey
 __all__ = ["Dimension", "dimension"]
 
 
+@on_any_mesh
 def dimension(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Dimension:
     """The intrinsic dimension of the rows of `x`: in how many directions they vary locally.
 

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int
 
 from lidjax.kernels.prepared import undirected_adjacency
 from lidjax.kernels.reach.balls import checked_nodes
+from lidjax.kernels.rows import refuse_traced
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.kernels.wavelets import characteristic, chebyshev, heat_coefficients
 from lidjax.models.embeddings.blockwise import in_blocks
@@ -41,6 +42,7 @@ def graphwave(graph: Any, nodes: Any = None) -> Float[np.ndarray, "nodes 100"]:
     >>> rows.shape, np.allclose(rows[0], rows[2], atol=1e-4)
     ((3, 100), True)
     """
+    refuse_traced("graphwave", graph, nodes)
     adjacency = undirected_adjacency(graph)
     matrix, num_nodes = adjacency.matrix, adjacency.matrix.shape[0]
     scale = jax.lax.rsqrt(jnp.maximum(adjacency.degrees(), 1))

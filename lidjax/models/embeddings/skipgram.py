@@ -10,6 +10,7 @@ from jaxtyping import Float, Int
 from lidjax.data.graph import as_graph
 from lidjax.data.transforms import simple_adjacency
 from lidjax.errors import InputError, check_count
+from lidjax.kernels.rows import refuse_traced
 from lidjax.models.embeddings.walks import pairs_by_degree, random_walks, transitions
 
 _DIMENSION, _WINDOW = 128, 10
@@ -51,6 +52,7 @@ def struc2vec(
     >>> models.struc2vec(([0, 1], [1, 2]), walks=2, length=10).shape
     (3, 128)
     """
+    refuse_traced("struc2vec", graph)
     check_count("seed", seed, least=0)
     check_count("walks", walks)
     check_count("length", length, least=2)

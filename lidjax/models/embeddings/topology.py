@@ -12,6 +12,7 @@ from scipy import sparse
 from lidjax.data.graph import as_graph
 from lidjax.data.transforms import simple_adjacency
 from lidjax.errors import InputError, check_count
+from lidjax.kernels.rows import refuse_traced
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.kernels.wavelets import characteristic, subgraph_wavelets
 from lidjax.models.embeddings.blockwise import in_blocks
@@ -47,6 +48,7 @@ def topology_features(
     >>> rows.shape, np.allclose(rows[0], rows[2], atol=1e-4), np.allclose(rows[0], rows[1])
     ((3, 64), True, False)
     """
+    refuse_traced("topology_features", graph, scale)
     check_count("hops", hops)
     if not 0 < scale < np.inf:
         raise InputError(f"scale must be positive and finite, but is {scale}.")
