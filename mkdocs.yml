@@ -20,6 +20,7 @@ nav:
       - Tuned configs: tuned.md
       - Models and the trainer: models.md
       - In your own JAX code: kernels.md
+      - Batches of graphs and of clouds: batches.md
       - Large graphs and many devices: scale.md
       - Coming from scikit-dimension: scikit-dimension.md
   - Reference:
