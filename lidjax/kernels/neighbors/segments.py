@@ -13,7 +13,8 @@ from lidjax.errors import InputError
 from lidjax.kernels import rows
 from lidjax.kernels.backend import blocks, is_traced
 from lidjax.kernels.neighbors import choose
-from lidjax.kernels.neighbors.compiled import all_pairs, windows
+from lidjax.kernels.neighbors.compiled import windows
+from lidjax.kernels.neighbors.compiled.points import as_points
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.threads import Progress
 
@@ -74,28 +75,31 @@ def search(
             "Under jit, `segments` needs dense rows, and the euclidean or the cosine metric. "
             "Make the rows dense, or search outside jit."
         )
-    if is_unknown and request.method not in ("auto", "compiled"):
-        raise InputError(f"The method {request.method} cannot search under jit. Leave it out.")
+    may_compile = request.method in ("auto", "compiled")
+    if is_unknown and not may_compile:
+        raise InputError(
+            f"The method {request.method} takes no `segments` under jit. Leave it out."
+        )
     if is_unknown:
         return _compiled(matrices, masks, segments, request)
 
     with jax.core.eval_context():  # Concrete rows are searched at once, even inside a trace.
         on_device = choose.stays_on_device([*matrices, *masks], request.method)
-        if can_compile and (on_device or _has_many_small_segments(segments[0], request)):
+        if can_compile and may_compile and (on_device or _are_many_and_small(segments[0])):
             return _compiled_for_few_sizes(matrices, masks, segments, request)
         return _one_by_one(request, segments, search_one, progress)
 
 
-def _has_many_small_segments(segments: Ids, request: Request) -> bool:
+def _are_many_and_small(segments: Ids) -> bool:
     sizes = np.unique(np.asarray(segments), return_counts=True)[1]
     are_small = np.square(sizes).mean() < _PAIRS_PER_START
-    return request.method == "auto" and len(sizes) > _STARTS_PER_COMPILATION and are_small
+    return len(sizes) > _STARTS_PER_COMPILATION and are_small
 
 
 def _compiled(
     matrices: list[Any], masks: list[Any], segments: list[Ids], request: Request
 ) -> Answer:
-    points, metric = all_pairs.as_points(matrices, masks, request.rows.metric)
+    points, metric = as_points(matrices, masks, request.rows.metric)
     ids = [jnp.asarray(side, jnp.result_type(*segments)) for side in segments]
     found = windows.search(points, ids, request.k, metric, request.skip_copies, blocks())
     return Answer(*found, method="compiled")

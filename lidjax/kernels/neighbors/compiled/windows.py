@@ -18,9 +18,10 @@ from jaxtyping import Array, Bool, Float, Int
 from lidjax.kernels.backend import Blocks
 from lidjax.kernels.neighbors import rounding
 from lidjax.kernels.neighbors.compiled import metrics
+from lidjax.kernels.neighbors.compiled.candidates import Found, top
 from lidjax.kernels.neighbors.compiled.gradients import with_gradient
-from lidjax.kernels.neighbors.compiled.loop import Found, top
 from lidjax.kernels.neighbors.compiled.metrics import Points
+from lidjax.kernels.neighbors.compiled.points import prepared
 from lidjax.kernels.sharding import shared_out
 
 _PEAK_EXPONENT = 50  # Scaled to 2^50, squares neither overflow nor vanish over 34 decades.
@@ -60,20 +61,11 @@ def search(
     blocks: Blocks,
 ) -> Found:
     """The lists describe dense rows and, unless they are their own queries, the queries."""
-    points = [_finite(side) for side in points]
-    if metric == "cosine":
-        points = [metrics.unit_rows(side) for side in points]
+    points = prepared(points, metric)
     x, q = points[0], points[-1]
     indices, distances = _search(lax.stop_gradient(points), segments, k, skip_copies, blocks)
     picked = jnp.minimum(indices, len(x.used) - 1)
-    return indices, with_gradient(distances, x.values, q.values, picked)
-
-
-def _finite(points: Points) -> Points:
-    """Takes rows that are not finite out of use, and clears all rows that are not in use."""
-    used = points.used & jnp.isfinite(jnp.asarray(points.values)).all(axis=1)
-    values = jnp.where(used[:, None], jnp.asarray(points.values), 0)
-    return dataclasses.replace(points, values=values, used=used)
+    return indices, with_gradient(distances, (x.values, x.residual), (q.values, q.residual), picked)
 
 
 def _search(
@@ -180,8 +172,8 @@ def _search_block(
     def measured(places: Int[Array, "#queries rows"]) -> Float[Array, "queries rows"]:
         rows, values = at(places), q.points.values[:, None]
         gaps = values - rows.values
-        if rows.residual is not None and q.points.residual is not None:
-            gaps = gaps + q.points.residual[:, None] - rows.residual
+        if q.points.residual is not None:  # The rows have one only if the queries do.
+            gaps += q.points.residual[:, None] - (0 if rows.residual is None else rows.residual)
         distances = jnp.linalg.norm(gaps, axis=-1)
         if q.scales is None:
             return distances
