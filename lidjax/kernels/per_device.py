@@ -51,7 +51,7 @@ def _varying_over(axes: frozenset[str], array: Any) -> Any:
         return array
     if hasattr(jax.lax, "pcast"):
         return jax.lax.pcast(array, missing, to="varying")
-    return jax.lax.pvary(array, missing)
+    return jax.lax.pvary(array, missing)  # type: ignore[attr-defined]
 
 
 def _shape_of(aval: Any) -> jax.ShapeDtypeStruct:

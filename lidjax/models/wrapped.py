@@ -16,6 +16,7 @@ from lidjax.errors import InputError, check_choice
 from lidjax.kernels.prepared import adjacency_for
 from lidjax.kernels.rows import as_dense
 from lidjax.kernels.sparse import SparseMatrix
+from lidjax.measures.batch import is_batch
 from lidjax.models.base import Model
 from lidjax.models.edges import entry_attributes, listed_weights
 from lidjax.models.layers import full_precision, mini_batch_objection
@@ -166,12 +167,13 @@ class Wrapped(Model, kw_only=True):
         else:
             edges = entry_attributes(graph, adjacency)
         is_edge, num_nodes = matrix.values > 0, matrix.shape[0]
+        n_node = jnp.asarray(listed.n_node if is_batch(listed) else [num_nodes])
         return listed._replace(
             edges=edges,
             senders=jnp.where(is_edge, matrix.columns, num_nodes),
             receivers=jnp.where(is_edge, matrix.rows, num_nodes),
-            n_node=jnp.asarray(listed.n_node),
-            n_edge=_entries_per_graph(matrix, jnp.asarray(listed.n_node)),
+            n_node=n_node,
+            n_edge=_entries_per_graph(matrix, n_node),
         )
 
 

@@ -217,9 +217,20 @@ def without_jit(case, in_force):
     with jax.set_mesh(mesh) if in_force else contextlib.nullcontext():
         all_runs = sharded(case, mesh, ("a", "b", None))
         case.check_values(jax.vmap(case.function, (None, 0))(*all_runs))
-        # JAX itself needs the mesh in force to differentiate a sum of ours, but not our scalar.
-        if in_force or case.values[0].ndim == 1:
-            case.check(case.both(*sharded(case, mesh, (None, "a", "b"))), 0)
+        shared, own = sharded(case, mesh, (None, "a", "b"))
+        if in_force:
+            case.check(case.both(shared, own), 0)
+        elif case.has_gradient and case.values[0].ndim == 1:
+            # With no mesh in force, JAX takes only a gradient of our scalar, in what that reads.
+            variables, x, weights = smooth_part(shared, own)
+            reads_x = case.gradients[1].any()
+
+            def loss(array):
+                smooth = (variables, array, weights) if reads_x else (variables, x, array)
+                return loss_of(case.function)(smooth, shared, own)[0]
+
+            gradient = jax.grad(loss)(x if reads_x else weights)
+            assert_close(gradient, case.gradients[1 if reads_x else 2][0])
 
 
 def vmap_with_spmd_axis(case):

@@ -80,7 +80,7 @@ def knn_graph(
 
 
 def _checked_radius(radius: Any) -> Any:
-    is_number = isinstance(radius, Real | np.ndarray | jax.Array) and np.ndim(radius) == 0
+    is_number = isinstance(radius, Real) or getattr(radius, "shape", None) == ()
     if not is_number or not (is_traced(radius) or float(radius) >= 0):
         raise InputError(f"radius must be one number of at least 0, but is {radius!r}.")
     return radius

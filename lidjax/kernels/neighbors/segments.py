@@ -77,9 +77,7 @@ def search(
         )
     may_compile = request.method in ("auto", "compiled")
     if is_unknown and not may_compile:
-        raise InputError(
-            f"The method {request.method} takes no `segments` under jit. Leave it out."
-        )
+        raise InputError(f"The method {request.method} takes no traced segments. Leave it out.")
     if is_unknown:
         return _compiled(matrices, masks, segments, request)
 
@@ -101,8 +99,10 @@ def _compiled(
 ) -> Answer:
     points, metric = as_points(matrices, masks, request.rows.metric)
     ids = [jnp.asarray(side, jnp.result_type(*segments)) for side in segments]
-    found = windows.search(points, ids, request.k, metric, request.skip_copies, blocks())
-    return Answer(*found, method="compiled")
+    indices, distances = windows.search(
+        points, ids, request.k, metric, request.skip_copies, blocks()
+    )
+    return Answer(indices, distances, method="compiled")
 
 
 def _compiled_for_few_sizes(
@@ -116,10 +116,11 @@ def _compiled_for_few_sizes(
         spare = rows.padded_size(len(array), least=64) - len(array)
         return np.pad(np.asarray(array), [(0, spare)] + [(0, 0)] * (array.ndim - 1))
 
-    answer = _compiled(*jax.tree.map(padded, (matrices, masks, segments)), request)  # type: ignore[call-arg]
+    matrices, masks, segments = jax.tree.map(padded, (matrices, masks, segments))
+    answer = _compiled(matrices, masks, segments, request)
     indices, distances = (np.asarray(part)[: request.queries.shape[0]] for part in answer[:2])
-    indices = np.minimum(indices, request.rows.shape[0])
-    return Answer(*jax.device_put((indices, distances)), method=answer.method)
+    indices, distances = jax.device_put((np.minimum(indices, request.rows.shape[0]), distances))
+    return Answer(indices, distances, method=answer.method)
 
 
 def _one_by_one(
@@ -146,7 +147,8 @@ def _one_by_one(
         if found.recall is not None:
             num_missed += (1 - float(found.recall)) * len(asked)
         progress(num_done / q.shape[0])
-    return Answer(*jax.device_put((indices, distances)), 1 - num_missed / max(num_done, 1), method)
+    recall = 1 - num_missed / max(num_done, 1)
+    return Answer(jax.device_put(indices), jax.device_put(distances), recall, method)
 
 
 def _by_segment(segments: Ids, mask: Any) -> dict[int, Int[np.ndarray, "members"]]:

@@ -8,7 +8,7 @@ the time follows the sum of the segments' squared sizes, though their ids are tr
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -93,12 +93,12 @@ def _search(
     exponents = jnp.maximum(jnp.frexp(peaks)[1] - _PEAK_EXPONENT, -126)
     factors = metrics.power_of_two(-exponents)[:, None]
     sizes = jnp.bincount(of_row, length=num_rows + 1)[:, None]
-    sums = jax.ops.segment_sum(x.values * factors[of_row], of_row, num_rows + 1)
+    sums = jax.ops.segment_sum(jnp.asarray(x.values) * factors[of_row], of_row, num_rows + 1)
     means = sums / jnp.maximum(sizes, 1)
 
     def laid_out(side: Points, of_point: Array) -> _Sorted:
-        values = side.values * factors[of_point]
-        residual = None if side.residual is None else side.residual * factors[of_point]
+        values = jnp.asarray(side.values) * factors[of_point]
+        residual = None if side.residual is None else jnp.asarray(side.residual) * factors[of_point]
         centred = jnp.float32(values - means[of_point] + (0 if residual is None else residual))
         error = rounding.likely_product_error(values.shape[1])
         return _Sorted(values, residual, centred, (1 - error) * jnp.square(centred).sum(axis=1))
@@ -121,9 +121,9 @@ def _taken(points: Points, order: Int[Array, "points"]) -> Points:
 def _column_scales(x: Points, of_row: Int[Array, "rows"]) -> Float[Array, "rows+1 columns"]:
     """Each segment has its own, so that a distant cloud cannot make copies of another's rows."""
     values = jnp.float32(x.values)
-    by_segment = {"segment_ids": of_row, "num_segments": len(of_row) + 1}
-    total = functools.partial(jax.ops.segment_sum, **by_segment)  # type: ignore[arg-type]
-    most = functools.partial(jax.ops.segment_max, **by_segment)  # type: ignore[arg-type]
+    by_segment: Any = {"segment_ids": of_row, "num_segments": len(of_row) + 1}
+    total = functools.partial(jax.ops.segment_sum, **by_segment)
+    most = functools.partial(jax.ops.segment_max, **by_segment)
     summary = rounding.ColumnSummary(
         low=-most(-values),
         high=most(values),
