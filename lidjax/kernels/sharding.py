@@ -80,8 +80,14 @@ def with_automatic_axes(f: Callable[Arguments, Result]) -> Callable[Arguments, R
 
 
 def _flatten(arguments: Any) -> tuple[list[Any], Any]:
-    """An index of sparse rows stays whole, since taking it apart would convert them."""
-    return jax.tree.flatten(arguments, lambda part: sparse.issparse(getattr(part, "matrix", None)))
+    """A list of numbers may be long, and taking an index apart would convert its sparse rows."""
+
+    def stays_whole(part: Any) -> bool:
+        if isinstance(part, list):
+            return bool(part) and isinstance(part[0], int | float)
+        return sparse.issparse(getattr(part, "matrix", None))
+
+    return jax.tree.flatten(arguments, stays_whole)
 
 
 def _is_differentiated_at_once(value: Any) -> bool:

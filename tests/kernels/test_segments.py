@@ -82,7 +82,7 @@ def test_a_traced_nan_is_nobodys_neighbor_and_an_empty_mask_finds_nothing():
         assert np.isinf(search(x, IDS, np.zeros_like(MASK)).distances).all()
 
 
-@pytest.mark.parametrize("wrapper", [lambda f: f, jax.jit], ids=["plain", "jit"])
+@pytest.mark.parametrize("wrapper", [lambda f: f, pytest.param(jax.jit, marks=pytest.mark.slow)])
 def test_queries_search_their_own_segment_or_find_nothing(wrapper):
     x, queries = awkward_rows("plain"), np.random.default_rng(3).normal(size=(70, 3)).astype("f")
     query_ids = np.resize([5, 4, 3, 7, 2**31 - 1, -9], 70)
@@ -102,6 +102,7 @@ def test_a_plain_call_takes_sparse_rows_sets_and_tables():
     np.testing.assert_allclose(found.distances, in_a_loop(x, K, IDS), rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_many_small_clouds_share_one_program_and_keep_their_digits():
     x, ids = np.random.default_rng(0).normal(size=(7000, 2)) + 1e8, np.arange(7000) // 3
     lidjax.knn(x[:6900], 2, segments=ids[:6900])

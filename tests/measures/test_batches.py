@@ -47,9 +47,9 @@ MEASURES = {
     "features": of_nodes(lidjax.feature_smoothness, "x"),
     "labels": of_nodes(lidjax.label_smoothness, "labels"),
     "homophily": of_nodes(lidjax.adjusted_homophily, "labels"),
-    "gain": of_nodes(lidjax.information_gain, "x"),
 }
 MORE_MEASURES = {
+    "gain": of_nodes(lidjax.information_gain, "x"),
     "published slid": functools.partial(slid, convention="published"),
     "directed slid": functools.partial(slid, directed=True),
     "published features": of_nodes(lidjax.feature_smoothness, "x", convention="published"),
@@ -100,6 +100,7 @@ def test_padding_and_masked_nodes_are_as_if_removed(measure):
     assert_close(measure(PADDED, mask=kept), measure(induced(BATCH, kept[:41])))
 
 
+@pytest.mark.slow
 def test_sparse_features_and_a_prepared_batch_give_the_same():
     x = np.pad(PADDED.nodes["x"], ((0, 0), (0, 70)))
     found = lidjax.feature_smoothness(lidjax.prepare(PADDED), sparse.csr_array(x), per_graph=True)
@@ -121,6 +122,7 @@ def test_slid_measures_chosen_nodes_and_draws_no_padding():
         lidjax.slid(PADDED, sample=30, per_graph=True)
 
 
+@pytest.mark.slow
 def test_a_graph_without_a_value_spoils_no_gradient():
     def total(x, weights):
         values = lidjax.feature_smoothness(PADDED, x, weights=weights, per_graph=True)

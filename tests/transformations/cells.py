@@ -254,9 +254,8 @@ for axis_type, in_force in itertools.product(AXIS_TYPES, (False, True)):
 
 QUICK = {
     ("rlid_penalty", "explicit:runs+rows"),
-    ("rlid_penalty", "grad_of_shard_map"),
+    ("GCN", "grad_of_shard_map"),
     ("GCN", "shard_map"),
-    ("GCN", "explicit:set_mesh:runs+rows"),
 }
 CELLS = [
     pytest.param(name, how, marks=() if (name, how) in QUICK else pytest.mark.slow)

@@ -8,7 +8,7 @@ the time follows the sum of the segments' squared sizes, though their ids are tr
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -121,9 +121,13 @@ def _taken(points: Points, order: Int[Array, "points"]) -> Points:
 def _column_scales(x: Points, of_row: Int[Array, "rows"]) -> Float[Array, "rows+1 columns"]:
     """Each segment has its own, so that a distant cloud cannot make copies of another's rows."""
     values = jnp.float32(x.values)
-    by_segment: Any = {"segment_ids": of_row, "num_segments": len(of_row) + 1}
-    total = functools.partial(jax.ops.segment_sum, **by_segment)
-    most = functools.partial(jax.ops.segment_max, **by_segment)
+
+    def total(terms: Array) -> Array:
+        return jax.ops.segment_sum(terms, of_row, len(of_row) + 1)
+
+    def most(terms: Array) -> Array:
+        return jax.ops.segment_max(terms, of_row, len(of_row) + 1)
+
     summary = rounding.ColumnSummary(
         low=-most(-values),
         high=most(values),
