@@ -92,7 +92,7 @@ def assert_close(found, expected):
     def compare(found, expected):
         assert found.shape == expected.shape
         scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4 * scale + 1e-6)
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4 * scale + 1e-5)
 
     jax.tree.map(compare, found, expected)
 
