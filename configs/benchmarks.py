@@ -34,7 +34,7 @@ _ON_GRAPHS = (
     *(f"{family}:cora" for family in ("vmap", "seeds")),
 )
 _KINDS = ("dimension5", "patches", "cube", "dimension10")
-_ON_A_CARD = (  # Two groups of nine, so that it ends within ten minutes.
+_ON_A_CARD = (  # Two groups of nine, each of which compiles at once.
     *("exact:patches:100000", "exact:wide:20000", "exact:dimension5:1000000"),
     *("jit:gaussian:20000", "jit:wide:20000", "jit:patches:100000"),
     *("pruning:dimension5:131072", "pruning:dimension5:1000000", "pruning:gaussian:131072"),

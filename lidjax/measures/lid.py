@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.kernels import rows
-from lidjax.kernels.backend import is_traced
+from lidjax.kernels.backend import blocks, is_traced
 from lidjax.kernels.neighbors import Neighbors, as_index, checked_queries, knn
 from lidjax.kernels.neighbors.segments import checked_segments
 from lidjax.kernels.sharding import on_any_mesh
@@ -153,12 +153,14 @@ def estimate_from_neighbors(
         return estimate_whole_cloud(record, x, k, mask=mask, metric=metric)
     assert found is not None
     count = neighbors_needed(k, convention, estimator)
-    xp: Any = np if is_at_hand(found, nodes) else jnp  # JAX would compile a slice for each size.
+    on_accelerator = isinstance(x, jax.Array) and not blocks().plans_on_host
+    # Elsewhere NumPy takes over, since JAX would compile a program for each size.
+    xp: Any = np if is_at_hand(found, nodes) and not on_accelerator else jnp
     indices, distances = (xp.asarray(part)[:, :count] for part in (found.indices, found.distances))
     geometry = geometry_of_rows(record, x, indices, queries=queries, mask=mask, metric=metric)
     population = np.shape(x)[0] if mask is None else _count(rows.checked_mask(mask, len(mask)))
     linked = indices if queries is None else None
-    estimate = estimate_with_few_programs(
+    estimate = (estimate_lid if on_accelerator else estimate_with_few_programs)(
         distances, aggregate, convention, nodes, population, estimator, linked, geometry
     )
     return dataclasses.replace(estimate, recall=found.recall)

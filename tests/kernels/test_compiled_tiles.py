@@ -143,6 +143,7 @@ def test_rows_on_an_accelerator_stay_there(accelerator):
         found = lidjax.knn(rows, 5, recall=0.9)
     assert (found.method, found.recall) == ("compiled", 1)
     np.testing.assert_allclose(found.distances, slow.nearest(x, 5), rtol=1e-4)
+    assert lidjax.lid(rows).value == pytest.approx(float(lidjax.lid(x).value), rel=1e-5)
     assert choose.stays_on_device([jnp.zeros((2**21, 1), bool)])
 
 

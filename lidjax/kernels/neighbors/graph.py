@@ -59,9 +59,8 @@ def knn_graph(
     n_node = _graph_sizes(segments, num_segments, num_rows)
     found = knn(x, k, segments=segments)
 
-    xp: Any = (
-        np if on_cpu() and not is_traced(found, radius) else jnp
-    )  # JAX compiles for each size.
+    # JAX would compile these steps for each size.
+    xp: Any = np if on_cpu() and not is_traced(found, radius) else jnp
     indices, distances = xp.asarray(found.indices).ravel(), xp.asarray(found.distances).ravel()
     receivers = xp.arange(num_rows * k, dtype=np.int32) // k
     is_edge = (indices < num_rows) & (distances <= xp.asarray(radius))

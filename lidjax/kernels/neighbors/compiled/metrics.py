@@ -66,7 +66,7 @@ class Metric:
 def euclidean(x: Points, q: Points, blocks: Blocks) -> Metric:
     """Picks candidates by ‖a‖² + ‖b‖² − 2ab, less its rounding error; measures by differences."""
     peak = jnp.maximum(jnp.abs(stored(x.values)).max(), jnp.abs(stored(q.values)).max())
-    exponent = jnp.maximum(jnp.frexp(peak)[1] - _PEAK_EXPONENT, -126)
+    exponent = unit_exponent(peak)
     scales = column_scales(x) * power_of_two(-exponent)
     x, q = (_times_power_of_two(points, -exponent) for points in (x, q))
 
@@ -256,6 +256,11 @@ def _times_power_of_two(points: Points, exponent: Array) -> Points:
     values = scaled(points.values)
     residual = None if points.residual is None else scaled(points.residual)
     return Points(values, points.used, residual, precision=points.precision)
+
+
+def unit_exponent(peak: Float[Array, "..."]) -> Int[Array, "..."]:
+    """Values up to this peak are searched in units of 2 to this power."""
+    return jnp.maximum(jnp.frexp(peak)[1] - _PEAK_EXPONENT, -126)
 
 
 def power_of_two(exponent: Int[Array, "..."] | int) -> Float[Array, "..."]:

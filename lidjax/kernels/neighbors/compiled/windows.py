@@ -24,8 +24,6 @@ from lidjax.kernels.neighbors.compiled.metrics import Points
 from lidjax.kernels.neighbors.compiled.points import prepared
 from lidjax.kernels.sharding import shared_out
 
-_PEAK_EXPONENT = 50  # Scaled to 2^50, squares neither overflow nor vanish over 34 decades.
-
 
 class _Sorted(NamedTuple):
     """Points in the order of their segments, each scaled by a power of two of its segment.
@@ -90,7 +88,7 @@ def _search(
     peaks = jnp.zeros(num_rows + 1, jnp.asarray(x.values).dtype)
     for side, of_point in ((x, of_row), (q, of_query)):
         peaks = peaks.at[of_point].max(jnp.abs(jnp.asarray(side.values)).max(axis=1))
-    exponents = jnp.maximum(jnp.frexp(peaks)[1] - _PEAK_EXPONENT, -126)
+    exponents = metrics.unit_exponent(peaks)
     factors = metrics.power_of_two(-exponents)[:, None]
     sizes = jnp.bincount(of_row, length=num_rows + 1)[:, None]
     sums = jax.ops.segment_sum(jnp.asarray(x.values) * factors[of_row], of_row, num_rows + 1)
