@@ -156,3 +156,10 @@ def test_an_index_on_an_accelerator_keeps_the_digits_of_its_queries(metric, acce
     assert isinstance(index.matrix, jax.Array)
     expected = slow.nearest(x, 2, queries=queries, metric=metric)
     np.testing.assert_allclose(lidjax.knn(index, 2, queries=queries).distances, expected, 1e-4)
+
+
+def test_the_compiled_search_promotes_no_rank():
+    search = functools.partial(pruned, k=5, metric="cosine", skip_copies=True)
+    with jax.numpy_rank_promotion("raise"):
+        found = jax.eval_shape(search, jax.ShapeDtypeStruct((300, 3), "f"))
+    assert found.distances.shape == (300, 5)

@@ -43,7 +43,7 @@ def search_groups(task: Task, asked: Queries) -> Found:
     bias = bias.reshape(-1, blocks.group)
 
     def members(groups: Int[Array, "queries groups"]) -> Candidates:
-        rows = groups[:, :, None] * blocks.group + jnp.arange(blocks.group)
+        rows = groups[:, :, None] * blocks.group + jnp.arange(blocks.group)[None, None]
         return rows.reshape(len(groups), -1)
 
     def visit_groups(
@@ -96,7 +96,7 @@ def search_groups(task: Task, asked: Queries) -> Found:
             some = lax.top_k(jnp.float32(doubt), min(blocks.doubtful, len(queries)))[1]
             some = jnp.where(doubt[some], some, some[0])
             again = visit_groups(queries[some], maxima[some], (rows[some], distances[some]))
-            alike = doubt[:, None] & (kind[:, None] == kind[some])
+            alike = doubt[:, None] & (kind[:, None] == kind[None, some])
             settled, source = alike.any(axis=1, keepdims=True), alike.argmax(axis=1)
             rows = jnp.where(settled, again[0][source], rows)
             distances = jnp.where(settled, again[1][source], distances)
@@ -107,7 +107,9 @@ def search_groups(task: Task, asked: Queries) -> Found:
 
     size = min(num_queries, blocks.queries)
     starts = jnp.arange(0, num_queries, size, dtype=jnp.int32)
-    queries = jnp.minimum(starts[:, None] + jnp.arange(size, dtype=jnp.int32), num_queries - 1)
+    queries = jnp.minimum(
+        starts[:, None] + jnp.arange(size, dtype=jnp.int32)[None], num_queries - 1
+    )
     found = lax.map(search_block, asked[queries])
     rows, distances = (a.reshape(-1, task.k)[:num_queries] for a in found)
     return rows, distances

@@ -112,7 +112,7 @@ def jaccard(x: Points, q: Points, blocks: Blocks) -> Metric:
         return (sizes - 2 * common) / jnp.maximum(sizes - common, 1)
 
     def scores(queries: Queries) -> Array:
-        return -distance(products(queries), x_sizes[:, None] + q_sizes[queries])
+        return -distance(products(queries), x_sizes[:, None] + q_sizes[None, queries])
 
     def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
         a, b = aligned(q_sets, queries, x_sets, rows)
@@ -215,7 +215,7 @@ def _least_squares(x: Rows, in_tf32: bool) -> Float[Array, "rows"]:
 def _aligned_scales(scales: Array, q: Rows, queries: Queries, x: Rows, rows: Candidates) -> Array:
     """The scale of the column behind each item of what `aligned` gives."""
     if not (isinstance(q, SparseMatrix) and isinstance(x, SparseMatrix)):
-        return scales
+        return scales[None, None]
     own = jnp.broadcast_to(q.padded_rows(queries)[0][:, None], (*rows.shape, q.widest))
     columns = jnp.concatenate([own, x.padded_rows(rows)[0]], axis=-1)
     return scales.at[columns].get(mode="fill", fill_value=0)
@@ -244,7 +244,8 @@ def _centred(points: Points, on: Points) -> Rows:
     """Dense rows about the mean of `on`, where inner products cancel least."""
     if isinstance(points.values, SparseMatrix):
         return points.values
-    centred = points.values - jnp.asarray(on.values).sum(axis=0) / jnp.maximum(on.used.sum(), 1)
+    mean = jnp.asarray(on.values).sum(axis=0, keepdims=True) / jnp.maximum(on.used.sum(), 1)
+    centred = points.values - mean
     if points.residual is not None:
         centred += jnp.asarray(points.residual)
     return centred.astype(jnp.float32)
