@@ -11,7 +11,7 @@ from lidjax.runs.train import group
 
 DATA = manifold_graph(200)
 TASK = training.make_task(DATA.graph, DATA.features, DATA.labels)
-SETTINGS = training.Settings(epochs=30, patience=4)
+SETTINGS = training.Settings(epochs=30, patience=4, stop_on="score")
 PROGRAM = group.Program(models.GCN(num_classes=4, hidden=8), SETTINGS)
 SPLITS = jax.tree.map(lambda mask: np.stack([mask] * 4), training.random_split(DATA.labels, 0))
 RUNS = group.Runs(np.stack([jax.random.PRNGKey(seed) for seed in range(4)]), SPLITS, {}, {})
