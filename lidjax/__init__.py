@@ -14,9 +14,11 @@ from lidjax.measures.comparison import information_imbalance, neighborhood_overl
 from lidjax.measures.dimension import Dimension, dimension
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.features import feature_smoothness, information_gain
+from lidjax.measures.forecast import Forecast, forecast
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
 from lidjax.measures.layers import by_layer
 from lidjax.measures.lid import lid, lid_from_distances
+from lidjax.measures.node_homophily import node_homophily
 from lidjax.measures.noise import noise_power
 from lidjax.measures.outliers import outlier_scores
 from lidjax.measures.penalty import rlid_penalty
@@ -28,6 +30,7 @@ __all__ = [
     "Dataset",
     "Dimension",
     "Estimate",
+    "Forecast",
     "Index",
     "InputError",
     "Measurement",
@@ -40,6 +43,7 @@ __all__ = [
     "by_layer",
     "dimension",
     "feature_smoothness",
+    "forecast",
     "index",
     "information_gain",
     "information_imbalance",
@@ -51,6 +55,7 @@ __all__ = [
     "load",
     "measure",
     "neighborhood_overlap",
+    "node_homophily",
     "noise_power",
     "outlier_scores",
     "prepare",

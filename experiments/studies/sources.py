@@ -23,6 +23,7 @@ from lidjax.data.graph import as_graph
 from lidjax.data.load import load
 from lidjax.data.splits import random_split
 from lidjax.data.synthetic import manifold_graph
+from lidjax.experiments.studies import made_up
 from lidjax.kernels.sparse import from_scipy
 
 TINY = "tiny "  # Put before a name, this replaces the dataset with a small synthetic one.
@@ -166,4 +167,9 @@ _CHANGES: dict[str, Callable[..., Dataset]] = {
     "planted": _plant_graph,
     "graphwave": _embed_by_graphwave,
     "struc2vec": _embed_by_struc2vec,
+    "rewired": made_up.rewired,
+    "noisy": made_up.noisy,
+    "gaussian": made_up.gaussian,
+    "taught": made_up.taught,
+    "table": made_up.linked_table,
 }

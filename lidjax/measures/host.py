@@ -10,9 +10,11 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy import sparse
 
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.sharding import count_shards
+from lidjax.kernels.sparse import SparseMatrix
 
 Result = TypeVar("Result")
 
@@ -22,6 +24,13 @@ _MOST_VALUES = 2**18  # In one array. With more, repeated calls are clearly fast
 def library_of(*arrays: Any) -> Any:
     """`jax.numpy` if any array is JAX's, traced or not, and NumPy otherwise."""
     return jnp if any(isinstance(array, jax.Array) for array in arrays) else np
+
+
+def for_products(matrix: Any) -> Any:
+    """A dense or sparse matrix whose `@` stays in NumPy if the matrix is on the host."""
+    if isinstance(matrix, SparseMatrix) and library_of(*jax.tree.leaves(matrix)) is np:
+        return sparse.csr_array((matrix.values, matrix.columns, matrix.offsets), matrix.shape)
+    return matrix
 
 
 def without_gradient(array: Any) -> Any:

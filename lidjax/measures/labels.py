@@ -163,13 +163,13 @@ def check_convention(convention: str, weights: Any, directed: bool) -> None:
 def _checked(graph: Any, labels: Any, mask: Any, weights: Any, directed: bool) -> _LabeledGraph:
     adjacency = adjacency_for(graph, directed)
     num_nodes = adjacency.matrix.shape[0]
-    labels = _checked_labels(labels, num_nodes)
+    labels = checked_labels(labels, num_nodes)
     if weights is not None:
         weights = checked_weights(weights, adjacency)
     return _LabeledGraph(adjacency, labels, checked_mask(mask, num_nodes), weights)
 
 
-def _checked_labels(labels: Any, num_nodes: int) -> Any:
+def checked_labels(labels: Any, num_nodes: int) -> Any:
     """One int32 for each node, which is negative where the label is unknown."""
     labels = jnp.asarray(labels) if is_traced(labels) else as_host_array(labels)
     if labels.shape not in ((num_nodes,), (num_nodes, 1)):

@@ -14,10 +14,10 @@ from lidjax.kernels.prepared import adjacency_for
 from lidjax.kernels.random import uniform_at
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
+from lidjax.measures.scaling import SCALING, scaled
 from lidjax.models.edges import listed_weights
 from lidjax.models.layers import mini_batch_objection
 from lidjax.models.needs import Derived, Needs
-from lidjax.models.scaling import SCALING, scaled
 
 
 class Model(nn.Module, kw_only=True):

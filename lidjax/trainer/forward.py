@@ -10,9 +10,9 @@ from flax.core import DenyList
 from jaxtyping import PRNGKeyArray
 
 from lidjax.data.dataset import Split
+from lidjax.measures.scaling import SCALING
 from lidjax.models.layers import full_precision
 from lidjax.models.output import Output
-from lidjax.models.scaling import SCALING
 from lidjax.trainer.checks import check_output
 from lidjax.trainer.kinds import KINDS
 from lidjax.trainer.targets import TARGETS, centered_predictions, target_statistics

@@ -18,8 +18,8 @@ from lidjax.kernels import rows
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.prepared import PreparedGraph, prepare
 from lidjax.kernels.sparse import SparseMatrix, with_even_entries
+from lidjax.measures.scaling import ColumnScaling, column_scaling, scaled
 from lidjax.models.base import Model, needs_of
-from lidjax.models.scaling import ColumnScaling, column_scaling, scaled
 from lidjax.trainer.kinds import KINDS
 from lidjax.trainer.scores import Mask
 

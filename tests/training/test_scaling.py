@@ -7,7 +7,7 @@ from lidjax import models, training
 from lidjax.data.synthetic import manifold_graph
 from lidjax.kernels import rows
 from lidjax.kernels.sparse import from_scipy, with_even_entries
-from lidjax.models import scaling
+from lidjax.measures import scaling
 
 DATA = manifold_graph(200)
 X = DATA.features[:, :8]

@@ -13,13 +13,12 @@ import math
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from lidjax.kernels.rows import Rows, stored
 from lidjax.kernels.sparse import SparseMatrix
-from lidjax.measures.host import without_gradient
+from lidjax.measures.host import library_of, without_gradient
 
 # This collection of a model's variables holds a `ColumnScaling`, if the trainer has put it there.
 SCALING = "scaling"
@@ -32,7 +31,7 @@ _ROUNDING = 2.0**-22  # Values that differ by this share of their size are the s
 def column_scaling(x: Rows) -> ColumnScaling:
     """The scaling of these features. It is the same in the dense and in the sparse layout."""
     values, num_rows = stored(x), x.shape[0]
-    xp: Any = jnp if isinstance(values, jax.Array) else np
+    xp = library_of(values)
     values = without_gradient(values)
 
     def column_sums(terms: Any) -> Any:
@@ -77,10 +76,11 @@ def row_length(num_rows: int, num_columns: int) -> float:
 def scaled(x: Rows, scaling: ColumnScaling) -> Rows:
     """The features as a model reads them."""
     values = stored(x)
-    shift, factor = (_per_value(jnp.asarray(scaling[name]), x) for name in ("shift", "factor"))
+    xp = library_of(*jax.tree.leaves((x, scaling)))
+    shift, factor = (_per_value(xp.asarray(scaling[name]), x) for name in ("shift", "factor"))
     result = (values - shift) * factor
     if isinstance(x, SparseMatrix):
-        return x.with_values(jnp.where(values != 0, result, 0))  # Its padding holds zeros.
+        return x.with_values(xp.where(values != 0, result, 0))  # Its padding holds zeros.
     return result
 
 
