@@ -46,7 +46,7 @@ def lid_of_manifold(divisor: int, rows: str, columns: str, dimension: str) -> Ca
 
 def _measure(data: lidjax.Dataset) -> Call:
     """From the list of edges, so that building the layouts counts."""
-    return lambda: measure(data, sample=SAMPLE).summary["slid"]
+    return lambda: measure(data, sample=SAMPLE, forecast=False).summary["slid"]
 
 
 def _sketch(data: lidjax.Dataset) -> Call:

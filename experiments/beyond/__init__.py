@@ -9,6 +9,7 @@ from lidjax.experiments.beyond import (
     detectors,
     dimension,
     estimators,
+    forecast,
     oversmoothing,
     regularizers,
 )
@@ -23,6 +24,7 @@ PROGRAMME = Programme(
         "dimension": dimension.study,
         "accuracy": accuracy.study,
         "defaults": defaults.study,
+        "forecast": forecast.study,
         "oversmoothing": oversmoothing.study,
         "advice": advice.study,
         "regularizers": regularizers.study,

@@ -41,7 +41,7 @@ def study(lab: Lab) -> Findings:
 
         row = [display_name(graph) + " (AUC)" * (score == "roc_auc")]
         for method in methods:
-            runs = lab.train(method, graph, _default_fields(lab, method, score), range(seeds))
+            runs = lab.train(method, graph, default_fields(lab, method, score), range(seeds))
             leads = runs.test - 100 * probes.get(method, seeds)
             row += [cell(runs.test.mean()), cell(leads)]
             if leads.mean() < -(_ALLOWED_LOSS_IF_SMALL if is_small else _ALLOWED_LOSS):
@@ -58,7 +58,7 @@ def study(lab: Lab) -> Findings:
     return Findings("The default recipe", [], exhibits={"scores": table}, headline=[table])
 
 
-def _default_fields(lab: Lab, method: str, score: str) -> Config:
+def default_fields(lab: Lab, method: str, score: str) -> Config:
     """Today's defaults by name, so that a result is not taken for that of later ones."""
     defaults = flatten(train.get_config(method))
     fields = {name: v for name, v in defaults.items() if section_of(name) in ("model", "train")}

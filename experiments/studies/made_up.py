@@ -86,10 +86,10 @@ def linked_table(_: Dataset, name: str, task: str) -> Dataset:
 
     x, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
     is_feature = np.arange(x.shape[1]) % 3 == 0
-    edges = _nearest_links(np.asarray(transforms.standardized(x[:, ~is_feature])))
+    edges = nearest_links(np.asarray(transforms.standardized(x[:, ~is_feature])))
     return load(edges, features=x[:, is_feature].astype(np.float32), labels=labels, task=task)
 
 
-def _nearest_links(points: Float[np.ndarray, "nodes columns"]) -> tuple[np.ndarray, np.ndarray]:
+def nearest_links(points: Float[np.ndarray, "nodes columns"]) -> tuple[np.ndarray, np.ndarray]:
     _, nearest = spatial.KDTree(points).query(points, _LINKS_PER_ROW + 1)
     return np.arange(len(points)).repeat(_LINKS_PER_ROW), nearest[:, 1:].ravel()

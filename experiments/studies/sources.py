@@ -23,7 +23,7 @@ from lidjax.data.graph import as_graph
 from lidjax.data.load import load
 from lidjax.data.splits import random_split
 from lidjax.data.synthetic import manifold_graph
-from lidjax.experiments.studies import made_up
+from lidjax.experiments.studies import made_up, unseen_tasks
 from lidjax.kernels.sparse import from_scipy
 
 TINY = "tiny "  # Put before a name, this replaces the dataset with a small synthetic one.
@@ -172,4 +172,5 @@ _CHANGES: dict[str, Callable[..., Dataset]] = {
     "gaussian": made_up.gaussian,
     "taught": made_up.taught,
     "table": made_up.linked_table,
+    "unseen": unseen_tasks.unseen_task,
 }

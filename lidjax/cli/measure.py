@@ -43,6 +43,7 @@ def _add_measuring_arguments(group: Any) -> None:
     estimators = ", ".join(LOCAL_ESTIMATORS)
     add("--estimator", metavar="NAME", help=f"for FLID: {estimators} (default: %(default)s)")
     add("--recall", type=float, metavar="SHARE", help="for FLID, search approximately, as in 0.95")
+    add("--no-forecast", dest="forecast", action="store_false", help="skip the models' forecast")
 
     add = group.add_mutually_exclusive_group().add_argument
     sample_help = f"nodes for FLID and SLID (default: all, or {SAMPLE:,} if that is too slow)"

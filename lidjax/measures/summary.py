@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from jaxtyping import Array, Float, Int
@@ -21,12 +21,14 @@ from lidjax.measures.dimension.result import MIN_ROWS
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.estimators import ESTIMATORS, checked_estimator
 from lidjax.measures.features import feature_smoothness
+from lidjax.measures.forecast import Forecast
+from lidjax.measures.forecast.of_dataset import FORECAST_KEYS, forecast_dataset, forecast_values
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
 from lidjax.measures.lid import check_enough_rows, estimate_from_neighbors, neighbors_needed
 from lidjax.measures.sampling import draw_nodes
 from lidjax.measures.slid import slid_from_balls, slid_radii
 
-Summary: TypeAlias = dict[str, int | float | None]
+Summary: TypeAlias = dict[str, Any]  # Numbers, None where there is none, and one name.
 
 MOST_EXACT = 100_000  # Up to this many nodes, all are measured by default.
 SAMPLE = 4096
@@ -35,7 +37,7 @@ _MAX_SEARCH_COST = 6e12  # In multiply-adds, which is about a minute on two core
 METRICS = ("euclidean", "cosine", "jaccard")
 # FLID needs a value for each row, which an estimator of the whole cloud does not give.
 LOCAL_ESTIMATORS = tuple(name for name, record in ESTIMATORS.items() if record.whole_cloud is None)
-# The keys that every summary has, in order.
+# The keys that every summary has, in order, after those of the forecast.
 SUMMARY_KEYS = (
     "nodes",
     "edges",
@@ -75,6 +77,7 @@ class Options:
     sample: int | None = None
     exact: bool = False
     recall: float | None = None
+    forecast: bool = True
 
     def __post_init__(self) -> None:
         """Refuses a bad option now, and not after a long search."""
@@ -126,6 +129,7 @@ class Measures:
     graph: PreparedGraph | None
     nodes: Int[np.ndarray, "measured"]
     distances: Float[Array, "measured neighbors"] | None
+    forecast: Forecast | None
     dimension: Dimension | None
     flid: Estimate | None
     slid: Estimate | None
@@ -146,6 +150,10 @@ def compute_measures(
     if options.weighted and dataset.edge_weights is None:
         remedy = "Name their column with --weight-column, or leave out --weighted."
         raise InputError(f"There are no edge weights to use. {why_no_weights(dataset) or remedy}")
+    graph = None if dataset.graph is None else prepare(dataset.graph)
+    forecast = None
+    if options.forecast and dataset.labels is not None:  # The models scale features themselves.
+        forecast = forecast_dataset(dataset, graph, options.exact)
     if dataset.features is not None:
         scaled = transforms.SCALINGS[options.scaling](dataset.features)
         dataset = dataclasses.replace(dataset, features=scaled)
@@ -153,9 +161,9 @@ def compute_measures(
         options = dataclasses.replace(options, directed=True)
     sample = _draw_sample(dataset, options)
 
-    values: dict[str, object] = {"nodes": dataset.num_nodes}
+    values: dict[str, object] = {"nodes": dataset.num_nodes, **forecast_values(forecast)}
     estimates: dict[str, Estimate] = {}
-    graph = distances = found_dimension = None
+    distances = found_dimension = None
     if dataset.features is not None:
         distances, estimates = _measure_flid(dataset, sample, options, progress)
         if options.recall is not None:
@@ -163,8 +171,7 @@ def compute_measures(
         if not options.is_published and dataset.num_nodes >= MIN_ROWS:
             found_dimension = dimension(dataset.features, metric=options.metric)
             values |= _dimension_values(found_dimension)
-    if dataset.graph is not None:
-        graph = prepare(dataset.graph)
+    if graph is not None:
         estimates["slid"] = _measure_slid(graph, sample, dataset.num_nodes, options)
         values |= _edge_values(graph, dataset, options)
 
@@ -174,6 +181,7 @@ def compute_measures(
         graph=graph,
         nodes=np.arange(dataset.num_nodes) if sample is None else np.asarray(sample),
         distances=distances,
+        forecast=forecast,
         dimension=found_dimension,
         flid=estimates.get("flid"),
         slid=estimates.get("slid"),
@@ -303,7 +311,7 @@ def _summarize(
     sample: Int[Array, "sample"] | None,
 ) -> Summary:
     """All results as plain numbers. A sample adds its size, and an interval for each estimate."""
-    summary = dict.fromkeys(SUMMARY_KEYS) | values
+    summary = dict.fromkeys(FORECAST_KEYS + SUMMARY_KEYS) | values
     for name, estimate in estimates.items():
         summary[name] = estimate.value
         if f"{name}_valid" in summary:  # Of a sample, this is scaled up to the whole graph.
@@ -315,7 +323,7 @@ def _summarize(
     return {key: _json_number(value) for key, value in summary.items()}
 
 
-def _json_number(value: object) -> int | float | None:
-    """A Python number, with None for NaN and infinity, which JSON cannot hold."""
+def _json_number(value: object) -> int | float | str | None:
+    """A plain value, with None for NaN and infinity, which JSON cannot hold."""
     number = np.asarray(value).item()
     return None if isinstance(number, float) and not math.isfinite(number) else number

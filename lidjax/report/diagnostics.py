@@ -11,6 +11,7 @@ from lidjax.data.dataset import Features
 from lidjax.kernels.prepared import PreparedGraph, undirected_adjacency
 from lidjax.measures.summary import Measures
 from lidjax.report.document import counted, number, printable, share, shortened
+from lidjax.report.measurement_forecast import forecast_notes
 from lidjax.report.overview import item_noun
 
 # One column decides the neighbours if it holds this share of the total variance, and its
@@ -31,6 +32,7 @@ def data_warnings(measures: Measures) -> list[str]:
         _about_rows(measures),
         _about_edges(measures),
         _about_labels(measures),
+        forecast_notes(measures),
     )
     return [printable(warning) for warning in warnings]
 

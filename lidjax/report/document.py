@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MISSING = "–"
-_TERMINAL_WIDTH = 100
+TERMINAL_WIDTH = 100
 
 # Control characters, line breaks, lone surrogates, and marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -78,7 +78,7 @@ def as_text(table: Table) -> str:
     for row in (header, rule, *rows):
         lines.append("  ".join(map(_pad, row, widths, is_numeric)).rstrip())
     if table.caption:
-        lines += ["", *textwrap.wrap(printable(table.caption), _TERMINAL_WIDTH)]
+        lines += ["", *textwrap.wrap(printable(table.caption), TERMINAL_WIDTH)]
     return "\n".join(lines)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +11,26 @@ import numpy as np
 from lidjax.data.load import load
 from lidjax.errors import InputError
 from lidjax.kernels.threads import Progress
+from lidjax.measures.node_homophily import node_homophily
 from lidjax.measures.summary import Measures, Options, compute_measures
 from lidjax.report import scales
 from lidjax.report.diagnostics import data_warnings
-from lidjax.report.document import as_text, printable
+from lidjax.report.document import TERMINAL_WIDTH, as_text, printable
 from lidjax.report.measurement_folder import check_folder, write_folder
+from lidjax.report.measurement_forecast import forecast_text
 from lidjax.report.measurement_page import measurement_page
 from lidjax.report.overview import summary_table
 from lidjax.report.spread import measured_nodes
 
 
 class Measurement(Measures):
-    """What `measure` returns. `print` shows it as the command's table.
+    """What `measure` returns. `print` shows it as the command does.
 
     A measure that does not apply, because edges, features or labels are missing, is None.
 
     Attributes:
         summary: Every value as a plain number, as `lidjax measure --json` prints it.
+        forecast: What the models will score, as `lidjax.forecast` gives it.
         dimension: The intrinsic dimension of the features, as `lidjax.dimension` gives it. Also
             None in the published convention, and for fewer than 6 rows.
         flid: An `Estimate`, with the mean and a value for each measured node.
@@ -55,10 +59,10 @@ class Measurement(Measures):
 
     @functools.cached_property
     def per_node(self) -> dict[str, np.ndarray]:
-        """The columns of nodes.csv: id, and label, degree, flid and slid where they apply.
+        """The columns of nodes.csv: id, label, degree, flid, slid, homophily and edge_gain.
 
-        `pandas.DataFrame` takes them as they are. An unknown label is None, and a value that is
-        not valid is NaN.
+        Those that do not apply are left out. `pandas.DataFrame` takes them as they are. An unknown
+        label is None, and a value that is not valid is NaN.
         """
         nodes = measured_nodes(self)
         columns = {"id": nodes.ids}
@@ -70,6 +74,11 @@ class Measurement(Measures):
         for name, estimate in (("flid", self.flid), ("slid", self.slid)):
             if estimate is not None:
                 columns[name] = np.asarray(estimate.per_node)
+        if self.graph is not None and self.dataset.labels is not None:
+            homophily = node_homophily(self.graph, self.dataset.labels)
+            columns["homophily"] = np.asarray(homophily)[self.nodes]
+        if self.forecast is not None and self.forecast.verdict != "unknown":
+            columns["edge_gain"] = np.asarray(self.forecast.per_node)[self.nodes]
         return columns
 
     @functools.cached_property
@@ -94,7 +103,8 @@ class Measurement(Measures):
         write_folder(folder, self.summary, self.per_node, page)
 
     def __repr__(self) -> str:
-        return as_text(summary_table(self))
+        forecast = textwrap.fill(forecast_text(self), TERMINAL_WIDTH)
+        return "\n\n".join(filter(None, [forecast, as_text(summary_table(self))]))
 
 
 def measure(
@@ -113,6 +123,7 @@ def measure(
     sample: int | None = None,
     exact: bool = False,
     recall: float | None = None,
+    forecast: bool = True,
     progress: Progress | None = None,
     **reading: Any,
 ) -> Measurement:
@@ -140,6 +151,8 @@ def measure(
         exact: Measure every node, however many there are.
         recall: For FLID, search approximately, and aim to find this share of the true neighbours.
             `summary["recall"]` is the share that was found, measured on a sample.
+        forecast: With labels, forecast the models' scores. If the data comes with a split, only
+            the labels of its training nodes are read for that.
         progress: A function that FLID's search calls with the share that is done.
         **reading: The keyword arguments of `load` that settle how files are read.
 
@@ -161,11 +174,12 @@ def measure(
         sample=sample,
         exact=exact,
         recall=recall,
+        forecast=forecast,
     )
     dataset = load(source, features=features, labels=labels, **reading)
     if dataset.labels is not None and dataset.labels.ndim != 1:
         raise InputError(
             "The measures of labels need one class for each node, but these labels are "
-            "quantities or sets. Leave them out."
+            "quantities or sets. Leave them out, or pass them to lidjax.forecast."
         )
     return Measurement(**vars(compute_measures(dataset, options, progress)))

@@ -20,10 +20,12 @@ from lidjax.report.spreadsheet import write_columns
 TITLE_PREFIX = "Measures of "
 
 _FIGURE_NAME = re.compile(
-    r"(dimension-by-scale|[fs]lid-(spread|by-class|against-[kr])"
+    r"(forecast|dimension-by-scale|[fs]lid-(spread|by-class|against-[kr])"
     rf"|({'|'.join(SUMMARY_KEYS)})-benchmarks)\.(pdf|png)"
 )
-_NODES_HEADER = re.compile(rb"(\xef\xbb\xbf)?id(,label)?(,degree)?(,flid|,slid|,flid,slid)\n")
+_NODES_HEADER = re.compile(
+    rb"(\xef\xbb\xbf)?id(,label)?(,degree)?(,flid|,slid|,flid,slid)(,homophily)?(,edge_gain)?\n"
+)
 _HEAD_BYTES = 65_536  # Enough to recognise any of the files, however large the user's own is.
 
 

@@ -22,6 +22,7 @@ from lidjax.report.document import (
 )
 from lidjax.report.figures import COLORS, legend_below
 from lidjax.report.measurement_folder import TITLE_PREFIX
+from lidjax.report.measurement_forecast import forecast_blocks, gain_by_class
 from lidjax.report.overview import TERMS, applicable_keys, item_noun, summary_table
 from lidjax.report.scales import Curve, curve_blocks
 from lidjax.report.spread import extremes, measured_nodes, spread_blocks
@@ -66,6 +67,7 @@ def measurement_page(
     readings = [shortened(reading, _MAX_NOTE_LENGTH) for reading in measures.dataset.readings]
 
     sections = [
+        Section("Forecast", forecast_blocks(measures)),
         Section("Summary", summary),
         Section("Warnings", warnings or ["There are none."]),
         Section("How the files were read", readings),
@@ -103,7 +105,7 @@ def _local_blocks(
 
 
 def _edge_blocks(measures: Measures) -> list[Block]:
-    blocks: list[Block] = []
+    blocks = gain_by_class(measures)
     for key in applicable_keys(measures):
         if key in _EDGE_KEYS:
             value = measures.summary[key]

@@ -190,7 +190,9 @@ def _changed_options(measures: Measures) -> list[str]:
     changed = []
     for field in dataclasses.fields(options):
         value = getattr(options, field.name)
-        if field.name in ("k", "r", "sample", "exact", "recall") or value == field.default:
+        if field.name in ("k", "r", "sample", "exact", "recall", "forecast"):
+            continue
+        if value == field.default:
             continue
         changed.append(f"{field.name} edges" if value is True else f"{field.name} = {value}")
     return changed

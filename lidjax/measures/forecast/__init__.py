@@ -46,11 +46,11 @@ def forecast(
     train_share: float = 1.0,
     sample: int | None = None,
 ) -> Forecast:
-    """The test scores of an MLP, a GCN and GraphSAGE, and what the edges add, without training them.
+    """What an MLP, a GCN and GraphSAGE will score, and what the edges add, without training.
 
     Each model has a probe: a linear model on what its layers read, scored on five folds of the
     labels. Time and memory follow the edges and the stored features, times the number of classes.
-    It works under `jit`, and under `vmap` over masks or labels. A call always gives the same result.
+    It works under `jit`, and under `vmap` over masks or labels.
 
     Args:
         graph: Anything `as_graph` takes, or the result of `prepare`. It is taken as undirected and
@@ -89,7 +89,13 @@ def forecast(
     if graph is None and features is None:
         raise InputError("There is nothing to forecast from. Give a graph, features, or both.")
 
-    labels = _visible_labels(labels, mask, task)
+    given = labels if is_traced(labels) else as_host_array(labels)
+    labels = _visible_labels(given, mask, task)
+    if task != "classification":
+        num_outputs = labels.shape[1]
+    else:  # A traced mask hides which classes are read, but not which there are.
+        countable = checked_labels(given, len(given)) if is_traced(labels) else labels
+        num_outputs = _count_classes(countable, num_classes)
     adjacency = degrees = None
     if graph is not None:
         edges = as_graph(graph, num_nodes=len(labels))
@@ -102,7 +108,7 @@ def forecast(
     settings = Settings(
         task=task,
         score=score,
-        num_outputs=labels.shape[1] if labels.ndim == 2 else _count_classes(labels, num_classes),
+        num_outputs=num_outputs,
         num_train_parts=min(max(round(NUM_FOLDS * train_share), 1), NUM_FOLDS - 1),
         sample=sample,
     )
@@ -120,7 +126,6 @@ def _compiled_forecast(data: Data, settings: Settings) -> Forecast:
 
 def _visible_labels(labels: Any, mask: Any, task: str) -> Any:
     """The checked labels, which are unknown outside the mask."""
-    labels = labels if is_traced(labels) else as_host_array(labels)
     if labels.ndim not in (1, 2) or labels.size == 0:
         raise InputError(f"labels must have a row for each node, but has shape {labels.shape}.")
     mask = checked_mask(mask, len(labels))

@@ -16,8 +16,9 @@ from lidjax.measures.host import library_of
 
 NUM_FOLDS = 5
 
-_MAX_STEPS = 40
-_PATIENCE = 4
+_MAX_STEPS = 30
+_PATIENCE = 3  # The fit stops after so many steps without progress.
+_LEAST_PROGRESS = 0.002  # The share by which a step must lower the held-out error.
 _LEAST_DIVISOR = 1e-30  # A fold with nothing left to learn divides 0 by 0.
 
 Kernel = Callable[[Outputs], Outputs]
@@ -38,7 +39,7 @@ class _State(NamedTuple):
     last_slope: Float[Array, "folds 1 1"]
     best_logits: Outputs
     best_error: Float[Array, ""]
-    best_step: Int[Array, ""]
+    last_progress: Int[Array, ""]
     step: Int[Array, ""]
 
 
@@ -84,17 +85,19 @@ def held_out_logits(kernel: Kernel, task: Task, targets: Targets, folds: Folds) 
         momentum = (slope - total(state.last_residuals * descent)) / state.last_slope
         direction = descent + momentum.clip(0) * state.direction
 
-        # Newton's step along the direction, as far as the curvature can be trusted.
+        # Newton's step along the direction. The first are short, or they would pass a weak signal.
         on_train = folds.train * direction
         curvature = total(task.curvature(state.predictions, on_train))
         newton = total(residuals * direction) / curvature.clip(_LEAST_DIVISOR)
         reach = xp.sqrt(total((on_train**2).max(axis=1, keepdims=True)) / num_train)
-        length = xp.minimum(newton, task.max_step / reach.clip(_LEAST_DIVISOR))
+        max_step = task.max_step * (1 + state.step.astype(np.float32))
+        length = xp.minimum(newton, max_step / reach.clip(_LEAST_DIVISOR))
         logits = state.logits + length * direction
 
         held_out = (folds.held_out * logits).sum(axis=0)
         error = squared_error(task, held_out, targets)
         is_best = error < state.best_error
+        is_progress = error < (1 - _LEAST_PROGRESS) * state.best_error
         return _State(
             logits=logits,
             predictions=task.predictions(logits),
@@ -103,12 +106,12 @@ def held_out_logits(kernel: Kernel, task: Task, targets: Targets, folds: Folds) 
             last_slope=slope.clip(_LEAST_DIVISOR),
             best_logits=xp.where(is_best, held_out, state.best_logits),
             best_error=xp.where(is_best, error, state.best_error),
-            best_step=xp.where(is_best, state.step + 1, state.best_step),
+            last_progress=xp.where(is_progress, state.step + 1, state.last_progress),
             step=state.step + 1,
         )
 
     def goes_on(state: _State) -> Array:
-        return (state.step < _MAX_STEPS) & (state.step < state.best_step + _PATIENCE)
+        return (state.step < _MAX_STEPS) & (state.step < state.last_progress + _PATIENCE)
 
     constant, zeros = constant_logits(task, targets), xp.zeros_like(folds.train)
     state = _State(
@@ -119,7 +122,7 @@ def held_out_logits(kernel: Kernel, task: Task, targets: Targets, folds: Folds) 
         last_slope=xp.ones_like(num_train),
         best_logits=constant,
         best_error=squared_error(task, constant, targets),
-        best_step=xp.asarray(0),
+        last_progress=xp.asarray(0),
         step=xp.asarray(0),
     )
     if xp is not np:

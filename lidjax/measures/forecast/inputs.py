@@ -20,6 +20,8 @@ from lidjax.measures.scaling import column_scaling, scaled
 Columns = Float[Array, "nodes columns"]
 
 _POWER_ITERATIONS = 2
+_MOST_VARIANCE = 2.0  # Of one component, relative to the mean of the leading ones.
+_TINY = 1e-30
 _LEAST_EIGENVALUE = 1e-6  # Relative to the largest. Below it, float32 holds only rounding.
 
 
@@ -67,7 +69,7 @@ def split_features(rows: Rows, num_leading: int) -> Features:
     x = for_products(scaled(rows, column_scaling(rows)))
     num_columns = x.shape[1]
     if num_columns <= num_leading:
-        return Features(x @ np.eye(num_columns, dtype=np.float32), None)
+        return Features(_damped(x @ np.eye(num_columns, dtype=np.float32)), None)
 
     def transposed_product(h: Columns) -> Float[Array, "columns width"]:
         if not isinstance(x, SparseMatrix):
@@ -83,7 +85,7 @@ def split_features(rows: Rows, num_leading: int) -> Features:
         weights = transposed_product(h)
         return x @ (weights - basis @ (basis.T @ weights))
 
-    return Features(x @ basis, rest)
+    return Features(_damped(x @ basis), rest)
 
 
 def centered(h: Columns) -> Columns:
@@ -109,13 +111,22 @@ def degree_statistics(graph: jraph.GraphsTuple, matrix: SparseMatrix) -> Columns
     return jnp.hstack(columns).astype(np.float32)
 
 
+def _damped(h: Columns) -> Columns:
+    """Centred, and with its largest components shrunk, since they would slow down the fit."""
+    h = centered(h)
+    return _rescaled(h, lambda values: 1 + values / (_MOST_VARIANCE * values.mean()).clip(_TINY))
+
+
 def _orthonormal(vectors: Float[Array, "columns width"]) -> Float[Array, "columns width"]:
-    """The nearest orthonormal vectors, which do not depend on the signs that `eigh` chooses."""
-    xp = library_of(vectors)
-    gram = vectors.T @ vectors
-    if xp is np:
+    where = library_of(vectors).where
+    return _rescaled(vectors, lambda v: where(v > _LEAST_EIGENVALUE * v[-1], v, np.inf))
+
+
+def _rescaled(h: Array, divisors: Callable[[Array], Array]) -> Array:
+    """Divides the eigenvalues of hᵀh. The result does not depend on the signs that `eigh` picks."""
+    gram = h.T @ h
+    if library_of(h) is np:
         values, rotation = np.linalg.eigh(gram)
     else:
         values, rotation = loop_instead_of_vmap_on_cpu(lambda: tuple(jnp.linalg.eigh(gram)))
-    factors = xp.where(values > _LEAST_EIGENVALUE * values[-1], values, np.inf) ** -0.5
-    return vectors @ ((rotation * factors[None]) @ rotation.T)
+    return h @ ((rotation * divisors(values)[None] ** -0.5) @ rotation.T)

@@ -49,7 +49,7 @@ class Forecast:
         >>> bool(found.valid), float(found.gain)
         (False, nan)
         >>> found.notes[0]
-        'There is no forecast, since it needs 30 labelled nodes and has 3.'
+        'There is no forecast, since it needs 30 labels and has 3.'
     """
 
     scores: dict[str, Float[Array, ""]]
@@ -91,13 +91,13 @@ class Forecast:
             )
         if labelled < MIN_LABELS:
             return (
-                f"There is no forecast, since it needs {MIN_LABELS} labelled nodes and has "
+                f"There is no forecast, since it needs {MIN_LABELS} labels and has "
                 f"{labelled}.",
             )
         if not self.valid:
             return (
-                f"There is no forecast, since too few labels are alike or too few differ. It needs "
-                f"two classes of {MIN_PER_CLASS} nodes, and half of the nodes in such classes.",
+                "There is no forecast, since too few labels are alike or too few differ. It needs "
+                f"two classes of {MIN_PER_CLASS}, and half of the labels in such classes.",
             )
         if labelled < _FEW_LABELS:
             return (f"The forecast rests on only {labelled} labels, so go by its intervals.",)

@@ -52,7 +52,7 @@ class Task:
         predictions: From logits, the expected targets.
         logits: The inverse of that.
         curvature: From predictions and a direction, the terms of the loss's second derivative.
-        max_step: How far a node's logits may typically move at once.
+        max_step: How far a node's logits may typically move in the first step.
     """
 
     scores: tuple[str, ...]
@@ -61,7 +61,7 @@ class Task:
     predictions: Callable[[Outputs], Outputs]
     logits: Callable[[Outputs], Outputs]
     curvature: Callable[[Outputs, Outputs], Outputs]
-    max_step: float = 0.7
+    max_step: float = 0.35
 
 
 def _one_hot(labels: Array, num_classes: int) -> Targets:
