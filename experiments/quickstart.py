@@ -20,7 +20,7 @@ def report(config: Config, rows: Sequence[Row]) -> Page:
     dataset = load_dataset(section(config, "data"))
     if config["data.task"] != "classification":  # The measures of labels need classes.
         dataset = dataclasses.replace(dataset, labels=None, class_names=())
-    measurement = measure(dataset)
+    measurement = measure(dataset, forecast=False)
     tables = [summary_table(measurement)]
     if dataset.name == "synthetic":
         header = ("True dimension of the features", "Estimated dimension")
