@@ -11,6 +11,7 @@ nav:
   - Home: index.md
   - Guides:
       - Measure a graph: measuring.md
+      - Forecast a model's score: forecast.md
       - Read your own data: data.md
       - The dimension of embeddings: dimension.md
       - The layers of a network: networks.md

@@ -20,7 +20,7 @@ from lidjax.experiments.beyond.forecast.trials import (
     leads_of_choosing,
     run_trial,
 )
-from lidjax.experiments.studies.cells import cell, display_name
+from lidjax.experiments.studies.cells import cell
 from lidjax.experiments.studies.claims import (
     Claim,
     Findings,
@@ -37,7 +37,7 @@ from lidjax.trainer.settings import Settings
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TIMED = ("texas", "airports_usa", "cora", "chameleon", "minesweeper", "photo")
+_TIMED = ("texas", "cora", "minesweeper", "photo")
 _MEASURES = {
     "adjusted_homophily": "Adjusted homophily",
     "label_informativeness": "Label informativeness",
@@ -86,8 +86,7 @@ def _errors(trials: Sequence[Trial], speedups: np.ndarray) -> Table:
     }
 
     def row(name: str, value: Callable[[Trial], np.ndarray], target: str, unit: str) -> list[str]:
-        mean_of = np.mean if target else np.nanmean  # The noise of a single seed is unknown.
-        means = [mean_of([value(trial).mean() for trial in group]) for group in groups.values()]
+        means = [np.mean([value(trial).mean() for trial in group]) for group in groups.values()]
         return [name, *(cell(mean, 0 if unit else 1) + unit for mean in means), target]
 
     def rows_for(which: slice, origin: str) -> list[list[str]]:
@@ -132,7 +131,7 @@ def _times(lab: Lab) -> tuple[Table, np.ndarray]:
         seconds = lab.measure(jobs.cpu_seconds, graph, epochs=epochs)
         forecast, first, compiled = map(seconds.get, ("forecast", "first", "compiled"))
         speedups.append([first / forecast, compiled / forecast])
-        rows.append([display_name(graph), cell(forecast, 2), cell(first), cell(compiled)])
+        rows.append([cases.name_of(graph), cell(forecast, 2), cell(first), cell(compiled)])
     header = ("Graph", "Forecast", "First training", "Compiled training")
     caption = "CPU seconds. A training is of all three models on one seed, and the first compiles."
     return Table(header, rows, caption), np.array(speedups)

@@ -9,7 +9,6 @@ from lidjax.experiments.studies.lab import Lab, Runs
 
 MODELS = {"mlp": "mlp", "gcn": "gcn", "sage": "sage_mean"}  # By their keys in a forecast.
 _SEEDS_IF_NOISY = 10
-_COSTLY = ("bgp_small", "bgp", "physics")  # These get a third of the seeds.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,8 +34,6 @@ class Case:
     is_noisy: bool = False
 
     def seeds(self, lab: Lab) -> int:
-        if self.source in _COSTLY:
-            return max(lab.budget["seeds"] // 3, 1)
         if self.is_noisy and not lab.budget["tiny"]:
             return max(lab.budget["seeds"], _SEEDS_IF_NOISY)
         return lab.budget["seeds"]
@@ -51,12 +48,17 @@ class Case:
         return lab.train(method, self.source, fields, range(self.seeds(lab)))
 
 
+def name_of(graph: str) -> str:
+    """It tells apart the versions of one graph."""
+    return _NAMES.get(graph, display_name(graph))
+
+
 def _published(family: str, *graphs: str) -> list[Case]:
     cases = []
     for graph in graphs:
         entry = CATALOGUE[graph]
         score = "roc_auc" if entry.classes == 2 else "accuracy"
-        name = _NAMES.get(graph, display_name(graph))
+        name = name_of(graph)
         cases.append(Case(name, family, graph, score, is_noisy=entry.nodes < 1000))
     return cases
 
@@ -102,8 +104,6 @@ _NAMES = {
     "airports_brazil": "Airports, Brazil",
     "airports_europe": "Airports, Europe",
     "airports_usa": "Airports, USA",
-    "bgp_small": "BGP, small",
-    "bgp": "BGP",
 }
 
 PUBLISHED = (
@@ -115,8 +115,7 @@ PUBLISHED = (
     *_published("Minesweeper", "minesweeper"),
     *_published("Tolokers", "tolokers"),
     *_published("Airports", "airports_brazil", "airports_europe", "airports_usa"),
-    *_published("BGP", "bgp_small", "bgp"),
-    *_published("Coauthors", "cs", "physics"),
+    *_published("Coauthors", "cs"),
 )
 CHANGED = (
     *_changed("Citations", "cora", "rewired", 0.3, 0.6, 1),
@@ -148,11 +147,11 @@ UNSEEN = tuple(
     for family, name, settings in (
         ("checkerboard", "noise", (0.05, 0.3)),
         ("topics", "homophily", (0.1, 0.5)),
-        ("chain", "noise", (2.5, 5)),
-        ("contagion", "spread", (0, 1)),
+        ("chain", "noise", (2.5,)),
+        ("contagion", "spread", (1,)),
     )
     for setting in settings
 )
 CASES = (*PUBLISHED, *CHANGED, *MADE_UP, *UNSEEN)
 # No task of these families was forecast until the probes were settled.
-LEFT_OUT = ("BGP", "Coauthors", "Checkerboard", "Topics", "Chain", "Contagion")
+LEFT_OUT = ("Coauthors", "Checkerboard", "Topics", "Chain", "Contagion")

@@ -91,8 +91,7 @@ class Forecast:
             )
         if labelled < MIN_LABELS:
             return (
-                f"There is no forecast, since it needs {MIN_LABELS} labels and has "
-                f"{labelled}.",
+                f"There is no forecast, since it needs {MIN_LABELS} labels and has {labelled}.",
             )
         if not self.valid:
             return (
