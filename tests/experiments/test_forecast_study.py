@@ -7,7 +7,7 @@ from lidjax.data import transforms
 from lidjax.data.synthetic import manifold_graph
 from lidjax.experiments.beyond.forecast import cases, trials
 from lidjax.experiments.studies import made_up, publish
-from lidjax.measures.forecast.result import MISMATCH
+from lidjax.measures.forecast.result import MISMATCH, MISMATCH_IF_FEW_COLUMNS
 from lidjax.measures.labels import adjusted_homophily
 
 
@@ -19,13 +19,14 @@ def trial(family, trained, forecast):
 
 def test_the_shipped_allowance_is_the_one_that_the_study_fits():
     lab = publish.load_results(Path(__file__).parents[2] / "docs" / "results")["forecast"].lab
-    fitted = trials.fit_mismatch([trials.run_trial(lab, case) for case in cases.CASES])
-    assert fitted == pytest.approx(100 * MISMATCH)
+    stored = [trials.run_trial(lab, case) for case in cases.CASES]
+    fitted = [trials.fit_mismatch(stored, few_columns) / 100 for few_columns in (False, True)]
+    assert fitted == pytest.approx([MISMATCH, MISMATCH_IF_FEW_COLUMNS])
 
 
 def test_the_allowance_is_the_least_that_covers_the_misses():
     off_by_three = trial("a", [50, 60, 70], [53, 63, 73])
-    assert trials.fit_mismatch([off_by_three]) == pytest.approx(1.6)  # 3 / 1.96, rounded up.
+    assert trials.fit_mismatch([off_by_three], True) == pytest.approx(1.6)  # 3 / 1.96, rounded up.
 
 
 def test_a_choice_is_judged_against_the_other_families_best_model():

@@ -73,7 +73,7 @@ def test_random_edges_add_nothing():
 def test_the_gain_is_the_better_graph_model_less_the_mlp_and_the_mean_of_the_nodes(task):
     found = lidjax.forecast(GRAPH, X, LABELS[task], task=task)
     mlp, gcn, sage = (float(found.scores[key]) for key in MODELS)
-    assert found.verdict == "help"
+    assert found.gain > 0.05
     assert float(found.gain) == pytest.approx(max(gcn, sage) - mlp, abs=1e-5)
     assert float(found.gain) == pytest.approx(np.mean(np.asarray(found.per_node)), abs=1e-5)
     assert found.scores["best"] == max(found.scores.values())
@@ -119,7 +119,8 @@ def test_an_imbalanced_task_gets_a_score_that_a_constant_cannot_win():
 def test_twenty_labels_a_class_give_a_wider_interval_and_a_note():
     few = lidjax.forecast(GRAPH, X, CLASSES, mask=lidjax.training.per_class_split(CLASSES, 0).train)
     many = lidjax.forecast(GRAPH, X, CLASSES)
-    assert np.ptp(few.intervals["gcn"]) > 1.5 * np.ptp(many.intervals["gcn"])
+    assert few.standard_errors["mlp"] > 2 * many.standard_errors["mlp"]
+    assert np.ptp(few.intervals["mlp"]) > np.ptp(many.intervals["mlp"])
     assert "only 80 labels" in few.notes[0] and not many.notes
 
 

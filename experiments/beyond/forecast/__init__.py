@@ -30,6 +30,7 @@ from lidjax.experiments.studies.claims import (
 )
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.plots import MARKERS
+from lidjax.measures.forecast.compute import FEW_COLUMNS
 from lidjax.report.document import Figure, Table
 from lidjax.report.figures import GREY, legend_below
 from lidjax.trainer.settings import Settings
@@ -78,7 +79,11 @@ def study(lab: Lab) -> Findings:
 
 
 def _errors(trials: Sequence[Trial], speedups: np.ndarray) -> Table:
-    mismatches = {family: fit_mismatch(others) for family, (_, others) in by_family(trials).items()}
+    mismatches = {
+        (family, few_columns): fit_mismatch(others, few_columns)
+        for family, (_, others) in by_family(trials).items()
+        for few_columns in (True, False)
+    }
     groups = {
         "All": trials,
         "Published graphs": [trial for trial in trials if trial.case in cases.PUBLISHED],
@@ -91,7 +96,7 @@ def _errors(trials: Sequence[Trial], speedups: np.ndarray) -> Table:
 
     def rows_for(which: slice, origin: str) -> list[list[str]]:
         def holds(trial: Trial) -> np.ndarray:
-            is_held = trial.holds(mismatches[trial.case.family])
+            is_held = trial.holds(mismatches[trial.case.family, trial.case.few_columns])
             return np.where(np.isnan(trial.misses), np.nan, 100 * is_held)[which]
 
         return [
@@ -118,7 +123,8 @@ def _errors(trials: Sequence[Trial], speedups: np.ndarray) -> Table:
         "split reads its training labels only. The noise is the error that a perfect forecast "
         "would show, since the seeds are few. Each family's intervals have an allowance for the "
         "difference between probe and model that was fitted on the other families. Fitted on all, "
-        f"it is {cell(fit_mismatch(trials))} points. The times are geometric means."
+        f"it is {cell(fit_mismatch(trials, True))} points for up to {FEW_COLUMNS} columns, and "
+        f"{cell(fit_mismatch(trials, False))} for more. The times are geometric means."
     )
     return Table(header, rows, caption)
 

@@ -6,6 +6,7 @@ from lidjax.data.catalogue import CATALOGUE
 from lidjax.experiments.beyond.defaults import default_fields
 from lidjax.experiments.studies.cells import display_name
 from lidjax.experiments.studies.lab import Lab, Runs
+from lidjax.measures.forecast.compute import FEW_COLUMNS
 
 MODELS = {"mlp": "mlp", "gcn": "gcn", "sage": "sage_mean"}  # By their keys in a forecast.
 _SEEDS_IF_NOISY = 10
@@ -23,6 +24,7 @@ class Case:
         task: The kind of labels.
         few_labels: Train on 20 nodes of each class, and not on 60% of the nodes.
         is_noisy: Whether its scores vary so much that it gets more seeds.
+        few_columns: Whether the models read at most `FEW_COLUMNS` features.
     """
 
     name: str
@@ -32,6 +34,7 @@ class Case:
     task: str = "classification"
     few_labels: bool = False
     is_noisy: bool = False
+    few_columns: bool = True
 
     def seeds(self, lab: Lab) -> int:
         if self.is_noisy and not lab.budget["tiny"]:
@@ -59,7 +62,8 @@ def _published(family: str, *graphs: str) -> list[Case]:
         entry = CATALOGUE[graph]
         score = "roc_auc" if entry.classes == 2 else "accuracy"
         name = name_of(graph)
-        cases.append(Case(name, family, graph, score, is_noisy=entry.nodes < 1000))
+        is_noisy, few = entry.nodes < 1000, entry.features <= FEW_COLUMNS
+        cases.append(Case(name, family, graph, score, is_noisy=is_noisy, few_columns=few))
     return cases
 
 
@@ -83,7 +87,7 @@ def _few_labels(family: str, graph: str) -> Case:
 def _blocks(homophily: float, columns: int, separation: float) -> Case:
     name = f"Blocks, homophily {homophily}, {columns} columns, separation {separation}"
     source = f"synthetic|planted={homophily},0,0|gaussian={columns},{separation}"
-    return Case(name, "Blocks", source, is_noisy=True)
+    return Case(name, "Blocks", source, is_noisy=True, few_columns=columns <= FEW_COLUMNS)
 
 
 def _taught(task: str, score: str, from_edges: float) -> Case:
@@ -143,6 +147,7 @@ UNSEEN = tuple(
         f'synthetic|unseen="{family}",{setting}',
         "roc_auc" if family == "contagion" else "accuracy",
         is_noisy=True,
+        few_columns=family in ("checkerboard", "contagion"),
     )
     for family, name, settings in (
         ("checkerboard", "noise", (0.05, 0.3)),

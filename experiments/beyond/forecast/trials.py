@@ -66,10 +66,11 @@ def run_trial(lab: Lab, case: Case) -> Trial:
     return Trial(case, runs, 100 * found.get("values", *shape), 100 * found.get("errors", *shape))
 
 
-def fit_mismatch(trials: Sequence[Trial]) -> float:
-    """The least allowance with which 95% of these trials' intervals hold."""
+def fit_mismatch(trials: Sequence[Trial], few_columns: bool) -> float:
+    """The least allowance with which 95% of the intervals hold, for few columns or for many."""
+    alike = [trial for trial in trials if trial.case.few_columns == few_columns]
     for mismatch in _MISMATCHES:
-        if np.mean([trial.holds(mismatch) for trial in trials]) >= _COVERAGE:
+        if np.mean([trial.holds(mismatch) for trial in alike]) >= _COVERAGE:
             return float(mismatch)
     return np.nan
 

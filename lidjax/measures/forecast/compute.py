@@ -17,12 +17,20 @@ from lidjax.measures.forecast.folds import (
 )
 from lidjax.measures.forecast.inputs import Columns, Edges, split_features
 from lidjax.measures.forecast.probes import Probes, training_labels
-from lidjax.measures.forecast.result import KEYS, MISMATCH, Forecast, half_width
+from lidjax.measures.forecast.result import (
+    KEYS,
+    MISMATCH,
+    MISMATCH_IF_FEW_COLUMNS,
+    Forecast,
+    half_width,
+)
 from lidjax.measures.forecast.scores import SCORES, Parts
 from lidjax.measures.forecast.tasks import MIN_LABELS, TASKS, Outputs, Targets
 from lidjax.measures.host import library_of
 
-_LEADING, _LEADING_IF_SAMPLED = 32, 128  # A sample's probes read these components alone.
+FEW_COLUMNS = 32  # Of more, the hidden layer reads so many leading components.
+
+_LEADING_IF_SAMPLED = 128  # A sample's probes read these components alone.
 _WIDTH_IF_FEW_COLUMNS, _WIDTH = 256, 128
 _IMBALANCED = 2 / 3  # If one class has a greater share, a constant's accuracy is hard to beat.
 
@@ -76,12 +84,13 @@ def compute_forecast(data: Data, settings: Settings) -> Forecast:
 
     count = targets.is_labelled.sum().astype(np.float32)
     least = xp.where(score_index == list(SCORES).index("r2"), -np.inf, 0).astype(np.float32)
+    mismatch = MISMATCH_IF_FEW_COLUMNS if data.features.shape[1] <= FEW_COLUMNS else MISMATCH
     values, errors, intervals = {}, {}, {}
     for key, part in (parts | {"gain": gain}).items():
         values[key] = part.credits.sum() / count
         # One more node is counted, so that a perfect score on few labels is not taken as sure.
         errors[key] = xp.sqrt((part.influences**2).sum() + 1) / count
-        half = half_width(errors[key], 0 if key == "constant" else MISMATCH)
+        half = half_width(errors[key], 0 if key == "constant" else mismatch)
         intervals[key] = xp.stack([values[key] - half, values[key] + half])
 
     per_node = xp.where(targets.is_labelled, gain.credits, np.nan)
@@ -104,10 +113,10 @@ def _fit_probes(data: Data, nodes: Any, targets: Targets, settings: Settings) ->
     """The held-out logits of each probe."""
     task, folds = TASKS[settings.task], draw_folds(targets, settings.num_train_parts)
     if settings.sample is None:
-        x = split_features(data.features, _LEADING)
+        x = split_features(data.features, FEW_COLUMNS)
     else:  # The rest of the features would bring the whole graph into every step.
         x = dataclasses.replace(split_features(data.features, _LEADING_IF_SAMPLED), rest=None)
-    is_small = data.features.shape[1] <= _LEADING and settings.sample is None
+    is_small = data.features.shape[1] <= FEW_COLUMNS and settings.sample is None
     probes = Probes(_WIDTH_IF_FEW_COLUMNS if is_small else _WIDTH, nodes)
 
     def fit(kernel: Any) -> Outputs:
@@ -127,7 +136,7 @@ def _fit_probes(data: Data, nodes: Any, targets: Targets, settings: Settings) ->
         sage = _select(is_better, blend, sage)
 
     labels = _for_all_nodes(training_labels(targets, folds), nodes, len(data.labels), 0)
-    alone = fit(probes.edges_kernel(split_features(data.degrees, _LEADING), edges, labels))
+    alone = fit(probes.edges_kernel(split_features(data.degrees, FEW_COLUMNS), edges, labels))
     return {"edges": alone, "mlp": mlp, "gcn": gcn, "sage": sage}
 
 

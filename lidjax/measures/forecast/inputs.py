@@ -95,7 +95,8 @@ def centered(h: Columns) -> Columns:
 def degree_statistics(graph: jraph.GraphsTuple, matrix: SparseMatrix) -> Columns:
     """What training reads in place of missing features, before it standardises them."""
     if not is_traced(graph.senders, graph.receivers, matrix):
-        return transforms.degree_statistics(graph).astype(np.float32)
+        statistics: Any = transforms.degree_statistics(graph)
+        return statistics.astype(np.float32)
     edges, num_nodes = Edges.of(matrix), matrix.shape[0]
     logs = jnp.log1p(edges.degrees)
     listed = [jnp.bincount(ends, length=num_nodes) for ends in (graph.senders, graph.receivers)]
@@ -122,7 +123,7 @@ def _orthonormal(vectors: Float[Array, "columns width"]) -> Float[Array, "column
     return _rescaled(vectors, lambda v: where(v > _LEAST_EIGENVALUE * v[-1], v, np.inf))
 
 
-def _rescaled(h: Array, divisors: Callable[[Array], Array]) -> Array:
+def _rescaled(h: Array, divisors: Callable[[Any], Array]) -> Array:
     """Divides the eigenvalues of hᵀh. The result does not depend on the signs that `eigh` picks."""
     gram = h.T @ h
     if library_of(h) is np:

@@ -16,7 +16,8 @@ from lidjax.measures.forecast.tasks import MIN_LABELS, MIN_PER_CLASS
 KEYS = ("constant", "edges", "mlp", "gcn", "sage", "best")
 # The standard deviation of a trained mean about its forecast, beyond the noise of the labels. The
 # study `forecast` fits it, and tests it on each family of graphs that the fit leaves out.
-MISMATCH = 0.015
+MISMATCH = 0.021
+MISMATCH_IF_FEW_COLUMNS = 0.049  # There the hidden layer matters, which a probe does not learn.
 
 _NORMAL_QUANTILE = 1.96
 _FEW_LABELS = 300
@@ -112,6 +113,6 @@ class Forecast:
         return np.asarray(value)
 
 
-def half_width(standard_error: Any, mismatch: float = MISMATCH) -> Any:
+def half_width(standard_error: Any, mismatch: float) -> Any:
     """Of a 95% interval."""
     return _NORMAL_QUANTILE * (standard_error**2 + mismatch**2) ** 0.5
