@@ -165,6 +165,11 @@ def test_a_sample_reads_only_so_many_labels_and_stays_near():
     assert_close(found, lidjax.forecast(GRAPH, WORDS, CLASSES, mask=MASK), 0.06)
 
 
+def test_a_sample_still_sees_the_labels_of_all_its_neighbours():
+    whole, sampled = (lidjax.forecast(GRAPH, X, CLASSES, sample=size) for size in (None, 100))
+    assert sampled.scores["edges"] > whole.scores["edges"] - 0.1
+
+
 def test_vmap_over_masks_and_labels_gives_the_plain_forecasts():
     labels = np.stack([CLASSES, CLASSES % 2, CLASSES + 30])
     masks = np.stack([MASK, ~MASK, MASK])

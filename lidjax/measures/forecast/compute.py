@@ -1,22 +1,25 @@
 """From checked inputs to a `Forecast`. It is one formula for NumPy and for JAX."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, Shaped
+from jaxtyping import Array, Bool, Int, Shaped
 
 from lidjax.kernels.rows import Rows, stored
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.measures.forecast.folds import (
+    NUM_FOLDS,
+    Folds,
     constant_logits,
     draw_folds,
     held_out_logits,
     squared_error,
 )
 from lidjax.measures.forecast.inputs import Columns, Edges, split_features
-from lidjax.measures.forecast.probes import Probes, training_labels
+from lidjax.measures.forecast.probes import Probes
 from lidjax.measures.forecast.result import (
     KEYS,
     MISMATCH,
@@ -100,7 +103,7 @@ def compute_forecast(data: Data, settings: Settings) -> Forecast:
         standard_errors=errors,
         gain=values["gain"],
         gain_interval=intervals["gain"],
-        per_node=_for_all_nodes(per_node, nodes, len(data.labels), np.nan),
+        per_node=_replaced(xp.full(len(data.labels), np.nan, np.float32), nodes, per_node),
         per_class=gain.per_class,
         labelled=labelled,
         valid=valid,
@@ -135,7 +138,7 @@ def _fit_probes(data: Data, nodes: Any, targets: Targets, settings: Settings) ->
         is_better = squared_error(task, blend, targets) < squared_error(task, sage, targets)
         sage = _select(is_better, blend, sage)
 
-    labels = _for_all_nodes(training_labels(targets, folds), nodes, len(data.labels), 0)
+    labels = _training_labels(data.labels, nodes, folds, settings)
     alone = fit(probes.edges_kernel(split_features(data.degrees, FEW_COLUMNS), edges, labels))
     return {"edges": alone, "mlp": mlp, "gcn": gcn, "sage": sage}
 
@@ -184,12 +187,22 @@ def _fitted_nodes(labels: Array, settings: Settings) -> Int[Array, "sample"] | s
     return order[: settings.sample]
 
 
-def _for_all_nodes(
-    values: Float[Array, "*leading fitted"], nodes: Any, num_nodes: int, fill: float
-) -> Float[Array, "*leading nodes"]:
-    xp = library_of(values)
-    filled = xp.full((*values.shape[:-1], num_nodes), fill, values.dtype)
-    if xp is not np:
-        return filled.at[..., nodes].set(values)
-    filled[..., nodes] = values
-    return filled
+def _training_labels(
+    labels: Array, nodes: Any, folds: Folds, settings: Settings
+) -> Iterator[Columns]:
+    """What the edges' probe may read in each fold. That includes labels outside a sample."""
+    targets = TASKS[settings.task].targets(labels, settings.num_outputs)
+    centered = (targets.known * (targets.values - targets.mean(targets.values))).T
+    parts = np.random.default_rng(5).integers(NUM_FOLDS, size=(len(labels), 1), dtype=np.int8)
+    outside = centered * (parts < settings.num_train_parts)
+    for train in folds.train:
+        yield _replaced(outside, nodes, centered[nodes] * train.T)
+
+
+def _replaced(array: Any, nodes: Any, values: Array) -> Array:
+    """A copy with other values at these nodes."""
+    if isinstance(array, jax.Array):
+        return array.at[nodes].set(values)
+    copy = array.copy()
+    copy[nodes] = values
+    return copy

@@ -5,14 +5,14 @@ units. The edges' probe has the neighbours' labels instead.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from jaxtyping import Array, Float
 
-from lidjax.measures.forecast.folds import Folds, Kernel
+from lidjax.measures.forecast.folds import Kernel
 from lidjax.measures.forecast.inputs import Columns, Edges, Features, centered
-from lidjax.measures.forecast.tasks import Outputs, Targets
+from lidjax.measures.forecast.tasks import Outputs
 from lidjax.measures.host import library_of
 
 _HIDDEN_VARIANCE = 0.5  # Of the hidden layer, relative to its input's.
@@ -90,29 +90,27 @@ class Probes:
 
         return Probe(_side_by_side(*blocks), rest and rest_by_hop)
 
-    def edges_kernel(
-        self, degrees: Features, edges: Edges, labels: Float[Array, "folds outputs all_nodes"]
-    ) -> Kernel:
-        """Reads the degrees, and the sums of each fold's training labels at one and two hops.
+    def edges_kernel(self, degrees: Features, edges: Edges, labels: Iterable[Columns]) -> Kernel:
+        """Reads the degrees, and the means of each fold's training labels at one and two hops.
 
         Args:
             degrees: The statistics of the degrees.
             edges: The whole graph.
-            labels: Less their mean, and 0 at every node that the fold does not train on.
+            labels: For each fold, centred, and 0 at every node that it does not train on.
         """
-        xp = library_of(labels)
-        num_folds, num_outputs, num_nodes = labels.shape
-        own = labels.reshape(-1, num_nodes).T
-        near = edges.mean(own)
+        xp = library_of(edges.degrees)
         # A walk of two steps can come back, and would bring a node its own label.
-        far = edges.mean(near) - edges.mean(1 / edges.degrees.clip(1)) * own
-        by_hop = [centered(h[self.nodes]) for h in (near, far)]
-        by_hop = [h * (num_folds / _variance(h)) ** 0.5 for h in by_hop]
-        votes = xp.concatenate([h.T.reshape(num_folds, num_outputs, -1) for h in by_hop], axis=1)
+        returns = edges.mean(1 / edges.degrees.clip(1))
 
+        def votes_of(own: Columns) -> Columns:
+            near = edges.mean(own)
+            by_hop = (centered(h[self.nodes]) for h in (near, edges.mean(near) - returns * own))
+            return _side_by_side(*(h / _variance(h) ** 0.5 for h in by_hop))
+
+        votes = xp.stack([votes_of(own) for own in labels])
         of_degrees = self.mlp(degrees).dense
         degrees_kernel = Probe(of_degrees / _variance(of_degrees) ** 0.5).kernel()
-        return lambda residuals: (residuals @ votes.mT) @ votes + degrees_kernel(residuals)
+        return lambda residuals: (residuals @ votes) @ votes.mT + degrees_kernel(residuals)
 
     def _hidden(self, h: Columns, x: Features) -> Columns:
         rng = np.random.default_rng(3)
@@ -121,11 +119,6 @@ class Probes:
         activations = (centered(h) @ (weights / _variance(h) ** 0.5) + biases).clip(0)
         activations *= (_HIDDEN_VARIANCE * _variance(x.leading) / self.width) ** 0.5
         return activations
-
-
-def training_labels(targets: Targets, folds: Folds) -> Outputs:
-    """What the edges' probe may read in each fold."""
-    return folds.train * (targets.values - targets.mean(targets.values))[None]
 
 
 def _variance(h: Columns) -> Float[Array, ""]:
