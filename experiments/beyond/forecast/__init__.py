@@ -28,7 +28,7 @@ from lidjax.experiments.studies.claims import (
     interval_of_rank_correlation,
     interval_text,
 )
-from lidjax.experiments.studies.lab import Lab
+from lidjax.experiments.studies.lab import Lab, is_missing
 from lidjax.experiments.studies.plots import MARKERS
 from lidjax.measures.forecast.compute import FEW_COLUMNS
 from lidjax.report.document import Figure, Table
@@ -38,7 +38,7 @@ from lidjax.trainer.settings import Settings
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TIMED = ("texas", "cora", "minesweeper", "photo")
+_TIMED = ("texas", "cora")
 _MEASURES = {
     "adjusted_homophily": "Adjusted homophily",
     "label_informativeness": "Label informativeness",
@@ -156,7 +156,8 @@ def _predictors(lab: Lab, published: Sequence[Trial]) -> tuple[Table, list[Claim
 
     def correlation(predictor: np.ndarray, of: str) -> tuple[float, float, float]:
         is_known = np.isfinite(predictor)
-        if is_known.sum() <= 3:
+        is_complete = not any(is_missing(result.row) for result in measured)
+        if not is_complete or is_known.sum() <= 3:
             return np.nan, np.nan, np.nan
         return interval_of_rank_correlation(predictor[is_known], trained[of][is_known])
 
