@@ -8,11 +8,13 @@ from jaxtyping import Array, Bool, Float, Int
 
 from lidjax.kernels.prepared import undirected_adjacency
 from lidjax.kernels.rows import checked_mask
+from lidjax.kernels.sharding import on_any_mesh
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.measures.host import for_products, library_of, on_host, suits_host
 from lidjax.measures.labels import checked_labels
 
 
+@on_any_mesh
 def node_homophily(graph: Any, labels: Any, *, mask: Any = None) -> Float[Array, "nodes"]:
     """For each node, the share of its labelled neighbours that have its class.
 

@@ -96,6 +96,13 @@ def _of_features(measure, has_gradient):
     return Subject(function, has_gradient)
 
 
+def _forecast(shared, own):
+    """R² changes smoothly with rounding, where an accuracy may jump."""
+    targets = own["x"].sum(axis=1) + own["labels"]
+    found = lidjax.forecast(shared["graph"], own["x"], targets, task="regression")
+    return found.scores["mlp"], found.scores["gcn"]
+
+
 def _of_two_layers(measure):
     return Subject(lambda _, own: (measure(own["x"], own["x"] ** 3, K),), has_gradient=False)
 
@@ -174,6 +181,10 @@ SUBJECTS = {
     "label_smoothness": _of_labels(lidjax.label_smoothness),
     "adjusted_homophily": _of_labels(lidjax.adjusted_homophily),
     "label_informativeness": _of_labels(lidjax.label_informativeness),
+    "node_homophily": Subject(
+        lambda s, own: (lidjax.node_homophily(s["graph"], own["labels"], mask=own["mask"]),), False
+    ),
+    "forecast": Subject(_forecast, False),
     "noise_power": Subject(
         lambda s, own: (lidjax.noise_power(s["graph"], own["weights"], mask=own["mask"]),)
     ),

@@ -21,6 +21,7 @@ from lidjax.kernels.rows import (
     map_values,
     shifted_to_origin,
 )
+from lidjax.kernels.sharding import on_any_mesh
 from lidjax.measures.forecast.compute import Data, Settings, compute_forecast
 from lidjax.measures.forecast.folds import NUM_FOLDS
 from lidjax.measures.forecast.inputs import degree_statistics
@@ -34,6 +35,7 @@ __all__ = ["Forecast", "forecast"]
 _CLASSES_IF_TRACED = 32
 
 
+@on_any_mesh
 def forecast(
     graph: Any,
     features: Any,
