@@ -160,7 +160,7 @@ def test_with_no_valid_node_the_report_says_why(measured):
         assert summary_table(measurement).rows[-1][1:3] == ["–", "0%"]
         assert cause in " ".join(measurement.notes)
         assert "The warnings say why" in " ".join(words_by_section(measurement).values())
-    assert "24 rows (100%) are all zero" in alike.notes[-2]
+    assert "24 rows (100%) are all zero" in alike.notes[-3]
 
 
 def test_the_published_curves_pass_through_the_published_values(measured):
