@@ -184,14 +184,14 @@ def _checked(
 ) -> _LabeledGraph:
     adjacency = adjacency_for(graph, directed)
     num_nodes = adjacency.matrix.shape[0]
-    labels = _checked_labels(labels, num_nodes)
+    labels = checked_labels(labels, num_nodes)
     if weights is not None:
         weights = checked_weights(weights, adjacency)
     batch = batch_of(graph, num_nodes, mask, per_graph, reads_isolated=convention == "published")
     return _LabeledGraph(adjacency, labels, batch, weights)
 
 
-def _checked_labels(labels: Any, num_nodes: int) -> Any:
+def checked_labels(labels: Any, num_nodes: int) -> Any:
     """One int32 for each node, which is negative where the label is unknown."""
     labels = jnp.asarray(labels) if is_traced(labels) else as_host_array(labels)
     if labels.shape not in ((num_nodes,), (num_nodes, 1)):

@@ -82,13 +82,14 @@ def test_the_summary_shows_the_valid_share_beside_each_mean(measurement):
 
 
 def test_each_oddity_gets_a_warning_with_its_count(measurement):
-    note, *on_dimension, ties, copies, isolated, unlabelled = measurement.notes
+    note, *on_dimension, ties, copies, isolated, unlabelled, forecast = measurement.notes
     assert "Too few rows: 23 distinct rows" in on_dimension[0]
     assert note == r"edges.csv: the column \x1b[31mweight was ignored."
     assert "6 nodes (25.0%)" in ties and "distances tie" in ties
     assert "2 nodes (8.3%) are exact copies" in copies
     assert "2 nodes (8.3%) are isolated" in isolated
     assert "missing for 3 nodes (12.5%)" in unlabelled
+    assert "needs 30 labels and has 21" in forecast
 
 
 def test_copies_are_counted_however_the_rows_are_stored():
@@ -159,7 +160,7 @@ def test_with_no_valid_node_the_report_says_why(measured):
         assert summary_table(measurement).rows[-1][1:3] == ["–", "0%"]
         assert cause in " ".join(measurement.notes)
         assert "The warnings say why" in " ".join(words_by_section(measurement).values())
-    assert "24 rows (100%) are all zero" in alike.notes[-2]
+    assert "24 rows (100%) are all zero" in alike.notes[-3]
 
 
 def test_the_published_curves_pass_through_the_published_values(measured):
