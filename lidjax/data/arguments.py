@@ -90,22 +90,29 @@ def read_ids(given: Any) -> Ids:
 
     path = as_path(given)
     with about(path or "ids"):
-        if path and suffix(path) != ".npy":
-            lines = [line.strip().strip('"') for line in read_text(path).split("\n")]
-            lines = [line for line in lines if line]
-            has_header = bool(lines) and fits(ID, lines[0])
-            values = np.array(lines[1:] if has_header else lines, object)
-        else:
-            values = read_npy(path) if path else as_host_array(given)
-        if values.ndim != 1:
-            raise InputError(f"The ids have shape {values.shape}. Give a flat list.")
-        ids = as_text(values)
+        ids = read_lines(path) if path else _as_flat_text(as_host_array(given))
+        if path and suffix(path) != ".npy" and len(ids) and fits(ID, ids[0]):
+            ids = ids[1:]
         distinct, counts = np.unique(ids, return_counts=True)
         if len(distinct) < len(ids):
             raise InputError(
                 f"The id {distinct[counts.argmax()]!r} repeats. Give each row its own."
             )
     return ids
+
+
+def read_lines(path: Path) -> Ids:
+    """The lines of a text file that are not blank, or the items of a .npy file."""
+    if suffix(path) == ".npy":
+        return _as_flat_text(read_npy(path))
+    lines = [line.strip().strip('"') for line in read_text(path).split("\n")]
+    return as_text(np.array([line for line in lines if line], object))
+
+
+def _as_flat_text(values: Any) -> Ids:
+    if values.ndim != 1:
+        raise InputError(f"The ids have shape {values.shape}. Give a flat list.")
+    return as_text(values)
 
 
 def _is_name(source: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Reads a NetworkX graph with its attributes: ids, features, labels and weights."""
+"""Reads a NetworkX graph with its attributes: ids, features, labels, and those of edges."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -31,7 +31,7 @@ def from_networkx(graph: Any, options: Options) -> Part:
     ids = _as_ids(values(id_name) if id_name else nodes)
     x_name = next((n for n in ("x", "features") if any(np.ndim(v) == 1 for v in values(n))), None)
     label_names = _label_attributes(names, values, x_name, options)
-    weights, edge_notes = _weights(graph, options)
+    weights, edge_features, edge_notes = _edge_values(graph, options)
 
     used: dict[str, Sequence[str | None]] = {
         "ids": [id_name],
@@ -46,6 +46,7 @@ def from_networkx(graph: Any, options: Options) -> Part:
         task=options.task,
         ids=ids,
         edge_weights=weights,
+        edge_features=edge_features,
         notes=edge_notes,
         reading="; ".join(
             f"{what} in the attribute {', '.join(map(repr, found))}"
@@ -129,21 +130,32 @@ def _labels(names: list[str], values: Values) -> Any:
     return columns[0] if len(columns) == 1 else np.transpose(columns)
 
 
-def _weights(graph: Any, options: Options) -> tuple[list[Any] | None, list[str]]:
-    """A weight for each edge of `as_graph(graph)`, which is 1 where NetworkX has none."""
-    name = options.weight_column or "weight"
+def _edge_values(
+    graph: Any, options: Options
+) -> tuple[list[Any] | None, dict[str, list[Any]], list[str]]:
+    """The weight and the features of each edge of `as_graph(graph)`, and notes.
+
+    A weight is 1 where NetworkX has none.
+    """
     edges = list(graph.edges(data=True))
     defaults = graph.graph.get("edge_default") or {}
     names = {str(key) for *_, attributes in edges for key in attributes} | set(defaults)
-    if options.weight_column and name not in names:
-        raise InputError(
-            f"--weight-column names {name!r}, but the edges' attributes are: "
-            f"{listed(sorted(names), 20) or 'none'}."
-        )
-    unused = sorted(names - {name, "id"})
-    notes = [f"These edge attributes were ignored: {listed(unused)}."] if unused else []
-    if name not in names:
-        return None, notes
+    named = {"--weight-column": [options.weight_column], "--edge-features": options.edge_features}
+    for flag, wanted in named.items():
+        if unknown := [name for name in wanted if name and name not in names]:
+            raise InputError(
+                f"{flag} names {unknown[0]!r}, but the edges' attributes are: "
+                f"{listed(sorted(names), 20) or 'none'}."
+            )
     if not graph.is_directed():
         edges += [(v, u, attributes) for u, v, attributes in edges if u != v]
-    return [attributes.get(name, defaults.get(name, 1)) for *_, attributes in edges], notes
+
+    def values(name: str, absent: float) -> list[Any]:
+        return [attributes.get(name, defaults.get(name, absent)) for *_, attributes in edges]
+
+    weight_name = options.weight_column or "weight"
+    weights = values(weight_name, 1) if weight_name in names else None
+    features = {name: values(name, np.nan) for name in options.edge_features}
+    unused = sorted(names - {weight_name, "id", *features})
+    notes = [f"These edge attributes were ignored: {listed(unused)}."] if unused else []
+    return weights, features, notes

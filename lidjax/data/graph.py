@@ -29,7 +29,8 @@ def as_graph(graph: Any, *, num_nodes: int | None = None) -> jraph.GraphsTuple:
             - A sparse adjacency matrix, whose rows are the senders. A stored zero is no edge.
             - A NetworkX graph. Nodes named 0 to n - 1 keep their numbers, and any others are
               numbered in the graph's order. Undirected edges are followed by their reverses.
-            - A PyTorch Geometric `Data`, with `edge_index` or `adj_t`.
+            - A PyTorch Geometric `Data`, with `edge_index` or `adj_t`. Beside the first, its
+              `edge_attr` becomes the `edges`.
             - A `jraph.GraphsTuple`, padded or batched too, which keeps its features.
             - A `PreparedGraph` or a `Dataset`.
         num_nodes: For a list of edges, the default is the largest id plus one. A graph that
@@ -53,7 +54,7 @@ def as_graph(graph: Any, *, num_nodes: int | None = None) -> jraph.GraphsTuple:
     senders, receivers, num_nodes = _checked_edges(*pair, _agreed_size(own_size, num_nodes))
     return jraph.GraphsTuple(
         nodes=np.zeros((num_nodes, 0), np.float32),
-        edges=None,
+        edges=_pyg_edge_attributes(graph),
         senders=senders,
         receivers=receivers,
         globals=None,
@@ -91,6 +92,13 @@ def networkx_nodes(graph: Any) -> list[Hashable]:
     numbers = [str(number) for number in range(len(graph))]
     is_numbered = by_text.keys() == set(numbers)
     return [by_text[number] for number in numbers] if is_numbered else list(graph)
+
+
+def _pyg_edge_attributes(graph: Any) -> Any:
+    """Only `edge_index` lists the edges in the order of `edge_attr`."""
+    if any(getattr(graph, name, None) is None for name in ("edge_index", "edge_attr")):
+        return None
+    return from_torch(graph.edge_attr)
 
 
 def _from_jraph(graph: jraph.GraphsTuple, num_nodes: int | None) -> jraph.GraphsTuple:

@@ -100,8 +100,11 @@ def _numbered_as(listing: list[Part], part: Part | None) -> Part | None:
 def _with_graph(joined: Dataset, source: Dataset, positions: Positions) -> Dataset:
     assert source.graph is not None
     ends = positions[source.graph.senders], positions[source.graph.receivers]
-    graph = as_graph(ends, num_nodes=joined.num_nodes)
-    return dataclasses.replace(joined, graph=graph, edge_weights=source.edge_weights)
+    graph = as_graph(ends, num_nodes=joined.num_nodes)._replace(edges=source.edge_features)
+    names = source.edge_feature_names
+    return dataclasses.replace(
+        joined, graph=graph, edge_weights=source.edge_weights, edge_feature_names=names
+    )
 
 
 def _with_splits(joined: Dataset, source: Dataset, positions: Positions) -> Dataset:

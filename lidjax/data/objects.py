@@ -18,6 +18,7 @@ from lidjax.data.labels import are_classes
 from lidjax.data.nodes import as_splits, build, matrix_weights
 from lidjax.data.options import Options
 from lidjax.data.part import Part, Request
+from lidjax.data.splits import as_mask
 from lidjax.errors import InputError
 
 EDGE_NOTE = "The edges' attributes were ignored."
@@ -152,14 +153,18 @@ def _from_pyg(data: Any, options: Options) -> Dataset:
         raise InputError(f"It has no {options.weight_column!r}. Check weight_column.")
     if weights is None and getattr(data, "edge_index", None) is None:
         weights = matrix_weights(pyg_adjacency(data))
-    if getattr(data, "edge_attr", None) is not None and weight_name != "edge_attr":
-        notes.append(EDGE_NOTE)
+    edge_features = {name: getattr(data, name, None) for name in options.edge_features}
+    if absent := [name for name, values in edge_features.items() if values is None]:
+        raise InputError(f'It has no {absent[0]!r}. With edge_features="", `edge_attr` is read.')
+    if not edge_features and graph.edges is not None:
+        edge_features = {"": graph.edges}
     return build(
         graph=graph,
         features=getattr(data, "x", None),
         labels=y,
         task=options.task,
         edge_weights=weights,
+        edge_features=edge_features,
         splits=splits,
         notes=[*notes, *label_notes],
     )
@@ -173,22 +178,8 @@ def _pyg_splits(data: Any, num_nodes: int) -> tuple[tuple[Split, ...], list[str]
     if missing:
         return (), [f"The split was ignored: it has no {' and no '.join(missing)}."]
     # Several splits are columns here, and may share one test mask.
-    columns = [_as_mask(name, mask, num_nodes).T for name, mask in masks.items()]
+    columns = [as_mask(name, mask, num_nodes).T for name, mask in masks.items()]
     return as_splits(*np.broadcast_arrays(*columns)), []
-
-
-def _as_mask(name: str, part: Any, num_nodes: int) -> np.ndarray:
-    """A part of a split may also list its nodes."""
-    array = np.asarray(as_host_array(part))
-    if len(array) == num_nodes and np.isin(array, (0, 1)).all():
-        return array
-    is_list = array.ndim == 1 and array.dtype.kind in "iu"
-    if not is_list or not ((array >= 0) & (array < num_nodes)).all():
-        raise InputError(
-            f"{name} must hold True or False for each of the {num_nodes:,} nodes, or list some of "
-            f"them by number, but is {array.dtype} of shape {array.shape}."
-        )
-    return np.isin(np.arange(num_nodes), array)
 
 
 def _from_jraph(graph: jraph.GraphsTuple) -> Dataset:
@@ -198,9 +189,11 @@ def _from_jraph(graph: jraph.GraphsTuple) -> Dataset:
     if num_padding := count_nodes(graph) - num_nodes:
         notes.append(f"The last {num_padding:,} nodes were removed as padding.")
 
-    weights = None
+    weights, edge_features = None, {}
     if getattr(graph.edges, "shape", (0, 0))[1:] in ((), (1,)):
         weights = as_host_array(graph.edges)[:num_edges]
+    elif hasattr(graph.edges, "shape"):
+        edge_features = {"": as_host_array(graph.edges)[:num_edges]}
     elif graph.edges is not None:
         notes.append(EDGE_NOTE)
 
@@ -212,6 +205,7 @@ def _from_jraph(graph: jraph.GraphsTuple) -> Dataset:
         features=None if other_arrays or not x.size else x.reshape(num_nodes, -1),
         num_nodes=num_nodes,
         edge_weights=weights,
+        edge_features=edge_features,
         notes=notes,
     )
 

@@ -1,6 +1,7 @@
 """The options that settle how files are read, in one table for `load`, flags and configs."""
 
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal
@@ -41,9 +42,11 @@ OPTIONS = (
     Option("id_column", str, "COLUMN", "the ids in the tables of features and labels"),
     Option("label_column", str, "COLUMN", "the labels: a name, a position, 'last', or several"),
     Option("weight_column", str, "COLUMN", "the edges' weights (default: a column named weight)"),
+    Option("edge_features", str, "A,B", "the columns of numbers that are the edges' features"),
     Option(
         "split_column", str, "COLUMN", "train, val or test for each node; or three masks, A,B,C"
     ),
+    Option("split_files", str, "FILES", "files of ids, TRAIN,VAL,TEST; or a table of id and part"),
     Option("feature_columns", str, "A,B", "the only columns that are features"),
     Option("ignore_columns", str, "A,B", "columns that are not features"),
     Option("header", str, "TABLES", f"these begin with a header: {_TABLES}", bare="all"),
@@ -65,7 +68,9 @@ class Options:
     id_column: str | None = None
     label_columns: tuple[str, ...] = ()
     weight_column: str | None = None
+    edge_features: tuple[str, ...] = ()
     split_columns: tuple[str, ...] = ()
+    split_files: tuple[str, ...] = ()
     feature_columns: tuple[str, ...] = ()
     ignore_columns: tuple[str, ...] = ()
     header: tuple[str, ...] = ()
@@ -86,7 +91,9 @@ def checked_options(**given: Any) -> Options:
         id_column=_as_name(given["id_column"]),
         label_columns=_as_list(given["label_column"]),
         weight_column=_as_name(given["weight_column"]),
+        edge_features=_as_list(given["edge_features"]),
         split_columns=_as_list(given["split_column"]),
+        split_files=_as_list(given["split_files"]),
         feature_columns=_as_list(given["feature_columns"]),
         ignore_columns=_as_list(given["ignore_columns"]),
         header=_as_roles("--header", given["header"]),
@@ -110,6 +117,13 @@ def checked_options(**given: Any) -> Options:
             "--split-column takes one column of train, val and test, or three masks in that "
             f"order, not {','.join(options.split_columns)!r}."
         )
+    if len(options.split_files) not in (0, 1, 3):
+        raise InputError(
+            "--split-files takes three files of ids, as TRAIN,VAL,TEST, or one table of ids and "
+            f"parts, not {','.join(options.split_files)!r}."
+        )
+    if len(options.split_files) == 3 and options.split_columns:
+        raise InputError("Both --split-files and --split-column give a split. Leave one out.")
     if both := [role for role in options.header if role in options.no_header]:
         raise InputError(
             f"Both --header and --no-header apply to the {both[0]}. Say which tables each is for, "
@@ -129,7 +143,8 @@ def _as_list(value: Any) -> tuple[str, ...]:
         return ()
     if value is True or (isinstance(value, str) and value.lower() == "true"):
         return ("all",)
-    items: Sequence[Any] = str(value).split(",") if isinstance(value, str | Integral) else value
+    is_text = isinstance(value, str | Integral | os.PathLike)
+    items: Sequence[Any] = str(value).split(",") if is_text else value
     return tuple(name for name in map(_as_name, items) if name)
 
 

@@ -41,7 +41,7 @@ class Request:
         """What the options call the columns of this table. A header has those names."""
         options = self.options
         if self.role == "edges":
-            named = {*options.edge_columns, options.weight_column}
+            named = {*options.edge_columns, options.weight_column, *options.edge_features}
         else:
             named = {options.id_column, *options.label_columns, *options.split_columns}
         if self.role == "features":

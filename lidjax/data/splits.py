@@ -1,10 +1,16 @@
-"""Seeded splits of the labelled nodes. A node without a label is in no part."""
+"""Draws seeded splits of the labelled nodes, and checks the splits that a user gives."""
+
+import itertools
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Int, Shaped
 
+from lidjax.data.arrays import as_host_array
 from lidjax.data.dataset import Split
 from lidjax.errors import InputError, check_count
+
+PARTS = ("train", "val", "test")
 
 # If a part should hold this many nodes of a class, chance leaves it none once in 10¹³ draws.
 _EXPECTED_NODES_TO_BE_SURE = 30
@@ -92,6 +98,32 @@ def is_labelled(labels: Shaped[np.ndarray, "nodes ..."]) -> Bool[np.ndarray, "no
     are_real_targets = labels.dtype.kind == "f" and not _are_classes(labels)
     known = ~np.isnan(labels) if are_real_targets else labels >= 0
     return np.asarray(known.any(axis=tuple(range(1, labels.ndim))))
+
+
+def as_mask(name: str, part: Any, num_nodes: int) -> Bool[np.ndarray, "nodes ..."]:
+    """A part of a split, which is given as a mask or as the numbers of its nodes."""
+    array = np.asarray(as_host_array(part))
+    if array.shape[:1] == (num_nodes,) and np.isin(array, (0, 1)).all():
+        return array != 0
+    rule = f"{name} must hold True or False for each of the {num_nodes:,} nodes, or list some"
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise InputError(f"{rule} by number, but is {array.dtype} of shape {array.shape}.")
+    if len(unknown := array[(array < 0) | (array >= num_nodes)]):
+        raise InputError(f"{rule} by their numbers from 0, but lists {unknown[0]}.")
+    return np.isin(np.arange(num_nodes), array)
+
+
+def check_disjoint(split: Split, ids: Shaped[np.ndarray, "nodes"] | None = None) -> None:
+    """Refuses a node that is in two parts, by its id or else by its number."""
+    for first, second in itertools.combinations(PARTS, 2):
+        shared = np.flatnonzero(np.logical_and(getattr(split, first), getattr(split, second)))
+        if len(shared):
+            node = shared[0] if ids is None else repr(ids[shared[0]])
+            others = f", as are {len(shared) - 1:,} more" if len(shared) > 1 else ""
+            raise InputError(
+                f"Node {node} is in two parts of the split, {first} and {second}{others}. "
+                "Keep each node in at most one."
+            )
 
 
 def _are_classes(labels: np.ndarray) -> bool:

@@ -191,7 +191,7 @@ def test_a_split_can_be_named_and_a_doubtful_one_is_pointed_out():
     assert [note.split()[1] for note in load(features=nodes).notes] == ["'fold'", "'test'"]
     data = load(features=nodes, split_column="fold")
     assert data.feature_names == ("x", "test") and parts_of(data.splits[0]) == PARTS
-    for name, message in (("test", "no node is in train"), ("part", "Check its spelling")):
+    for name, message in (("test", "'0' in column 'test'"), ("part", "Check its spelling")):
         with pytest.raises(InputError, match=message):
             load(features=nodes, split_column=name)
 

@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 from pathlib import Path
+from typing import Any
 
 from lidjax.data.files import parsing, suffix
 from lidjax.data.formats.named_arrays import check_claimed_size
@@ -76,8 +77,7 @@ def read_file(path: Path, request: Request) -> Part:
     entry = format_of(path, request.options.graph_format if request.role == "edges" else None)
     if request.role in request.options.arrays and not entry.has_arrays:
         raise InputError(f"It has no named arrays. Leave the {request.role} out of --arrays.")
-    # Each format's library is imported only when a file needs it.
-    content = importlib.import_module(f"{__name__}.{entry.module}").read(path, request)
+    content = _read(entry, path, request)
     if isinstance(content, Part):
         part = content
     elif entry.is_table:
@@ -94,3 +94,16 @@ def read_file(path: Path, request: Request) -> Part:
         part = part.reading(f"read as {entry.title}")
     files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
     return part.with_dataset(files=tuple(file.resolve() for file in files))
+
+
+def read_table_file(path: Path, request: Request) -> Any:
+    """A file as a table, whose columns the caller interprets."""
+    entry = format_of(path)
+    if not entry.is_table:
+        raise InputError("It is not a table. Save it as CSV, Parquet or .xlsx.")
+    return _read(entry, path, request)
+
+
+def _read(entry: Format, path: Path, request: Request) -> Any:
+    """Each format's library is imported only when a file needs it."""
+    return importlib.import_module(f"{__name__}.{entry.module}").read(path, request)

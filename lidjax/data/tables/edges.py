@@ -60,6 +60,9 @@ def read_edges(table: Table, request: Request) -> Part:
     phrases = [f"edges from column {table.title(ends[0])} to column {table.title(ends[1])}"]
     if weight_column is not None:
         phrases.append(f"weights in column {table.title(weight_column)}")
+    feature_columns, features = _read_edge_features(table, request, ends)
+    if feature_columns:
+        phrases.append(f"edge features in {table.titles(feature_columns)}")
     direction_column, both_ways = _undirected_rows(table, ends)
     if direction_column is not None:
         phrases.append(f"both ways where column {table.title(direction_column)} says so")
@@ -70,12 +73,14 @@ def read_edges(table: Table, request: Request) -> Part:
             pa.concat_arrays([receivers, senders.take(rows)]),
         )
         weights = None if weights is None else np.concatenate([weights, weights[rows]])
-    skipped = table.others([*ends, weight_column, direction_column])
+        features = {name: np.concatenate([x, x[rows]]) for name, x in features.items()}
+    skipped = table.others([*ends, weight_column, direction_column, *feature_columns])
     if skipped:
         hint = " If one holds weights, give --weight-column." if weights is None else ""
-        notes.append(f"Ignored: {table.titles(skipped)}.{hint}")
+        notes.append(f"Ignored: {table.titles(skipped)}.{hint} See also --edge-features.")
     reading = table.reading(*phrases, skipped=skipped)
-    dataset = from_ends(senders, receivers, edge_weights=weights, notes=notes, reading=reading)
+    values: Any = {"edge_weights": weights, "edge_features": features}
+    dataset = from_ends(senders, receivers, notes=notes, reading=reading, **values)
     return Part(dataset, "list")
 
 
@@ -155,6 +160,23 @@ def _read_weights(
         return named[0], read_numbers(table, named[:1])[0], []
     except InputError as error:
         return None, None, [f"{WEIGHTS_NOT_READ} {error}"]
+
+
+def _read_edge_features(
+    table: Table, request: Request, ends: tuple[int, int]
+) -> tuple[list[int], dict[str, np.ndarray]]:
+    """The columns that the user names, and their numbers by name."""
+    columns = [table.require("--edge-features", name) for name in request.options.edge_features]
+    if taken := [column for column in columns if column in ends]:
+        raise InputError(
+            f"--edge-features names {table.titles(taken)}, which holds an end of the edges. "
+            "Leave it out, or name the ends with --edge-columns."
+        )
+    if not columns:
+        return [], {}
+    remedy = " Give a category as a column of 0 and 1 for each of its values."
+    blocks = read_numbers(table, columns, remedy=remedy)
+    return columns, {table.name(j): block for j, block in zip(columns, blocks, strict=True)}
 
 
 def _odd_id_notes(ids: pa.Array) -> list[str]:

@@ -88,7 +88,8 @@ def _possible_ends(table: Table, request: Request) -> list[int]:
     weights = table.find(request.options.weight_column) if request.options.weight_column else None
     row_numbers = 0 if table.names[:1] in ([""], ["Unnamed: 0"]) else None
     about_the_edge = names.columns_named(names.NO_END, table.names)
-    free = table.others([row_numbers, weights, *about_the_edge])
+    features = map(table.find, request.options.edge_features)
+    free = table.others([row_numbers, weights, *features, *about_the_edge])
     if len(free) >= 2:
         return free[:_MOST_COLUMNS]
     if about_the_edge and table.num_columns > 2:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lidjax.data.coding import allows_gaps, fill_gaps
-from lidjax.data.nodes import Ids, build
+from lidjax.data.nodes import Ids, build, column_names
 from lidjax.data.part import Part, Request
 from lidjax.data.tables import names
 from lidjax.data.tables.categories import one_hot
@@ -37,7 +37,9 @@ def read_features(table: Table, request: Request) -> Part:
     ids = read_unique_ids(table, id_column, request.role)
     blocks = read_numbers(table, numeric, allow_gaps=allows_gaps(options), remedy=_REMEDY)
     feature_names = [
-        name for j, block in zip(numeric, blocks, strict=True) for name in _names(table, j, block)
+        name
+        for column, block in zip(numeric, blocks, strict=True)
+        for name in column_names(table.name(column), block.shape[1])
     ]
     notes = [*table.notes, *column_notes, *_id_notes(table, request, id_column, numeric)]
     coding: dict[str, Any] = {}
@@ -81,11 +83,6 @@ def _find_ids_and_labels(table: Table, request: Request) -> tuple[int | None, li
     if any(holds_lists(table, column) for column in range(min(table.num_columns, 3))):
         labels += names.columns_named(names.EXACT_LABEL, table.names)  # Geom-GCN's layout.
     return find_id_column(table, request, labels), labels
-
-
-def _names(table: Table, column: int, block: Block) -> list[str]:
-    name, width = table.name(column), block.shape[1]
-    return [name] if width == 1 else [f"{name}[{index}]" for index in range(width)]
 
 
 def _id_notes(

@@ -1,6 +1,7 @@
 """Finds and reads the columns that say which nodes are for training, validation and testing."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -8,9 +9,19 @@ import pyarrow.compute as pc
 from jaxtyping import Bool
 
 from lidjax.data.dataset import Split
+from lidjax.data.files import about
+from lidjax.data.labels import PLACEHOLDERS
+from lidjax.data.nodes import Ids
 from lidjax.data.part import Part, Request
+from lidjax.data.splits import PARTS, check_disjoint
 from lidjax.data.tables import names
-from lidjax.data.tables.cells import distinct_values, holds_words, is_binary, read_text_column
+from lidjax.data.tables.cells import (
+    distinct_values,
+    holds_words,
+    is_binary,
+    is_missing,
+    read_text_column,
+)
 from lidjax.data.tables.decimals import parse_numbers
 from lidjax.data.tables.table import Table
 from lidjax.errors import InputError
@@ -20,6 +31,7 @@ Masks = dict[str, Bool[np.ndarray, "rows"]]  # By part.
 _WORDS = {"train": "train(?:ing)?", "val": "val(?:id|idate|idation)?|dev", "test": "test(?:ing)?"}
 _PART = "|".join(f"(?P<{part}>{words})" for part, words in _WORDS.items())
 _MASK = re.compile(rf"(?P<before>is|in|mask)?(?:{_PART})(?P<after>masks?|set)?(?P<number>\d*)")
+_NO_PART = (*PLACEHOLDERS, "unused", "unassigned", "ignore", "ignored", "exclude", "excluded")
 _MOST_VALUES = 6  # In a column of parts, which may have words such as "unused" too.
 
 
@@ -31,26 +43,43 @@ def find_split_columns(table: Table, request: Request) -> list[int]:
 
 def with_splits(part: Part, table: Table, request: Request) -> Part:
     """Adds the splits of a table to what was read from it."""
+    if request.options.split_files:
+        return part
     is_asked_for = bool(request.options.split_columns)
     groups = [_named_by_user(table, request)] if is_asked_for else _recognised(table, request)
     splits, used, notes = [], [], []
     for columns in filter(None, groups):
-        masks = _read_masks(table, columns, is_asked_for)
-        if problem := _problem(table, masks):
-            message = f"The split in {table.titles(columns)} cannot be used: {problem}."
+        try:
+            split = _read_split(table, columns, part.dataset.node_ids, is_asked_for)
+        except InputError as error:
             if is_asked_for:
-                raise InputError(f"{message} Put each node in at most one of train, val and test.")
-            notes.append(message)
+                raise
+            notes.append(str(error))
         else:
-            splits.append(Split(**masks))
+            splits.append(split)
             used += columns
-            notes += _unused_row_notes(table, columns, masks)
+            notes += _unused_row_notes(table, columns, split)
     if used:
         part = part.reading(f"a split in {table.titles(used)}")
     if used and not is_asked_for:
         notes.append(f"The split in {table.titles(used)} is for training with data.split=own.")
     split_columns = tuple(table.name(column) for column in used)
     return part.with_dataset(splits=tuple(splits), split_columns=split_columns).noting(*notes)
+
+
+def required_splits(table: Table, request: Request, id_column: int, ids: Ids) -> tuple[Split, ...]:
+    """The splits of a table that is read for nothing else."""
+    if wanted := request.options.split_columns:
+        columns = [table.require("--split-column", name) for name in wanted]
+        return (_read_split(table, columns, ids, is_asked_for=True),)
+    if groups := _recognised(table, request):
+        return tuple(_read_split(table, columns, ids, is_asked_for=False) for columns in groups)
+    if len(others := table.others([id_column])) != 1:
+        raise InputError(
+            "No column says train, val or test for each id. Name one with --split-column, or give "
+            "three files of ids, as TRAIN,VAL,TEST."
+        )
+    return (_read_split(table, others, ids, is_asked_for=True),)
 
 
 def _named_by_user(table: Table, request: Request) -> list[int]:
@@ -90,41 +119,66 @@ def _part_of(word: str) -> str | None:
     return next((part for part in _WORDS if name and name[part]), None)
 
 
-def _read_masks(table: Table, columns: list[int], is_asked_for: bool) -> Masks:
-    if len(columns) == 1 and (is_asked_for or not is_binary(table, columns[0])):
-        return _masks_from_parts(table, columns[0])
-    parts = list(_WORDS) if is_asked_for else [str(_part_of(table.name(j))) for j in columns]
-    masks = [parse_numbers(read_text_column(table, column)) == 1 for column in columns]
-    return dict(zip(parts, masks, strict=True))
+def _read_split(table: Table, columns: list[int], ids: Ids, is_asked_for: bool) -> Split:
+    """From one column of parts, or from masks. Those that the user names are in order."""
+    with about(f"The split in {table.titles(columns)} cannot be used"):
+        if len(columns) == 1 and (is_asked_for or not is_binary(table, columns[0])):
+            masks = _masks_from_parts(table, columns[0])
+        else:
+            parts = PARTS if is_asked_for else [str(_part_of(table.name(j))) for j in columns]
+            masks = {part: _read_mask(table, j) for part, j in zip(parts, columns, strict=True)}
+        if empty := [part for part in PARTS if not np.any(masks.get(part, False))]:
+            raise InputError(f"No node is in {' or '.join(empty)}. Give each part some.")
+        split = Split(**masks)
+        check_disjoint(split, ids)
+    return split
+
+
+def _read_mask(table: Table, column: int) -> Bool[np.ndarray, "rows"]:
+    cells = read_text_column(table, column)
+    numbers = parse_numbers(cells)
+    is_understood = np.isin(numbers, (0, 1)) | is_missing(cells)
+    _refuse_unknown(table, column, is_understood, "Write true or false, or 1 or 0.")
+    return numbers == 1
 
 
 def _masks_from_parts(table: Table, column: int) -> Masks:
-    """From words, or from 0, 1 and 2. A node with any other value is in no part."""
+    """From words, or from 0, 1 and 2."""
     cells, values = read_text_column(table, column), distinct_values(table, column)
-    numbers = parse_numbers(values)
-    is_numbered = set(numbers[numbers >= 0]) == {0, 1, 2}
-    masks = {}
-    for number, part in enumerate(_WORDS):
-        is_meant = [_part_of(value) == part for value in values.to_pylist()]
-        meant = values.filter(pa.array(numbers == number if is_numbered else is_meant, pa.bool_()))
-        masks[part] = pc.is_in(cells, meant).to_numpy(zero_copy_only=False)
+    numbers, words = parse_numbers(values), values.to_pylist()
+    is_numbered = {0, 1, 2} <= set(numbers)
+
+    def rows_with(is_meant: Any) -> Bool[np.ndarray, "rows"]:
+        meant = values.filter(pa.array(is_meant, pa.bool_()))
+        return pc.is_in(cells, meant).to_numpy(zero_copy_only=False)
+
+    masks = {
+        part: rows_with(numbers == number if is_numbered else [_part_of(w) == part for w in words])
+        for number, part in enumerate(PARTS)
+    }
+    is_in_none = rows_with((numbers == -1) | np.isin([word.lower() for word in words], _NO_PART))
+    is_understood = np.any([*masks.values(), is_in_none, is_missing(cells)], axis=0)
+    remedy = "Write train, val or test, or leave the cell empty for a node in no part."
+    _refuse_unknown(table, column, is_understood, remedy)
     return masks
 
 
-def _unused_row_notes(table: Table, columns: list[int], masks: Masks) -> list[str]:
-    unused = np.flatnonzero(~np.any(list(masks.values()), axis=0))
+def _refuse_unknown(
+    table: Table, column: int, is_understood: Bool[np.ndarray, "rows"], remedy: str
+) -> None:
+    if not is_understood.all():
+        row = int(is_understood.argmin())
+        word = str(table.columns[column][row].as_py())[:60]
+        raise InputError(
+            f"{table.where(row)} has {word!r} in column {table.title(column)}. {remedy}"
+        )
+
+
+def _unused_row_notes(table: Table, columns: list[int], split: Split) -> list[str]:
+    unused = np.flatnonzero(~(split.train | split.val | split.test))
     if not len(unused):
         return []
     return [
         f"Rows in no part of the split in {table.titles(columns)}: {len(unused):,}, such as "
         f"{table.where(int(unused[0])).lower()}."
     ]
-
-
-def _problem(table: Table, masks: Masks) -> str:
-    if empty := [part for part in _WORDS if not np.any(masks.get(part, False))]:
-        return f"no node is in {' or '.join(empty)}"
-    is_in_several = np.sum(list(masks.values()), axis=0) > 1
-    if is_in_several.any():
-        return f"{table.where(int(is_in_several.argmax())).lower()} is in several parts"
-    return ""
