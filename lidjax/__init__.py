@@ -12,6 +12,7 @@ from lidjax.kernels.prepared import PreparedGraph, prepare
 from lidjax.kernels.reach.balls import ball_sizes
 from lidjax.measures.comparison import information_imbalance, neighborhood_overlap
 from lidjax.measures.dimension import Dimension, dimension
+from lidjax.measures.energy import dirichlet_energy
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.features import feature_smoothness, information_gain
 from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
@@ -21,6 +22,7 @@ from lidjax.measures.noise import noise_power
 from lidjax.measures.outliers import outlier_scores
 from lidjax.measures.penalty import rlid_penalty
 from lidjax.measures.slid import slid
+from lidjax.measures.spectrum import Spectrum, spectrum
 from lidjax.measures.torch_loss import torch_penalty
 from lidjax.report.measurement import Measurement, measure
 
@@ -33,12 +35,14 @@ __all__ = [
     "Measurement",
     "Neighbors",
     "PreparedGraph",
+    "Spectrum",
     "Split",
     "adjusted_homophily",
     "as_graph",
     "ball_sizes",
     "by_layer",
     "dimension",
+    "dirichlet_energy",
     "feature_smoothness",
     "index",
     "information_gain",
@@ -56,6 +60,7 @@ __all__ = [
     "prepare",
     "rlid_penalty",
     "slid",
+    "spectrum",
     "torch_penalty",
 ]
 
