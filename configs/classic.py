@@ -10,6 +10,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from lidjax.configs import train
+from lidjax.runs.config.model_lists import listed_config
 from lidjax.trainer.settings import Settings
 
 VARIANTS = train.VARIANTS
@@ -45,6 +46,8 @@ def settings(**changes: Any) -> Settings:
 
 
 def get_config(variant: str = "gcn") -> ConfigDict:
+    if "," in variant:
+        return listed_config(variant, get_config)
     config = train.get_config(variant)
     config.data.scaling = "none"
     config.train.update(TRAINING | _TRAINING_BY_METHOD.get(variant, {}))

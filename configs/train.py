@@ -1,4 +1,4 @@
-"""One method over many seeds. The variant names the method, or your own package.module:Class.
+"""Methods over many seeds. The variant lists them, or your own package.module:Class, with commas.
 
 python launch.py --config configs/train.py:gat --config.data.source=cora --workdir runs/gat
 """
@@ -10,6 +10,7 @@ from ml_collections import ConfigDict
 from lidjax.configs import base
 from lidjax.data.options import OPTIONS
 from lidjax.models.methods import METHODS
+from lidjax.runs.config.model_lists import listed_config
 from lidjax.runs.train.recipe import model_fields
 from lidjax.trainer.settings import Settings
 
@@ -25,6 +26,8 @@ _TRAINING_BY_METHOD: dict[str, dict] = {
 
 
 def get_config(variant: str = "gcn") -> ConfigDict:
+    if "," in variant:
+        return listed_config(variant, get_config)
     config = base.get_config("train")
     config.seeds = 10
     config.first_seed = 0

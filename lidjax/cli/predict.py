@@ -9,7 +9,7 @@ import numpy as np
 from lidjax.cli.command import Command, add_reading_arguments, reading_options, tell
 from lidjax.cli.process import prepare_for_runs
 from lidjax.data.atomic import write_atomically
-from lidjax.errors import InputError
+from lidjax.errors import InputError, check_choice
 from lidjax.report.document import counted
 from lidjax.report.outputs import check_writable_folder, refuse_overwriting_inputs
 from lidjax.report.spreadsheet import write_columns
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FIELD=VALUE",
-        help="after a sweep, once for each swept field (default: the best setting on validation)",
+        help="such as model=gcn, or a swept field; the best on validation is taken among the rest",
     )
     add(
         "--out",
@@ -83,16 +83,21 @@ def execute(options: argparse.Namespace) -> int:
 
 def _where(options: argparse.Namespace) -> dict[str, Any]:
     """Reads each FIELD=VALUE in the type that the field has in the work folder."""
-    from lidjax.runs.config import configuration
+    from lidjax.runs.config import configuration, model_lists
     from lidjax.runs.predict import saved
 
     if not options.where:
         return {}
     config = saved.read_manifest(options.workdir)["config"]
     pairs = [text.removeprefix("config.").partition("=") for text in options.where]
-    overrides = {name: value for name, _, value in pairs}
-    typed = configuration.overridden(config, overrides)
-    return {name: typed[name] for name in overrides}
+    texts = {name: text for name, _, text in pairs}
+    where: dict[str, Any] = {"model": texts.pop("model")} if "model" in texts else {}
+    configs = model_lists.by_model(config).values()
+    fields = {name: value for own in configs for name, value in own.items()}
+    for name, text in texts.items():
+        check_choice("config field", name, fields)
+        where[name] = configuration.parse(name, text, fields[name])
+    return where
 
 
 def _checked_outputs(options: argparse.Namespace) -> dict[str, Path]:
@@ -179,6 +184,7 @@ COMMAND = Command(
     examples=(
         "lidjax predict runs/gat --out predictions.csv",
         "lidjax predict runs/gat edges.csv --features features.csv --out predictions.csv",
+        "lidjax predict runs/study --where model=gcn --out predictions.csv",
     ),
     add_arguments=add_arguments,
     execute=execute,

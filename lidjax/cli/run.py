@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     from lidjax.runs import runner
-    from lidjax.runs.config import configuration
+    from lidjax.runs.config import configuration, model_lists
     from lidjax.runs.jobs import Stopped
     from lidjax.runs.store import resuming
 
@@ -53,7 +53,7 @@ def execute(options: argparse.Namespace) -> int:
     process.join_cluster(options.coordinator, options.process, is_shard=is_shard)
 
     fields = configuration.flatten(configuration.load_config(options.config))
-    config: configuration.Config = configuration.overridden(fields, overrides)
+    config = model_lists.with_overrides(fields, overrides)
     config, workdir = resuming.config_and_workdir(config, overrides, options.workdir, tell)
     if options.deterministic:
         config = {**config, "run.deterministic": True}
@@ -133,6 +133,7 @@ COMMAND = Command(
         "lidjax run",
         "lidjax run --config train:gat --config.data.source=cora --config.seeds=10 "
         "--workdir runs/gat",
+        "lidjax run --config train:mlp,gcn,sage_mean --config.train.inside_every=20",
         "lidjax run --config train --config.grid.train.learning_rate=0.01,0.003",
     ),
     add_arguments=add_arguments,

@@ -114,6 +114,7 @@ def needs_of(model: nn.Module) -> Needs:
     layers = getattr(model, "layers", None)
     return Needs(
         graph=False,
+        edge_features=True,
         hops=layers if isinstance(layers, int) else None,
         whole_graph_only=mini_batch_objection(getattr(model, "norm", "none")),
     )

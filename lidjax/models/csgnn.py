@@ -109,7 +109,7 @@ class CSGNN(Model, kw_only=True):
 
     def needs(self) -> Needs:
         # Direction is side information here. The messages themselves go both ways.
-        needs = dataclasses.replace(super().needs(), directed=False)
+        needs = dataclasses.replace(super().needs(), directed=False, edge_features=True)
         if self.directed:
             reason = "Mini-batches do not keep CS-GNN's edge directions. Set batch_size to 0."
             needs = dataclasses.replace(needs, whole_graph_only=reason)

@@ -18,6 +18,7 @@ class Needs:
         directed: Whether it passes messages only from senders to receivers. The trainer then
             prepares the graph as a directed one.
         weighted: Whether it reads a weight for each edge from the graph's `edges`.
+        edge_features: Whether it can read a row of features for each edge from there.
         hops: How far from a node it reads, which is how deep a mini-batch is sampled. None if
             that is not known.
         feature_gain: A factor on the features, where the trainer scales them.
@@ -29,6 +30,7 @@ class Needs:
     features: bool = True
     directed: bool = False
     weighted: bool = False
+    edge_features: bool = False
     hops: int | None = None
     feature_gain: float = 1.0
     whole_graph_only: str = ""

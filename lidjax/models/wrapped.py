@@ -110,6 +110,7 @@ class Wrapped(Model, kw_only=True):
         layers = fields.get("layers")
         return Needs(
             graph=False,
+            edge_features=True,
             directed=self.directed,
             weighted=self.weighted,
             hops=layers if isinstance(layers, int) else None,

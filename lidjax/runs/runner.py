@@ -197,7 +197,9 @@ def _write_results(
 
     records = [(job, record) for job in jobs if (record := folder.finished(job.id))]
     rows = [{**job.columns, **row} for job, record in records for row in record["rows"]]
-    write_csv(folder.table, [_flat_cells(row) for row in rows])
+    # Not every model has every swept field, but those columns all come before the scores.
+    first_columns = dict.fromkeys(name for job, _ in records for name in job.columns)
+    write_csv(folder.table, [_flat_cells(first_columns | row) for row in rows])
     page = experiment.report(config, rows)
     write_page(page, folder.path)
     if config.get("run.tensorboard"):

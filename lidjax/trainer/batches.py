@@ -17,7 +17,7 @@ from lidjax.kernels.sparse import SparseMatrix
 from lidjax.kernels.trees import count_tree_nodes, sample_trees
 from lidjax.models.base import needs_of
 from lidjax.models.output import Output
-from lidjax.trainer.checks import check_model
+from lidjax.trainer.checks import as_masks, check_model
 from lidjax.trainer.forward import run_model
 from lidjax.trainer.settings import Settings, check_settings
 from lidjax.trainer.targets import with_mean
@@ -54,6 +54,7 @@ def predict(
     settings = settings or Settings()
     check_settings(settings)
     check_model(model, task)
+    split = as_masks(split, task.num_nodes)
     output = evaluate(model, variables, prepared_for(model, task), split, settings)
     return with_mean(output, task, variables)
 
@@ -169,7 +170,7 @@ def _checked_hops(model: nn.Module, task: Task, num_roots: int, settings: Settin
         raise InputError(
             "For mini-batches, give the module a field `layers`: the number of hops that it reads."
         )
-    if task.graph.graph.edges is not None:
+    if task.graph.graph.edges is not None and (needs.weighted or needs.edge_features):
         raise InputError(
             "Mini-batches carry no edge weights or attributes. Drop them, or set batch_size to 0."
         )

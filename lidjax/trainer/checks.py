@@ -1,15 +1,18 @@
 """Checks that a model, a task and a split fit together, before any time is spent on training."""
 
+import math
+import warnings
 from typing import Any
 
 import flax.linen as nn
+import jax.numpy as jnp
 import numpy as np
 
-from lidjax.data.arrays import from_torch
 from lidjax.data.dataset import Split
+from lidjax.data.splits import PARTS, as_mask, check_disjoint
 from lidjax.errors import InputError
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.rows import checked_mask
+from lidjax.kernels.rows import checked_mask, refuse_masked_cells
 from lidjax.models.base import needs_of
 from lidjax.models.edges import listed_weights
 from lidjax.models.output import Output
@@ -35,21 +38,38 @@ def check_model(model: Any, task: Task) -> None:
         listed_weights(task.graph)
 
 
+def warn_of_unused_edge_features(model: nn.Module, task: Task) -> None:
+    """A single column is more likely a weight, which counts only where it is asked for."""
+    shape = getattr(task.graph and task.graph.graph.edges, "shape", ())
+    if math.prod(shape[1:]) > 1 and not needs_of(model).edge_features:
+        message = f"{type(model).__name__} cannot use edge features, and ignores them."
+        warnings.warn(message, stacklevel=3)
+
+
+def as_masks(split: Split, num_nodes: int) -> Split:
+    """The split as NumPy or JAX masks. A part may be a torch tensor, and may list its nodes."""
+    masks = []
+    for name in PARTS:
+        part = getattr(split, name)
+        refuse_masked_cells(part, name)
+        if not is_traced(part):
+            part = as_mask(name, part, num_nodes)
+        elif jnp.issubdtype(part.dtype, jnp.integer) and part.ndim == 1 and len(part) < num_nodes:
+            part = jnp.zeros(num_nodes, bool).at[part].set(True)
+        masks.append(checked_mask(part, num_nodes, name))
+    return Split(*masks)
+
+
 def checked_split(task: Task, split: Split, num_classes: int | None) -> Split:
-    """The split as NumPy or JAX masks.
+    """The split as masks.
 
     Refuses parts that overlap or lack labels, and classes that the model has no output for.
     """
-    names = ("train", "val", "test")
-    masks = [checked_mask(from_torch(getattr(split, name)), task.num_nodes, name) for name in names]
-    if is_traced(task.labels, masks):
-        return Split(*masks)
-    train, val, test = np.asarray(masks)
-    is_shared = (train & val) | (train & test) | (val & test)
-    if is_shared.any():
-        raise InputError(
-            f"Node {is_shared.argmax()} is in two parts of the split. Keep them apart."
-        )
+    split = as_masks(split, task.num_nodes)
+    if is_traced(task.labels, split):
+        return split
+    check_disjoint(split)
+    train, val = split.train, split.val
     labels = np.asarray(task.labels)
     is_usable = KINDS[task.kind].is_labelled(labels) | (task.kind == "unlabelled")
     if not (train & is_usable).any() or not (val & is_usable).any():
@@ -61,7 +81,7 @@ def checked_split(task: Task, split: Split, num_classes: int | None) -> Split:
                 f"The labels reach {largest}, but the model has {num_classes} classes. "
                 f"Set num_classes to {largest + 1}."
             )
-    return Split(*masks)
+    return split
 
 
 def check_output(output: Any, model: nn.Module, task: Task) -> None:

@@ -16,8 +16,9 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from lidjax.data.dataset import Split
 from lidjax.kernels.backend import loop_instead_of_vmap_on_cpu
 from lidjax.trainer.batches import evaluate
-from lidjax.trainer.checks import check_model, checked_split
+from lidjax.trainer.checks import check_model, checked_split, warn_of_unused_edge_features
 from lidjax.trainer.collapse import has_collapsed
+from lidjax.trainer.inside import Recording, empty_recording, with_this_epoch
 from lidjax.trainer.kinds import KINDS
 from lidjax.trainer.losses import Loss, task_loss
 from lidjax.trainer.penalty import has_penalty
@@ -42,6 +43,7 @@ class Progress:
     curves: dict[str, Float[Array, "epochs"]]
     diverged: Bool[Array, ""]
     done: Bool[Array, ""]
+    inside: Recording
 
 
 def fit(
@@ -62,7 +64,7 @@ def fit(
             `model(graph, x, train=...)` and returns an `Output`. If its call has a `labels`
             parameter, it gets the training labels, with all others unknown.
         task: From `make_task`.
-        split: Masks of the training, validation and test nodes.
+        split: The training, validation and test nodes, as masks or indices.
         key: Decides the initial parameters, and all the randomness of training.
         settings: The default is `Settings()`.
         optimizer: Any optax optimiser. It takes the place of Adam, and of the settings'
@@ -85,6 +87,7 @@ def fit(
     settings = settings or Settings()
     check_settings(settings)
     check_model(model, task)
+    warn_of_unused_edge_features(model, task)
     split = checked_split(task, split, getattr(model, "num_classes", None))
     task = prepared_for(model, task)
     fixed = (model, optimizer, loss, has_penalty(settings))
@@ -143,6 +146,7 @@ def start(
         curves={name: jnp.full(settings.epochs, jnp.nan, jnp.float32) for name in names},
         diverged=jnp.bool(False),
         done=jnp.bool(False),
+        inside=empty_recording(model, state, task, split, settings),
     )
 
 
@@ -183,6 +187,8 @@ def advance(
             sign = -1 if choosing_score in LOWER_IS_BETTER else 1
             score = sign * kind.scores[choosing_score](output.logits, labels, split.val)
             score = jnp.nan_to_num(score)  # An undefined score must still give a best epoch.
+        inside = with_this_epoch(progress.inside, model, state, task, split, settings)
+        progress = dataclasses.replace(progress, inside=inside)
         return _after_epoch(progress, state, score, recorded, settings)
 
     def should_continue(progress: Progress) -> Bool[Array, ""]:
@@ -221,6 +227,7 @@ def finish(
         diverged=progress.diverged,
         collapsed=has_collapsed(kind, judged_by, output.logits, labels, split, last_score),
         at_cap=(progress.best_epoch == settings.epochs) & has_parameters,
+        inside=progress.inside,
     )
 
 
@@ -241,4 +248,5 @@ def _after_epoch(
     }
     out_of_patience = state.epoch - best_epoch >= (settings.patience or settings.epochs)
     done = diverged | out_of_patience | (state.epoch >= settings.epochs)
-    return Progress(state, best_variables, best_score, best_epoch, curves, diverged, done)
+    best = best_variables, best_score, best_epoch
+    return Progress(state, *best, curves, diverged, done, progress.inside)

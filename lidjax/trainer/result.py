@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 import jax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
 
 @jax.tree_util.register_dataclass
@@ -25,6 +25,9 @@ class Result:
         collapsed: The model learned next to nothing, or lost what it had learned. Its score got
             less than a tenth of the way from a constant prediction's to a perfect one.
         at_cap: The best epoch is the last that `Settings.epochs` allows, so more might do better.
+        inside: With `Settings.inside_every`, the "rlid", "rank" and "energy" of each hidden layer,
+            as in `View`, but the rank of a layer of zeros is 0. "epochs" says after which epoch
+            each row was measured. Once the run has stopped, that is 0, and the rows are NaN.
 
     >>> import jax, numpy as np
     >>> from lidjax import models, training
@@ -48,3 +51,4 @@ class Result:
     diverged: Bool[Array, ""]
     collapsed: Bool[Array, ""] | bool = False
     at_cap: Bool[Array, ""] | bool = False
+    inside: dict[str, Shaped[Array, "times ..."]] = dataclasses.field(default_factory=dict)

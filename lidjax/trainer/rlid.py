@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, Int, PRNGKeyArray
 
 from lidjax.kernels.neighbors import knn
 from lidjax.measures.lid import estimate_lid
@@ -38,15 +38,19 @@ def recorded_rlids(h: Hidden, state: State, settings: Settings) -> dict[str, Sca
     return optax.tree.where(is_due, rlids, _not_measured())
 
 
+def fixed_sample(key: PRNGKeyArray, num_nodes: int, size: int) -> Int[Array, "size"] | None:
+    """The same nodes at every epoch, so that a curve moves only with the model. None is all."""
+    if not 0 < size < num_nodes:
+        return None
+    return draw_nodes(jax.random.fold_in(key, 2**31), np.ones(num_nodes, bool), max(size, 2))
+
+
 def _measure(h: Hidden, sample_size: int, key: PRNGKeyArray) -> dict[str, Scalar]:
     """RLID in both conventions, from all nodes if `sample_size` is 0."""
     if len(h) < _K + 2:
         return _not_measured()
-    queries = None
-    if 0 < sample_size < len(h):
-        # The same sample at every epoch, so that a curve moves only when the model does.
-        sample_key = jax.random.fold_in(key, 2**31)
-        queries = h[draw_nodes(sample_key, np.ones(len(h), bool), max(sample_size, 2))]
+    nodes = fixed_sample(key, len(h), sample_size)
+    queries = None if nodes is None else h[nodes]
     distances = knn(h, _K + 1, queries=queries, skip_copies=True).distances
     return {
         "rlid": jnp.float32(estimate_lid(distances, "harmonic", "equation").value),

@@ -45,6 +45,8 @@ class Settings:
             batch runs on the whole graph, and only its loss and penalty keep to its own nodes.
         rlid_relative: Rescale the penalty at each update, so that in each weight matrix the norm
             of its gradient is `rlid_weight` times that of the task's. See `balance_gradients`.
+        inside_every: After the first epoch and every so many, record the RLID, the effective rank
+            and the Dirichlet energy of each hidden layer, in `Result.inside`. 0 never does.
 
     >>> from lidjax import training
     >>> training.Settings(epochs=50, rlid_weight=0.5, rlid_relative=True).patience
@@ -65,12 +67,13 @@ class Settings:
     batch_size: int = _static(0)
     fanout: int = _static(10)
     rlid_relative: bool = _static(False)
+    inside_every: int = _static(0)
 
 
 def check_settings(settings: Settings) -> None:
     """Refuses settings that cannot work. Traced values are not known yet, and pass."""
     check_count("epochs", settings.epochs, most=_MAX_EPOCHS)
-    for name in ("patience", "rlid_queries", "rlid_every", "batch_size", "fanout"):
+    for name in ("patience", "rlid_queries", "rlid_every", "inside_every", "batch_size", "fanout"):
         check_count(name, getattr(settings, name), least=0)
     check_count("rlid_k", settings.rlid_k)
     check_choice("score", settings.score, ALL_SCORES)

@@ -14,7 +14,7 @@ from lidjax.errors import InputError
 from lidjax.models.base import Model
 from lidjax.models.output import Hidden
 from lidjax.trainer.batches import batch_around, shuffled_batches
-from lidjax.trainer.checks import check_model
+from lidjax.trainer.checks import as_masks, check_model
 from lidjax.trainer.forward import Variables, have_same_structure, init_variables, run_model
 from lidjax.trainer.losses import Loss, task_loss
 from lidjax.trainer.penalty import weighted_penalty, with_relative_penalty
@@ -71,7 +71,7 @@ def init(
     Args:
         model: A built-in model, or your own flax module.
         task: From `make_task`.
-        split: Masks of the training, validation and test nodes.
+        split: The training, validation and test nodes, as masks or indices.
         key: Decides the initial parameters, and all the randomness of training.
         optimizer: Any optax optimiser, in place of Adam. Give `step` the same one.
 
@@ -86,7 +86,7 @@ def init(
     check_model(model, task)
     _check_optimizer(optimizer)
     init_key, training_key = jax.random.split(key)
-    variables = init_variables(model, task, split, init_key)
+    variables = init_variables(model, task, as_masks(split, task.num_nodes), init_key)
     optimizer_state = (optimizer or _ADAM).init(variables["params"])
     return State(variables, optimizer_state, training_key, jnp.int32(0), jnp.float32(jnp.nan))
 
@@ -131,6 +131,7 @@ def step(
     check_model(model, task)
     _check_optimizer(optimizer)
     _check_same_optimizer(state, optimizer)
+    split = as_masks(split, task.num_nodes)
     trainer = _Trainer(model, settings, optimizer, loss)
     key = jax.random.fold_in(state.key, state.epoch)
     if settings.batch_size:

@@ -1,13 +1,14 @@
 import matplotlib.figure
 import numpy as np
 import pytest
+from scipy import stats
 
 from lidjax.errors import InputError
-from lidjax.report.curves import band
 from lidjax.report.document import Caution, Figure
-from lidjax.report.ranking import SCORES, ranked_sweeps
-from lidjax.report.sweeps import effects
 from lidjax.report.training import training_sections
+from lidjax.report.training.curves import band
+from lidjax.report.training.ranking import SCORES, ranked_sweeps
+from lidjax.report.training.sweeps import effects
 
 
 def run(rate, val, test=0.5, seed=0, **rest):
@@ -157,3 +158,51 @@ def test_a_sweep_of_the_penalty_plots_the_score_against_rlid_and_names_what_coll
     np.testing.assert_allclose(axes.lines[0].get_xydata(), [[6.5, 80], [4.5, 90], [1.5, 30]])
     named = {line.get_label(): line.get_xdata()[0] for line in axes.lines[1:]}
     assert named == {"weight 0": 6.5, "weight 0.5": 4.5, "weight 2": 1.5}
+
+
+def of_model(name, scores, **rest):
+    return [run(1, val, 1 - val, seed, model=name, **rest) for seed, val in enumerate(scores)]
+
+
+def test_models_are_ranked_on_validation_and_a_gap_within_its_interval_is_too_close():
+    best = np.array([0.6, 0.9, 0.7, 0.8])
+    steady, noisy = np.array([0.01, 0.012, 0.01, 0.008]), np.array([0.1, -0.05, 0.08, -0.04])
+    rows = of_model("noisy", best - noisy) + of_model("steady", best - steady)
+    rows += of_model("best", best) + of_model("short", [0.5, 0.5])
+    rows += [run(2, 0.1, seed=seed, model="best") for seed in range(4)]
+    scores, gaps, figure = sections_of(*rows)["Results"]
+    assert [row[1] for row in scores.rows] == ["best *", "steady", "noisy", "short"]
+    assert [row[-1] for row in gaps.rows[1:]] == [
+        "behind",
+        "too close to tell",
+        "too few seeds to tell",
+    ]
+    low, high = 100 * np.array(stats.ttest_rel(best - noisy, best).confidence_interval())
+    assert gaps.rows[2][2].endswith(f" ± {(high - low) / 2:.1f}")
+    assert gaps.rows[1][2:4] == ["-1.0 ± 0.3", "1.0 ± 0.3"]
+    assert "too close to noisy" in gaps.caption and "one split" not in gaps.caption
+    means = {line.get_label(): line.get_xdata() for line in drawn(figure).lines}
+    np.testing.assert_allclose(means["Validation"], [75, 74, 72.75, 50])
+
+
+def test_a_model_with_a_higher_error_is_behind_and_a_shared_split_is_pointed_out():
+    rows = [
+        run(1, 0, seed=seed, model=name, val_mae=error + seed, inputs={"split": "same"})
+        for name, error in (("worse", 2), ("better", 1))
+        for seed in range(3)
+    ]
+    gaps = sections_of(*rows, score="mae")["Results"][1]
+    assert gaps.rows[1][1::3] == ["worse", "behind"] and "one split" in gaps.caption
+
+
+def test_layers_are_drawn_up_to_the_last_epoch_that_half_of_the_runs_reached():
+    def recorded(*by_epoch):
+        blank = [[None, None]] * len(by_epoch)
+        inside = {"epochs": [1, 5, 10][: len(by_epoch)], "rank": by_epoch, "rlid": blank}
+        return run(1, 0.5, curves={"loss": [1.0]}, inside=inside | {"energy": blank})
+
+    rows = [recorded([9, 8]), recorded([9, 6], [7, 2]), recorded([6, 4], [5, 4], [1, 1])]
+    _, by_layer, by_epoch, both = sections_of(*rows)["Inside the models on d"]
+    np.testing.assert_allclose(drawn(by_layer).lines[0].get_xydata(), [[1, 6], [2, 3]])
+    np.testing.assert_allclose(drawn(by_epoch).lines[0].get_xydata(), [[1, 6], [5, 3]])
+    np.testing.assert_allclose([line.get_ydata() for line in drawn(both).lines], [[8, 6], [6, 3]])

@@ -1,4 +1,4 @@
-"""The guide in docs/training.md, followed block by block."""
+"""The guides in docs/training.md and docs/study.md, followed block by block."""
 
 import csv
 import re
@@ -6,26 +6,54 @@ import shlex
 import sys
 from pathlib import Path
 
+import pytest
+
 from lidjax.cli import main
 
-PAGE = Path(__file__).parents[2] / "docs" / "training.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
-def test_the_guide_leads_from_csv_files_to_right_predictions_on_new_nodes(tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    guide = PAGE.read_text("utf-8").partition("## From CSV files")[2].partition("\n## ")[0]
+
+
+def follow(page):
+    guide = (DOCS / page).read_text("utf-8").partition("\n## From ")[2].partition("\n## ")[0]
     for language, code in re.findall(r"```(\w+)\n(.*?)```", guide, re.DOTALL):
         if file_name := re.match(r"# (\w+\.py)\n", code):
             Path(file_name[1]).write_text(code)
         elif language == "bash":
-            assert main(shlex.split(code.replace("\\\n", ""))[1:]) == 0
-        else:
+            for command in code.replace("\\\n", "").splitlines():
+                assert main(shlex.split(command)[1:]) == 0
+        elif language != "text":
             exec(code, {})
-    del sys.modules["my_model"]
 
-    with Path("predictions.csv").open() as file:
+
+def share_correct(path, papers):
+    with Path(path).open() as file:
         predicted = {row["id"]: row["prediction"] for row in csv.DictReader(file)}
-    correct = [predicted[f"paper{i}"] == ["art", "law", "math"][i % 3] for i in range(300, 360)]
-    assert sum(correct) >= 54
+    return sum(predicted[f"paper{i}"] == ["art", "law", "math"][i % 3] for i in papers) / len(
+        papers
+    )
+
+
+def test_the_guide_leads_from_csv_files_to_right_predictions_on_new_nodes():
+    follow("training.md")
+    del sys.modules["my_model"]
+    assert share_correct("predictions.csv", range(300, 360)) >= 0.9
     assert Path("runs/papers/figures/paired-train.learning_rate-edges.csv.pdf").exists()
+
+
+def test_the_study_leads_from_four_files_to_a_ranking_and_the_best_models_predictions(capsys):
+    follow("study.md")
+    assert re.search(r"\n +3 +mlp .* behind\n", capsys.readouterr().out)
+    assert (
+        share_correct("mlp.csv", range(300))
+        < 0.8
+        < 0.9
+        < share_correct("predictions.csv", range(300))
+    )
+    assert "Inside the models" in Path("runs/study/report.html").read_text("utf-8")
+    assert Path("runs/study/figures/inside-energy-by-layer-edges.csv.png").exists()

@@ -4,6 +4,7 @@ import pytest
 
 import lidjax
 from lidjax import models, training
+from lidjax.trainer.checks import as_masks
 from lidjax.trainer.collapse import likely_cause
 from lidjax.trainer.kinds import KINDS
 
@@ -47,6 +48,14 @@ def test_an_empty_part_has_no_score():
     result, _ = fit(X[:, 0] > 0, lidjax.Split(PART < 2, PART == 2, PART > 9))
     assert np.isnan(list(result.test.values())).all()
     assert result.val["accuracy"] > 0.9
+
+
+def test_a_part_may_list_its_nodes_also_under_jit():
+    listed = lidjax.Split(*(np.flatnonzero(part == PART)[::-1] for part in range(3)))
+    expected, found = fit(X[:, 0] > 0)[0], fit(X[:, 0] > 0, listed)[0]
+    jax.tree.map(np.testing.assert_array_equal, found, expected)
+    traced = jax.jit(as_masks, static_argnums=1)(listed, len(PART))
+    jax.tree.map(np.testing.assert_array_equal, traced, SPLIT)
 
 
 def test_masks_may_be_torch_tensors():

@@ -10,7 +10,7 @@ import numpy as np
 
 from lidjax.report.document import Figure
 from lidjax.report.figures import COLORS, plot_label
-from lidjax.report.ranking import SCORES
+from lidjax.report.training.ranking import SCORES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -71,7 +71,7 @@ class Setting:
     Attributes:
         dataset: The name of the data.
         model: The name of the method.
-        values: The value of each swept field.
+        values: The value of each swept field that the model has.
         runs: A row for each seed.
         is_chosen: Whether it is the best of two settings or more.
     """
@@ -104,6 +104,11 @@ def ranked_sweeps(rows: Sequence[Row], swept: Sequence[str], score: Score) -> li
     return [_ranked(_settings(sweep, swept), score) for sweep in sweeps]
 
 
+def ranked_models(sweeps: Sequence[Sequence[Setting]], score: Score) -> list[Setting]:
+    """The best setting of each of these sweeps, from the best to the worst."""
+    return _ranked([dataclasses.replace(sweep[0], is_chosen=False) for sweep in sweeps], score)
+
+
 def paired_differences(setting: Setting, baseline: Setting, column: str) -> dict[int, float]:
     """`setting` minus `baseline` for each seed that both finished. A seed fixes the split."""
     ours, theirs = setting.by_seed(column), baseline.by_seed(column)
@@ -121,7 +126,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
 def _settings(rows: Sequence[Row], swept: Sequence[str]) -> list[Setting]:
     settings = []
     for runs in grouped(rows, lambda row: tuple(str(row.get(field)) for field in swept)):
-        values = {field: runs[0].get(field) for field in swept}
+        values = {field: runs[0][field] for field in swept if field in runs[0]}
         settings.append(Setting(str(runs[0]["dataset"]), str(runs[0]["model"]), values, runs))
     return settings
 

@@ -1,4 +1,4 @@
-"""The report on a set of training runs."""
+"""The sections of the training report: results, sweeps and curves."""
 
 import collections
 import itertools
@@ -6,20 +6,23 @@ import math
 from collections.abc import Sequence
 
 from lidjax.errors import check_choice
-from lidjax.report.curves import curve_figures
-from lidjax.report.document import Block, Caution, Section, Table, counted, shortened
+from lidjax.report.document import MISSING, Block, Caution, Section, Table, counted, shortened
 from lidjax.report.figures import COLORS
 from lidjax.report.intervals import with_interval
-from lidjax.report.ranking import (
+from lidjax.report.training.curves import curve_figures
+from lidjax.report.training.inside import inside_blocks
+from lidjax.report.training.models import comparison_figure, comparison_table
+from lidjax.report.training.ranking import (
     SCORES,
     Row,
     Score,
     Setting,
     grouped,
     paired_differences,
+    ranked_models,
     ranked_sweeps,
 )
-from lidjax.report.sweeps import sweep_figures
+from lidjax.report.training.sweeps import sweep_figures
 
 _SETTINGS_IN_SUMMARY = 5  # For each dataset and model.
 _MAX_CELL_WIDTH = 40
@@ -51,16 +54,24 @@ def training_sections(
     """
     check_choice("score", score, SCORES)
     measure = SCORES[score]
-    sweeps = ranked_sweeps(rows, swept, measure)
-    settings = [setting for sweep in sweeps for setting in sweep]
-    best = [setting for sweep in sweeps for setting in sweep[:_SETTINGS_IN_SUMMARY]]
+    by_dataset = grouped(ranked_sweeps(rows, swept, measure), lambda sweep: sweep[0].dataset)
+    rankings = [ranked_models(sweeps, measure) for sweeps in by_dataset]
+    by_dataset = list(map(_in_order_of, rankings, by_dataset))
+    sweeps = list(itertools.chain(*by_dataset))
+    settings = list(itertools.chain(*sweeps))
+    contests = [ranked for ranked in rankings if ranked[0].is_chosen]
+    num_shown = 1 if contests else _SETTINGS_IN_SUMMARY
+    best = [setting for sweep in sweeps for setting in sweep[:num_shown]]
 
-    summary = _score_table(best, swept, measure, num_settings=len(settings))
-    sections = [Section("Results", [summary, *map(Caution, cautions(rows))])]
+    results: list[Block] = [_score_table(best, swept, measure, num_settings=len(settings))]
+    results += [comparison_table(ranked, measure) for ranked in contests]
+    results += map(Caution, cautions(rows))
+    results += [comparison_figure(ranked, measure) for ranked in contests]
+    sections = [Section("Results", results)]
     for sweep in sweeps:
         if sweep[0].is_chosen:
-            sections.append(_sweep_section(sweep, measure))
-    for on_one_dataset in grouped(sweeps, lambda sweep: sweep[0].dataset):
+            sections.append(_sweep_section(sweep, measure, is_one_of_several=bool(contests)))
+    for on_one_dataset in by_dataset:
         sections += _curve_sections(on_one_dataset, penalized)
     if len(best) < len(settings):
         table = _score_table(settings, swept, measure, num_settings=len(settings))
@@ -96,6 +107,12 @@ def cautions(rows: Sequence[Row]) -> list[str]:
     return notes
 
 
+def _in_order_of(ranked: Sequence[Setting], sweeps: list[list[Setting]]) -> list[list[Setting]]:
+    """The models' sweeps, in the order of their ranking."""
+    by_model = {sweep[0].model: sweep for sweep in sweeps}
+    return [by_model[setting.model] for setting in ranked]
+
+
 def _score_table(
     settings: Sequence[Setting], swept: Sequence[str], score: Score, num_settings: int
 ) -> Table:
@@ -109,7 +126,7 @@ def _score_table(
         [
             _cell(setting.dataset),
             _cell(setting.model) + (" *" if setting.is_chosen else ""),
-            *map(_cell, setting.values.values()),
+            *_swept_cells(setting, swept),
             score_cell(setting, "val"),
             score_cell(setting, "test"),
             with_interval(setting.column("rlid"), bounds=(0, math.inf)),
@@ -124,7 +141,10 @@ def _score_table(
         preference = ", preferring settings whose runs all finished" if any_unfinished else ""
         caption.append(f"* Chosen on the mean validation score{preference}.")
     if len(settings) < num_settings:
-        caption.append(f"The best {len(settings)} of {num_settings} settings are shown.")
+        which = f"best {len(settings)} of {num_settings} settings are"
+        if len({setting.model for setting in settings}) > 1:
+            which = "best setting of each model is"
+        caption.append(f"The {which} shown.")
     header = ["Dataset", "Model", *swept, "Validation", "Test", "RLID", "Runs"]
     return Table(header, rows, " ".join(caption))
 
@@ -145,6 +165,10 @@ def _cell(value: object) -> str:
     return shortened(str(value), _MAX_CELL_WIDTH)
 
 
+def _swept_cells(setting: Setting, swept: Sequence[str]) -> list[str]:
+    return [_cell(setting.values.get(field, MISSING)) for field in swept]
+
+
 def _run_count(setting: Setting) -> str:
     """Such as "10", or "7 of 10 (2 diverged, 1 failed)", or "10 (3 collapsed)"."""
     outcomes = collections.Counter(run["status"].partition(":")[0] for run in setting.runs)
@@ -156,7 +180,7 @@ def _run_count(setting: Setting) -> str:
     return f"{count} ({details})" if details else count
 
 
-def _sweep_section(ranked: Sequence[Setting], score: Score) -> Section:
+def _sweep_section(ranked: Sequence[Setting], score: Score, is_one_of_several: bool) -> Section:
     chosen, *others = ranked
     digits = score.digits_for(chosen.column(f"val_{score.name}"))
     rows = []
@@ -180,7 +204,8 @@ def _sweep_section(ranked: Sequence[Setting], score: Score) -> Section:
     header = [*chosen.values, "Validation gap", "Test gap", "Seeds"]
     table = Table(header, rows, " ".join(caption))
     title = f"The sweep of {_cell(chosen.model)} on {_cell(chosen.dataset)}"
-    return Section(title, [*sweep_figures(ranked, score), table])
+    subject = f"{chosen.model}-{chosen.dataset}" if is_one_of_several else chosen.dataset
+    return Section(title, [*sweep_figures(ranked, score, subject), table])
 
 
 def _failure_table(settings: Sequence[Setting], swept: Sequence[str]) -> Table:
@@ -188,7 +213,11 @@ def _failure_table(settings: Sequence[Setting], swept: Sequence[str]) -> Table:
     for setting in settings:
         for runs in grouped(setting.runs, lambda run: run["status"]):
             if runs[0]["status"] != "ok":
-                names = map(_cell, (setting.dataset, setting.model, *setting.values.values()))
+                names = [
+                    _cell(setting.dataset),
+                    _cell(setting.model),
+                    *_swept_cells(setting, swept),
+                ]
                 seeds = ", ".join(str(run["seed"]) for run in runs)
                 rows.append([*names, seeds, shortened(runs[0]["status"], 600)])
     return Table(["Dataset", "Model", *swept, "Seeds", "Outcome"], rows)
@@ -199,9 +228,10 @@ def _curve_sections(sweeps: Sequence[Sequence[Setting]], penalized: bool) -> lis
     by_rank = filter(None, itertools.chain(*itertools.zip_longest(*sweeps)))
     recorded = [setting for setting in by_rank if any(setting.column("curves"))]
     drawn, dataset = recorded[: len(COLORS)], _cell(sweeps[0][0].dataset)
+    labelled = [(_legend_label(setting, drawn), setting) for setting in drawn]
     named_curves = [
-        (_legend_label(setting, drawn), [curves or {} for curves in setting.column("curves")])
-        for setting in drawn
+        (label, [curves or {} for curves in setting.column("curves")])
+        for label, setting in labelled
     ]
     figures = curve_figures(dataset, named_curves, penalized=penalized)
     if not figures:
@@ -213,7 +243,10 @@ def _curve_sections(sweeps: Sequence[Sequence[Setting]], penalized: bool) -> lis
     if len(drawn) < len(recorded):
         text += f" Of {len(recorded)} settings, the best {len(drawn)} are drawn."
     blocks: list[Block] = [text, *figures]
-    return [Section(f"Curves on {dataset}", blocks)]
+    sections = [Section(f"Curves on {dataset}", blocks)]
+    if inside := inside_blocks(dataset, labelled):
+        sections.append(Section(f"Inside the models on {dataset}", inside))
+    return sections
 
 
 def _legend_label(setting: Setting, drawn: Sequence[Setting]) -> str:

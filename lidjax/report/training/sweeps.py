@@ -11,7 +11,7 @@ import numpy as np
 from lidjax.report.document import Figure, shortened
 from lidjax.report.figures import COLORS, GREY, legend_below, plot_label
 from lidjax.report.intervals import MIN_SEEDS_FOR_INTERVAL, mean_interval
-from lidjax.report.ranking import Score, Setting, grouped, paired_differences
+from lidjax.report.training.ranking import Score, Setting, grouped, paired_differences
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,15 +22,18 @@ _PENALTY_WEIGHT = "train.rlid_weight"
 _SIDE_STEP = 0.08  # Keeps validation and test apart, in units of the gap between two ticks.
 
 
-def sweep_figures(ranked: Sequence[Setting], score: Score) -> list[Figure]:
-    """The figures for each field that varies among these settings, which come best first."""
+def sweep_figures(ranked: Sequence[Setting], score: Score, subject: str) -> list[Figure]:
+    """The figures for each field that varies among these settings, which come best first.
+
+    `subject` ends the figures' names.
+    """
     settings = [setting for setting in ranked if setting.by_seed(f"val_{score.name}")]
     figures = []
     for field in ranked[0].values:
         values = _ordered({setting.values[field] for setting in settings})
         if len(values) < 2:
             continue
-        name = f"{field}-{ranked[0].dataset}"
+        name = f"{field}-{subject}"
         caption = (
             f"{score.axis_label} against {field}. A point is the mean over seeds, and its bar runs "
             "from the lowest seed to the highest."

@@ -9,13 +9,16 @@ import numpy as np
 
 from lidjax.errors import InputError, check_choice, check_count
 from lidjax.runs.config.configuration import SWEEPS, Config, of_type, section
+from lidjax.runs.config.model_lists import by_model
 
 _MAX_RUNS = 100_000
 
 
 def swept_fields(config: Config) -> list[str]:
-    """The names of the fields that the config sweeps."""
-    return [name for sweep in SWEEPS for name in section(config, sweep)]
+    """The names of the fields that the config sweeps, for any of its models."""
+    configs = by_model(config).values()
+    names = (name for own in configs for sweep in SWEEPS for name in section(own, sweep))
+    return list(dict.fromkeys(names))
 
 
 def settings(config: Config, sweepable: Config) -> list[dict[str, Any]]:
@@ -25,10 +28,9 @@ def settings(config: Config, sweepable: Config) -> list[dict[str, Any]]:
         config: Holds the sections `grid` and `random`.
         sweepable: The fields that may be swept, each with a value of its type.
     """
-    swept = swept_fields(config)
-    for name in swept:
+    for name in swept_fields(config):
         check_choice("field to sweep", name, sweepable)
-        if swept.count(name) > 1:
+        if all(f"{sweep}.{name}" in config for sweep in SWEEPS):
             raise InputError(f"{name} is in both grid and random. Keep it in one.")
     check_count("trials", config["trials"])
 

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from lidjax.errors import InputError, check_choice
-from lidjax.report.ranking import SCORES, ranked_sweeps
+from lidjax.report.training.ranking import SCORES, ranked_models, ranked_sweeps
 from lidjax.runs.config import sweep
 from lidjax.runs.config.configuration import Config, expand_home
+from lidjax.runs.config.model_lists import by_model
+from lidjax.runs.jobs import Row
 from lidjax.runs.predict import format_1
 from lidjax.runs.predict.saved import (
     Record,
@@ -54,35 +56,53 @@ def _finished_records(workdir: str | os.PathLike[str]) -> list[Record]:
 
 
 def _select(records: list[Record], seed: int | None, where: Where) -> Record:
+    """Among the runs that `where` leaves, the best setting is taken. Without it, none is chosen."""
+    wanted: dict[str, Any] = {}
     if isinstance(where, str):
         check_choice("value of `where`", where, ["best"])
-        where = _best_setting(records)
+    elif where:
+        wanted = dict(where)
+    if "model" in wanted:
+        check_choice("model", wanted["model"], by_model(records[0].manifest["config"]))
+    candidates = _matching(records, wanted)
+    if where and candidates:
+        wanted |= _best_setting(candidates)
     if seed is None:
         seed = min(record.fields["seed"] for record in records)
-    wanted = {"seed": seed, **(where or {})}
-    matches = [
-        record
-        for record in records
-        if "parameters" in record.row and wanted.items() <= {**record.fields, **record.row}.items()
-    ]
+    wanted = {"seed": seed, **wanted}
+    matches = [record for record in _matching(records, wanted) if "parameters" in record.row]
     if len(matches) != 1:
         raise InputError(
             f"{len(matches)} trained runs in {records[0].folder.path} match {wanted}. Pick one by "
-            "its seed, and by the swept columns of results.csv in `where` (or --where). "
-            'where="best" takes the setting with the best validation score.'
+            "its seed, and by the model and the swept columns of results.csv in `where` (or "
+            '--where). where="best" takes the one with the best validation score.'
         )
     return matches[0]
 
 
+def _matching(records: list[Record], wanted: Config) -> list[Record]:
+    return [record for record in records if wanted.items() <= _columns(record).items()]
+
+
+def _columns(record: Record) -> Row:
+    return {"model": record.fields["model.name"], **record.fields, **record.row}
+
+
 def _best_setting(records: list[Record]) -> Config:
-    """The setting that the report marks as chosen."""
+    """The model and the setting that the report puts first among these."""
     config = records[0].manifest["config"]
-    swept = sweep.swept_fields(config)
-    if swept_data := [name for name in swept if name in FILE_FIELDS]:
-        raise InputError(
-            f"This sweep is over {swept_data[0]}, and scores on different data cannot be compared. "
-            "Give the value of each swept field in `where` (or --where)."
-        )
-    rows = [{"dataset": "", "model": "", **record.fields, **record.row} for record in records]
-    [ranked] = ranked_sweeps(rows, swept, SCORES[choosing_score(config)])
-    return ranked[0].values
+    for name in FILE_FIELDS:
+        if len({record.setting.get(name) for record in records}) > 1:
+            raise InputError(
+                f"This sweep is over {name}, and scores on different data cannot be compared. "
+                "Give its value in `where` (or --where)."
+            )
+    rows = [
+        {"dataset": "", "model": record.fields["model.name"], "seed": record.fields["seed"]}
+        | record.setting
+        | record.row
+        for record in records
+    ]
+    score = SCORES[choosing_score(config)]
+    best, *_ = ranked_models(ranked_sweeps(rows, sweep.swept_fields(config), score), score)
+    return {"model": best.model, **best.values}

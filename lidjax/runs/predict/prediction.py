@@ -16,7 +16,7 @@ from lidjax.models.needs import Needs
 from lidjax.runs.config.configuration import section
 from lidjax.runs.predict.saved import SavedRun, jitted_evaluate, locate_data, restore_variables
 from lidjax.runs.store.fingerprints import dataset_hashes
-from lidjax.runs.train import recipe, training_data
+from lidjax.runs.train import edge_features, recipe, training_data
 from lidjax.runs.train.preparation import Preparation
 from lidjax.trainer.checks import check_model
 from lidjax.trainer.kinds import KINDS
@@ -135,6 +135,7 @@ def prepare_as_in_training(
 
     if dataset.graph is None and _reads_graph(saved):
         raise InputError(f"The run needs edges, but {dataset.name} has none. Give a graph too.")
+    dataset, edge_notes = edge_features.matched(dataset, trained_on.edge_feature_names)
     matched = dataclasses.replace(
         dataset,
         graph=dataset.graph if "edges" in trained_on.hashes else None,
@@ -144,7 +145,7 @@ def prepare_as_in_training(
     )
     preparation = _preparation_for(saved, dataset, rows)
     made = recipe.build(matched, section(fields, "data"), section(fields, "model"), preparation)
-    return made, split, notes
+    return made, split, notes + edge_notes
 
 
 def load_as_in_training(saved: SavedRun, source: Any, features: Any, **options: Any) -> Dataset:
@@ -160,7 +161,10 @@ def load_as_in_training(saved: SavedRun, source: Any, features: Any, **options: 
     inherited = recipe.reading_options(data)
     # New features need not hold labels, and the ids of the old matrix's rows are not theirs.
     of_old_features = {name: inherited.pop(name, None) for name in ("label_column", "ids")}
-    inherited.pop("split_column", None)  # The run keeps its split.
+    for name in ("split_column", "split_files"):  # The run keeps its split.
+        inherited.pop(name, None)
+    if not saved.trained_on.edge_feature_names:  # Then new edges need none.
+        inherited.pop("edge_features", None)
     coding = training_data.coding_for_new_files(saved.trained_on)
     inherited |= {"feature_coding": coding, "task": data["task"]}
 

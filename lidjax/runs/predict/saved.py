@@ -15,10 +15,11 @@ from lidjax.data.options import OPTIONS
 from lidjax.errors import InputError
 from lidjax.runs.config import sweep
 from lidjax.runs.config.configuration import Config, expand_home, section
+from lidjax.runs.config.model_lists import by_model, model_names
 from lidjax.runs.jobs import Row
 from lidjax.runs.store import checkpoints, migrations
 from lidjax.runs.store.fingerprints import file_hashes, job_id
-from lidjax.runs.store.manifest import FILE_FIELDS
+from lidjax.runs.store.manifest import FILE_FIELDS, split_files
 from lidjax.runs.store.workfolder import DamagedFileError, WorkFolder, read_record
 from lidjax.runs.train import recipe, training_data
 from lidjax.runs.train.training_data import TrainingData
@@ -50,9 +51,14 @@ class Record:
     row: Row
 
     @property
+    def config(self) -> Config:
+        """The folder's config for this job's model."""
+        return by_model(self.manifest["config"])[self.fields["model.name"]]
+
+    @property
     def setting(self) -> dict[str, Any]:
         """The values of the swept fields."""
-        return {name: self.fields[name] for name in sweep.swept_fields(self.manifest["config"])}
+        return {name: self.fields[name] for name in sweep.swept_fields(self.config)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,7 +120,10 @@ def locate_data(record: Record) -> dict[str, Any]:
 def load_training_data(saved: SavedRun) -> tuple[Dataset, list[str]]:
     """The run's dataset as it is now, and a note if it has changed."""
     coding = training_data.coding_for_new_files(saved.trained_on)
-    dataset = recipe.load_dataset(locate_data(saved.record), feature_coding=coding)
+    data = recipe.without_split_files(locate_data(saved.record))
+    if not saved.trained_on.edge_feature_names:
+        data["edge_features"] = ""
+    dataset = recipe.load_dataset(data, feature_coding=coding)
     changed = training_data.changed_parts(saved.trained_on, dataset)
     if not changed:
         return dataset, []
@@ -126,7 +135,9 @@ def load_training_data(saved: SavedRun) -> tuple[Dataset, list[str]]:
 
 def training_files(record: Record) -> set[str]:
     """Every file that may be part of the run's training data."""
-    return {path for fields in _places_of_data(record) for path in _paths_in(fields).values()}
+    files = {path for fields in _places_of_data(record) for path in _paths_in(fields).values()}
+    of_split = itertools.product(_launch_folders(record), split_files(record.fields))
+    return files | {str(start / expand_home(path)) for start, path in of_split}
 
 
 def read_manifest(workdir: str | os.PathLike[str]) -> dict[str, Any]:
@@ -163,14 +174,18 @@ def with_defaults(record: Record) -> Record:
     return dataclasses.replace(record, fields=defaults | reading | dict(record.fields))
 
 
-def _places_of_data(record: Record) -> Iterator[Config]:
-    """The run's fields, once for each place where all of its files exist."""
+def _launch_folders(record: Record) -> list[Path]:
+    """Where the run's relative paths may start."""
     workdir = record.folder.path.resolve()
     launched_from = [workdir / path for path in record.manifest.get("launched_from", [])]
     # Format 1 did not record where it was launched, but that is most often above the work folder.
-    starts = [*launched_from, Path.cwd(), workdir, *workdir.parents]
-    latest_launch = {**record.fields, **record.manifest["config"], **record.setting}
-    for fields, start in itertools.product((record.fields, latest_launch), starts):
+    return [*launched_from, Path.cwd(), workdir, *workdir.parents]
+
+
+def _places_of_data(record: Record) -> Iterator[Config]:
+    """The run's fields, once for each place where all of its files exist."""
+    latest_launch = {**record.fields, **record.config, **record.setting}
+    for fields, start in itertools.product((record.fields, latest_launch), _launch_folders(record)):
         paths = {name: start / expand_home(path) for name, path in _paths_in(fields).items()}
         if all(map(os.path.exists, paths.values())):
             yield {**record.fields, **{name: str(path.resolve()) for name, path in paths.items()}}
@@ -185,8 +200,11 @@ def _paths_in(fields: Config) -> dict[str, str]:
 
 def has_same_files(record: Record, fields: Config) -> bool:
     """A job's id holds the hashes of its files."""
-    base, seed = record.manifest["config"], record.fields["seed"]
-    return job_id(base, record.setting, seed, file_hashes(fields)) == record.id
+    is_first = (
+        model_names(record.manifest["config"]["model.name"])[0] == record.config["model.name"]
+    )
+    seed, files = record.fields["seed"], file_hashes(fields)
+    return job_id(record.config, record.setting, seed, files, is_first) == record.id
 
 
 def with_remedy(error: DamagedFileError, record: Record) -> InputError:

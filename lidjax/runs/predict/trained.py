@@ -101,8 +101,9 @@ def load_run(workdir: str | os.PathLike[str], seed: int = 0, where: Where = None
     Args:
         workdir: The work folder.
         seed: The run's seed.
-        where: After a sweep, the setting: columns of results.csv, such as
-            `{"train.learning_rate": 0.01}`, or "best" for the best mean validation score.
+        where: After a sweep or with several models, "best" for the best mean validation score.
+            Or columns of results.csv, such as `{"model": "gcn", "train.learning_rate": 0.01}`,
+            for the best of the runs that have those values.
 
     >>> import contextlib, io, tempfile
     >>> from lidjax import cli, training

@@ -18,17 +18,20 @@ from lidjax.runs.store.manifest import FILE_FIELDS, is_file
 _ROWS_HASHED_AT_ONCE = 2**14
 
 
-def job_id(base: Config, setting: Config, seed: int, files: list[str]) -> str:
+def job_id(base: Config, setting: Config, seed: int, files: list[str], is_first: bool) -> str:
     """A training job's id. Stored results are found by it, so its formula must never change.
 
     Args:
-        base: The config's fields.
+        base: The config of the job's model.
         setting: The values of the swept fields. Only those that differ from `base` count.
         seed: The run's seed.
         files: From `file_hashes`.
+        is_first: Whether the model is the folder's first. Only the others' names count, so that
+            adding one to a folder changes no id.
     """
     changed = sorted((name, value) for name, value in setting.items() if value != base[name])
-    return content_hash(changed, seed, files)
+    added_model = () if is_first else (base["model.name"],)
+    return content_hash(changed, seed, files, *added_model)
 
 
 def file_hashes(fields: Config) -> list[str]:
@@ -76,10 +79,14 @@ def _edge_hashes(dataset: Dataset, by_id: Int[np.ndarray, "nodes"]) -> dict[str,
     arrows = senders * len(rank) + receivers
     weights = np.ones(len(arrows), "f") if dataset.edge_weights is None else dataset.edge_weights
     order = np.lexsort((weights, arrows))
-    return {
+    hashes = {
         "edges": content_hash(np.unique(pairs[senders != receivers])),
         "edges' directions or weights": content_hash(arrows[order], weights[order]),
     }
+    if (features := dataset.edge_features) is not None:
+        order = np.lexsort((*features.T, arrows))
+        hashes["edges' features"] = content_hash(features[order])
+    return hashes
 
 
 def _feature_hash(dataset: Dataset, by_id: Int[np.ndarray, "nodes"]) -> str:

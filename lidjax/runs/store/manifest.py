@@ -1,5 +1,6 @@
 """A work folder's `config.json`, which keeps the results of two configs from being mixed."""
 
+import itertools
 import os
 import platform
 from collections.abc import Collection, Sequence
@@ -20,6 +21,7 @@ from lidjax.runs.config.configuration import (
     load_config,
     section_of,
 )
+from lidjax.runs.config.model_lists import by_model
 from lidjax.runs.jobs import Job
 from lidjax.runs.store import migrations
 from lidjax.runs.store.workfolder import WorkFolder, read_record, write_manifest
@@ -47,10 +49,11 @@ def claim(folder: WorkFolder, config: Config, jobs: Sequence[Job], confirmed: Co
             stored["config"] |= confirmed
             _refuse_changes(folder, stored, config, jobs)
             was_left_at_default = defaults_of_manifest(stored)
+        defaults = map(left_at_default, by_model(config).values())
         write_manifest(
             folder,
             config=config,
-            left_at_default=sorted({*left_at_default(config), *was_left_at_default}),
+            left_at_default=sorted(set(was_left_at_default).union(*defaults)),
             environments=_merged(stored.get("environments", []), [_environment()]),
             launched_from=_merged(_launch_folders(folder), stored.get("launched_from", [])),
             jobs=[job.id for job in jobs],
@@ -59,7 +62,7 @@ def claim(folder: WorkFolder, config: Config, jobs: Sequence[Job], confirmed: Co
 
 
 def left_at_default(config: Config) -> set[str]:
-    """The training fields that have today's default."""
+    """The training fields of one model's config that have today's default."""
     if "model.name" not in config:
         return set()
     is_plain = config["experiment"] == "train"
@@ -101,10 +104,16 @@ def is_file(source: str) -> bool:
     return os.path.isfile(expand_home(source))  # noqa: PTH113
 
 
+def split_files(config: Config) -> list[str]:
+    """The paths in `data.split_files`."""
+    names = config.get("data.split_files", "").split(",")
+    return [name.strip() for name in names if name.strip()]
+
+
 def _refuse_overwriting(folder: WorkFolder, config: Config) -> None:
     outputs = [folder.manifest, folder.table, folder.report, *folder.path.glob("figures/*")]
     inputs = [value for name, value in config.items() if section_of(name) == "data" and value]
-    refuse_overwriting_inputs(outputs, inputs, "--workdir")
+    refuse_overwriting_inputs(outputs, [*inputs, *split_files(config)], "--workdir")
     # A launch beside this one writes its manifest first, so that is looked for last.
     taken = [path for path in outputs[1:] if path.exists()]
     if folder.manifest.exists():
@@ -119,20 +128,31 @@ def _refuse_overwriting(folder: WorkFolder, config: Config) -> None:
 def _refuse_changes(
     folder: WorkFolder, stored: Config, config: Config, jobs: Sequence[Job]
 ) -> None:
-    old_config, binding = with_new_fields(stored["config"], config), binding_fields(config)
-    dropped_fields = binding_fields(old_config).keys() - config.keys()
-    is_same_config = not dropped_fields and binding.items() <= old_config.items()
+    old_configs, configs = by_model(stored["config"]), by_model(config)
+    pairs = [
+        (with_new_fields(old_config, own), own)
+        for old_config, own in zip(old_configs.values(), configs.values(), strict=False)
+    ]
+    keeps_all_models = list(old_configs) == list(configs)[: len(old_configs)]
+    is_same_config = keeps_all_models and all(itertools.starmap(_agrees, pairs))
     keeps_all_jobs = set(stored["jobs"]) <= {job.id for job in jobs}
     fingerprints = stored.get("fingerprints", {})
     is_same_data = all(fingerprints.get(job.id) in (None, job.fingerprint) for job in jobs)
     if is_same_config and keeps_all_jobs and is_same_data:
         return
 
-    differences = [
-        f"  {name}: {old_config.get(name, 'not set')} there, {config.get(name, 'not set')} here"
-        for name in sorted(without_run_section({**old_config, **config}))
-        if old_config.get(name) != config.get(name)
-    ]
+    if not keeps_all_models and stored["config"]["experiment"] == config["experiment"] == "train":
+        raise InputError(
+            f"{folder.path} holds the results of another config, with model.name "
+            f"{','.join(old_configs)}. To add a model, list them all, as in --config "
+            f"train:{','.join(old_configs | configs)}. Or choose another --workdir."
+        )
+    differences = dict.fromkeys(
+        f"  {name}: {old.get(name, 'not set')} there, {new.get(name, 'not set')} here"
+        for old, new in pairs
+        for name in sorted(without_run_section({**old, **new}))
+        if old.get(name) != new.get(name)
+    )
     # Changed files give the jobs other ids, so the fingerprints are compared as a whole too.
     has_other_data = fingerprints and not {*fingerprints.values()} & {j.fingerprint for j in jobs}
     if is_same_config and (has_other_data or not is_same_data or not differences):
@@ -144,8 +164,14 @@ def _refuse_changes(
     raise InputError(
         f"{folder.path} holds the results of another config:\n"
         + "\n".join(differences)
-        + "\nChoose another --workdir. More seeds, more trials or a wider grid may share one."
+        + "\nChoose another --workdir. More seeds, trials, models or swept values may share one."
     )
+
+
+def _agrees(stored: Config, config: Config) -> bool:
+    """Whether two configs of one model are the same in all that changes a job's result."""
+    dropped_fields = binding_fields(stored).keys() - config.keys()
+    return not dropped_fields and binding_fields(config).items() <= stored.items()
 
 
 def with_new_fields(stored: Config, config: Config) -> dict[str, Any]:

@@ -5,12 +5,13 @@ command that started a folder still resumes it after a default has changed.
 """
 
 import contextlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from lidjax.data.cache import content_hash
 from lidjax.errors import InputError
 from lidjax.runs.config.configuration import Config, expand_home
+from lidjax.runs.config.model_lists import by_model, joined, overrides_by_model
 from lidjax.runs.store import manifest
 from lidjax.runs.store.workfolder import WorkFolder, read_record
 
@@ -18,7 +19,7 @@ _DEFAULT_PARENT = Path("runs")
 
 
 def config_and_workdir(
-    config: Config, typed: Collection[str], workdir: Path | None, tell: Callable[[str], None]
+    config: Config, typed: Mapping[str, str], workdir: Path | None, tell: Callable[[str], None]
 ) -> tuple[Config, Path]:
     """The config to run, and where.
 
@@ -28,19 +29,33 @@ def config_and_workdir(
         workdir: The folder that the command line gave, if any.
         tell: Gets a note if any default is replaced.
     """
-    open_fields = manifest.left_at_default(config) - set(typed)
+    configs, typed_by_model = by_model(config), overrides_by_model(config, typed)
+    open_fields = {
+        model: manifest.left_at_default(own) - typed_by_model[model].keys()
+        for model, own in configs.items()
+    }
     workdir = expand_home(workdir or _default_workdir(config, open_fields))
     path = WorkFolder(workdir).manifest
     if not manifest.is_file(str(path)):
         return config, workdir
-    kept = _stored_values(read_record(path)["config"], config, open_fields)
-    if kept:
-        listed = ", ".join(f"{name}={value}" for name, value in kept.items())
-        tell(f"note: {workdir} keeps its stored {listed}. A new --workdir gets today's defaults.")
-    return {**config, **kept}, workdir
+
+    # The folder's own models come first. So its jobs keep their ids, and all get its data.
+    stored = by_model(read_record(path)["config"])
+    resumed = {}
+    for model in filter(configs.__contains__, stored):
+        kept = _stored_values(stored[model], configs[model], open_fields[model])
+        resumed[model] = {**configs[model], **kept}
+        if kept:
+            listed = ", ".join(f"{name}={value}" for name, value in kept.items())
+            listed += f" for {model}" if len(configs) > 1 else ""
+            tell(
+                f"note: {workdir} keeps its stored {listed}. A new --workdir gets today's defaults."
+            )
+    added = [own for model, own in configs.items() if model not in resumed]
+    return joined([*resumed.values(), *added]), workdir
 
 
-def _default_workdir(config: Config, open_fields: set[str]) -> Path:
+def _default_workdir(config: Config, open_fields: Mapping[str, set[str]]) -> Path:
     """The same folder for the same command, so that repeating it resumes it."""
     fields = manifest.without_run_section(config)
     workdir = _DEFAULT_PARENT / f"{config['experiment']}-{content_hash(sorted(fields.items()))[:8]}"
@@ -49,18 +64,30 @@ def _default_workdir(config: Config, open_fields: set[str]) -> Path:
     # With other fields or other defaults, an earlier release gave the same command another name.
     for other in sorted(_DEFAULT_PARENT.glob(f"{config['experiment']}-{'[0-9a-f]' * 8}")):
         with contextlib.suppress(InputError, OSError):
-            record = read_record(WorkFolder(other).manifest)
-            stored = manifest.with_new_fields(record["config"], config)
-            kept = _stored_values(stored, config, open_fields)
-            is_same = manifest.without_run_section(stored) == fields | kept
-            if is_same and kept.keys() <= set(manifest.defaults_of_manifest(record)):
+            if _is_of_same_command(read_record(WorkFolder(other).manifest), config, open_fields):
                 return other
     return workdir
 
 
+def _is_of_same_command(
+    record: Config, config: Config, open_fields: Mapping[str, set[str]]
+) -> bool:
+    """Whether a manifest differs from the config only in fields that both left at a default."""
+    stored_configs, configs = by_model(record["config"]), by_model(config)
+    if stored_configs.keys() != configs.keys():
+        return False
+    for model, own in configs.items():
+        stored = manifest.with_new_fields(stored_configs[model], own)
+        kept = _stored_values(stored, own, open_fields[model])
+        is_same = manifest.without_run_section(stored) == manifest.without_run_section(own) | kept
+        if not is_same or not kept.keys() <= set(manifest.defaults_of_manifest(record)):
+            return False
+    return True
+
+
 def _stored_values(stored: Config, config: Config, open_fields: set[str]) -> dict[str, object]:
-    """Those that differ from the config's. A folder of another model or experiment gives none."""
-    if any(stored.get(name) != config.get(name) for name in ("experiment", "model.name")):
+    """Those of one model that differ from the config's. Another experiment gives none."""
+    if stored.get("experiment") != config.get("experiment"):
         return {}
     stored = manifest.with_new_fields(stored, config)
     return {

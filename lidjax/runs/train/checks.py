@@ -24,6 +24,7 @@ from lidjax.runs.train import tensorboard
 from lidjax.runs.train.group import Program
 from lidjax.trainer.batches import evaluate
 from lidjax.trainer.checks import check_model, checked_split
+from lidjax.trainer.inside import empty_recording
 from lidjax.trainer.settings import Settings, check_settings
 from lidjax.trainer.step import init, step
 from lidjax.trainer.task import Task
@@ -77,7 +78,8 @@ def check_run(program: Program, task: Task, split: Split, fields: Config) -> Non
         state = init(model, task, split, jax.random.key(0), optimizer=optimizer)
         if has_own_code:  # Tracing a step takes time, so built-in code is spared it.
             step(model, state, task, split, settings, optimizer=optimizer, loss=program.loss)
-        return state, evaluate(model, state.variables, task, split, settings)
+        recording = empty_recording(model, state, task, split, settings)
+        return state, recording, evaluate(model, state.variables, task, split, settings)
 
     explanation: Any = contextlib.nullcontext()
     if has_own_code:

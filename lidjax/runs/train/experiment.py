@@ -1,4 +1,4 @@
-"""The experiment "train": one method over seeds and swept settings. A job is one run."""
+"""The experiment "train": methods over seeds and swept settings. A job is one run."""
 
 import contextlib
 import dataclasses
@@ -17,6 +17,7 @@ from lidjax.report.document import Page
 from lidjax.report.training import training_sections
 from lidjax.runs.config import sweep
 from lidjax.runs.config.configuration import Config, section, section_of
+from lidjax.runs.config.model_lists import by_model
 from lidjax.runs.jobs import Context, Job, Row
 from lidjax.runs.store import checkpoints
 from lidjax.runs.store.fingerprints import code_hash, file_hashes, job_id
@@ -35,32 +36,17 @@ _NEVER_SWEPT = ("model.name", "data.task")  # They decide which fields and which
 
 
 def groups(config: Config) -> list[list[Job]]:
-    """The config's runs, in groups of one size that share a compiled program."""
-    checks.check_config(config)
-    loader = Loader()
-    base = {name: value for name, value in config.items() if section_of(name) in _SECTIONS_OF_A_RUN}
-    sweepable = {name: value for name, value in base.items() if name not in _NEVER_SWEPT}
-    traced = _traced_fields(config)
-
-    # Settings are keyed by their values, since two random draws may be equal.
-    by_shape: dict[tuple, dict[tuple, Config]] = {}
-    for setting in sweep.settings(config, sweepable):
-        checks.check_rates(base | setting)
-        choosing_score(base | setting)
-        shape = tuple(item for item in setting.items() if item[0] not in traced)
-        by_shape.setdefault(shape, {})[tuple(setting.items())] = setting
-
-    seeds = range(config["first_seed"], config["first_seed"] + config["seeds"])
-    all_groups = []
-    for shape, settings in by_shape.items():
-        jobs = _jobs_of_one_shape(loader, base, dict(shape), list(settings.values()), seeds)
-        size = even_share(len(jobs), config["run.group_size"] or blocks().runs)
-        all_groups += [jobs[start : start + size] for start in range(0, len(jobs), size)]
-    return all_groups
+    """The config's runs, model by model, in groups of one size that share a compiled program."""
+    configs, loader = list(by_model(config).values()), Loader()
+    for own in configs:
+        checks.check_config(own)
+    choosing_score(config)
+    return [group for own in configs for group in _groups_of_model(own, loader, own is configs[0])]
 
 
 def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]]:
     """Trains one group, and stores its parameters and inputs."""
+    config = by_model(config)[jobs[0].spec["model.name"]]
     traced = _traced_fields(config)
     # With the config's own values in place of the traced ones, all groups share one program.
     fields = {**jobs[0].spec, **{name: config[name] for name in traced}}
@@ -90,11 +76,12 @@ def run(config: Config, jobs: Sequence[Job], context: Context) -> list[list[Row]
 
 
 def report(config: Config, rows: Sequence[Row]) -> Page:
-    weights = [row.get("train.rlid_weight", config["train.rlid_weight"]) for row in rows]
+    configs = by_model(config)
+    weights = [{**configs[row["model"]], **row}["train.rlid_weight"] for row in rows]
     sections = training_sections(
         rows, swept=sweep.swept_fields(config), score=choosing_score(config), penalized=any(weights)
     )
-    return Page(f"Training {config['model.name']}", sections)
+    return Page(f"Training {', '.join(configs)}", sections)
 
 
 def describe_inputs(jobs: Sequence[Job]) -> list[str]:
@@ -137,14 +124,44 @@ def fit_jobs(
 
 
 def choosing_score(config: Config) -> str:
-    """The score by which a config's epochs and settings are chosen."""
+    """The score by which a config's epochs, settings and models are chosen."""
     kind = config.get("data.task", "classification")
     check_choice("data.task", kind, [name for name in KINDS if KINDS[name].scores])
-    return str(KINDS[kind].choosing_score(config["train.score"]))
+    scores = {str(KINDS[kind].choosing_score(c["train.score"])) for c in by_model(config).values()}
+    if len(scores) > 1:
+        raise InputError("The models must be compared by one score. Set train.score for them all.")
+    return scores.pop()
+
+
+def _groups_of_model(config: Config, loader: Loader, is_first: bool) -> list[list[Job]]:
+    base = {name: value for name, value in config.items() if section_of(name) in _SECTIONS_OF_A_RUN}
+    sweepable = {name: value for name, value in base.items() if name not in _NEVER_SWEPT}
+    traced = _traced_fields(config)
+
+    # Settings are keyed by their values, since two random draws may be equal.
+    by_shape: dict[tuple, dict[tuple, Config]] = {}
+    for setting in sweep.settings(config, sweepable):
+        checks.check_rates(base | setting)
+        choosing_score(base | setting)
+        shape = tuple(item for item in setting.items() if item[0] not in traced)
+        by_shape.setdefault(shape, {})[tuple(setting.items())] = setting
+
+    seeds = range(config["first_seed"], config["first_seed"] + config["seeds"])
+    all_groups = []
+    for shape, settings in by_shape.items():
+        jobs = _jobs_of_one_shape(loader, base, dict(shape), [*settings.values()], seeds, is_first)
+        size = even_share(len(jobs), config["run.group_size"] or blocks().runs)
+        all_groups += [jobs[start : start + size] for start in range(0, len(jobs), size)]
+    return all_groups
 
 
 def _jobs_of_one_shape(
-    loader: Loader, base: Config, shape: Config, settings: Sequence[Config], seeds: range
+    loader: Loader,
+    base: Config,
+    shape: Config,
+    settings: Sequence[Config],
+    seeds: range,
+    is_first: bool,
 ) -> list[Job]:
     fields = {**base, **shape}
     made = loader.recipe(fields)
@@ -155,7 +172,7 @@ def _jobs_of_one_shape(
     names = {"dataset": made.dataset.name, "model": base["model.name"]}
     return [
         Job(
-            id=job_id(base, setting, seed, files),
+            id=job_id(base, setting, seed, files, is_first),
             spec={**base, **setting, "seed": seed},
             columns={**names, "seed": seed, **setting},
             fingerprint=fingerprint,
@@ -210,6 +227,8 @@ def _row(results: Result, index: int, fields: Config) -> Row:
         row[f"val_{score}"] = _json_number(result.val[score])
         row[f"test_{score}"] = _json_number(result.test[score])
     curves = {name: curve[: result.epochs] for name, curve in result.curves.items()}
+    if result.inside:
+        row["inside"] = _measurements_taken(result.inside)
     cause = likely_cause(result, kind, settings, section(fields, "model"), fields["data.scaling"])
     return row | {
         "best_epoch": int(result.best_epoch),
@@ -221,6 +240,17 @@ def _row(results: Result, index: int, fields: Config) -> Row:
         "at_cap": bool(result.at_cap),
         "curves": {name: list(map(_json_number, curve)) for name, curve in curves.items()},
     }
+
+
+def _measurements_taken(inside: dict[str, np.ndarray]) -> dict[str, list[Any]]:
+    """`Result.inside` as plain values, up to where the run stopped."""
+    is_taken = inside["epochs"] > 0
+    by_layer = {
+        name: [list(map(_json_number, layers)) for layers in values[is_taken]]
+        for name, values in inside.items()
+        if name != "epochs"
+    }
+    return {"epochs": inside["epochs"][is_taken].tolist(), **by_layer}
 
 
 def _json_number(value: np.floating) -> float | None:

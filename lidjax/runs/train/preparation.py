@@ -34,8 +34,8 @@ class Preparation:
 
 def prepare_inputs(
     dataset: Dataset, scaling: str, derived: Derived, known: Preparation
-) -> tuple[Features, dict[str, np.ndarray], Preparation]:
-    """The features, the model's other inputs by keyword, and how both were prepared.
+) -> tuple[Features, np.ndarray | None, dict[str, np.ndarray], Preparation]:
+    """The features, those of the edges, the model's other inputs by keyword, and their making.
 
     Args:
         dataset: Without features, it gets statistics of its degrees in their place.
@@ -68,13 +68,16 @@ def prepare_inputs(
         x = standardize("features", dataset.features)
     else:
         x = transforms.SCALINGS[scaling](dataset.features)  # These treat each row by itself.
+    edge_features = dataset.edge_features
+    if edge_features is not None and len(edge_features) and scaling in ("auto", "standard"):
+        edge_features = standardize("edge_features", edge_features)
     inputs = {keyword: embed(embedding) for keyword, embedding in derived.inputs.items()}
 
     model_fields = dict(known.model_fields)
     for name, measure in derived.fields.items():
         if name not in model_fields:
             model_fields[name] = float(measure(dataset.graph, x))
-    return x, inputs, Preparation(scales, embeddings, model_fields)
+    return x, edge_features, inputs, Preparation(scales, embeddings, model_fields)
 
 
 def _column_scale(x: Float[np.ndarray, "nodes columns"]) -> ColumnScale:

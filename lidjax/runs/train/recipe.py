@@ -17,6 +17,7 @@ from lidjax.errors import InputError, check_choice
 from lidjax.models.base import needs_of
 from lidjax.models.methods import find_method
 from lidjax.runs.config.configuration import Config
+from lidjax.runs.train import edge_features
 from lidjax.runs.train.preparation import Preparation, prepare_inputs
 from lidjax.trainer.task import Task, make_task
 
@@ -28,7 +29,7 @@ class Recipe:
     """All that training needs but a split and a key.
 
     Attributes:
-        dataset: The data as it was read.
+        dataset: The data as it was read, less any edge features that the model cannot use.
         model: The flax module.
         task: The data as the model gets it.
         note: What must be said with every result.
@@ -50,6 +51,11 @@ def model_fields(method: str) -> dict[str, Any]:
 def reading_options(data: Config) -> dict[str, Any]:
     """Those of a config's `data` fields that tell `load` how to read the files."""
     return {option.name: data[option.name] for option in OPTIONS if data.get(option.name)}
+
+
+def without_split_files(data: Config) -> dict[str, Any]:
+    """The `data` fields for a trained run, which keeps its split and needs no such files."""
+    return {**data, "split_files": "", "split_column": ""} if data.get("split_files") else {**data}
 
 
 def load_dataset(data: Config, **options: Any) -> Dataset:
@@ -85,14 +91,17 @@ def build(
     if dataset.graph is None and (needs.graph or derived.features or derived.inputs):
         raise InputError(f"{name} needs edges. Give them as data.source, or use mlp or logistic.")
 
-    x, inputs, preparation = prepare_inputs(
+    dataset, edge_notes = edge_features.for_model(dataset, name, needs)
+    x, edge_values, inputs, preparation = prepare_inputs(
         dataset, data["scaling"], derived, known or Preparation()
     )
     graph = _weighted_graph(dataset) if needs.weighted else dataset.graph
+    if graph is not None and edge_values is not None:
+        graph = graph._replace(edges=edge_values)
     scaling = "auto" if data["scaling"] == "auto" and derived.features is None else "none"
     task = make_task(graph, x, dataset.labels, kind=_task_kind(data), scaling=scaling, **inputs)
 
-    notes = list(dataset.notes)
+    notes = [*dataset.notes, *edge_notes]
     if dataset.features is None and needs.features and derived.features is None:
         notes.append(f"{dataset.name} has no features, so this ran on structural features.")
     if dataset.edge_weights is not None and "weighted" in fields and not needs.weighted:
@@ -111,7 +120,12 @@ def split_for(dataset: Dataset, data: Config, seed: int) -> Split:
     """The split that this seed trains on."""
     check_choice("data.split", data["split"], _SPLITS)
     labels: Any = dataset.labels
-    if data["split"] == "random" and not data.get("split_column"):
+    given = [name for name in ("split_column", "split_files") if data.get(name)]
+    if given and data["split"] not in ("random", "own"):
+        raise InputError(
+            f"Both data.{given[0]} and data.split={data['split']} give a split. Leave one out."
+        )
+    if data["split"] == "random" and not given:
         return random_split(labels, seed, train=data["train"], val=data["val"], test=data["test"])
     if data["split"] == "per_class":
         return per_class_split(
@@ -122,7 +136,7 @@ def split_for(dataset: Dataset, data: Config, seed: int) -> Split:
     if not dataset.splits:
         raise InputError(
             f"{dataset.name} has no splits of its own here. Name a column of train, val and test "
-            "in data.split_column, or use data.split=random."
+            "in data.split_column or files of ids in data.split_files, or use data.split=random."
         )
     return dataset.splits[seed % len(dataset.splits)]
 

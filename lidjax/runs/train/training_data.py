@@ -19,6 +19,7 @@ from lidjax.errors import InputError
 from lidjax.runs.config.configuration import section
 from lidjax.runs.store.fingerprints import dataset_hashes
 from lidjax.runs.store.workfolder import WorkFolder, read_inputs, write_inputs
+from lidjax.runs.train import edge_features
 from lidjax.runs.train.preparation import Preparation
 
 _MAX_NAMES_SHOWN = 8
@@ -34,6 +35,7 @@ class TrainingData:
         class_names: The meaning of the model's outputs.
         num_features: The number of columns, which is 0 if there were no features.
         feature_names: Empty if the source named none.
+        edge_feature_names: An item for each edge feature that the model got.
         feature_coding: The categories and medians by which the features' table was read.
         hashes: From `dataset_hashes`.
         preparation: The scaling, and what the model had computed from the data.
@@ -44,6 +46,7 @@ class TrainingData:
     class_names: tuple[str, ...]
     num_features: int
     feature_names: tuple[str, ...]
+    edge_feature_names: tuple[str, ...]
     feature_coding: Mapping[str, Any]
     hashes: Mapping[str, str]
     preparation: Preparation
@@ -58,6 +61,7 @@ def describe(dataset: Dataset, preparation: Preparation) -> TrainingData:
         class_names=dataset.class_names,
         num_features=0 if dataset.features is None else dataset.features.shape[1],
         feature_names=dataset.feature_names,
+        edge_feature_names=edge_features.column_names(dataset),
         feature_coding=dataset.feature_coding,
         hashes=dataset_hashes(dataset),
         preparation=preparation,
@@ -71,6 +75,7 @@ def write_data(folder: WorkFolder, data: TrainingData) -> str:
         "class_names": data.class_names,
         "num_features": data.num_features,
         "feature_names": data.feature_names,
+        "edge_feature_names": data.edge_feature_names,
         "feature_coding": data.feature_coding,
         "hashes": data.hashes,
         "model_fields": data.preparation.model_fields,
@@ -93,6 +98,7 @@ def read_data(folder: WorkFolder, checksum: str) -> TrainingData:
         class_names=tuple(description["class_names"]),
         num_features=description["num_features"],
         feature_names=tuple(description["feature_names"]),
+        edge_feature_names=tuple(description.get("edge_feature_names", ())),
         feature_coding=description["feature_coding"],
         hashes=description["hashes"],
         preparation=Preparation(
