@@ -14,7 +14,7 @@ from lidjax.data import formats
 from lidjax.data.arguments import as_path, read_lines
 from lidjax.data.arrays import as_host_array
 from lidjax.data.dataset import Dataset, Split
-from lidjax.data.files import about
+from lidjax.data.disk.files import about
 from lidjax.data.nodes import Ids, as_text, numbered
 from lidjax.data.options import Options
 from lidjax.data.part import Request, counted, listed

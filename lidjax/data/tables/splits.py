@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from jaxtyping import Bool
 
 from lidjax.data.dataset import Split
-from lidjax.data.files import about
+from lidjax.data.disk.files import about
 from lidjax.data.labels import PLACEHOLDERS
 from lidjax.data.nodes import Ids
 from lidjax.data.part import Part, Request

@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from lidjax.data.cache import content_hash
+from lidjax.data.disk.cache import content_hash
 from lidjax.errors import InputError
 from lidjax.runs.config.configuration import Config, expand_home
 from lidjax.runs.config.model_lists import by_model, joined, overrides_by_model
