@@ -29,6 +29,7 @@ def has_collapsed(
     logits: Logits,
     labels: Any,
     split: Split,
+    val_scores: Mapping[str, Scalar],
     last_training_score: Scalar | None,
 ) -> Bool[Array, ""]:
     """Whether a model barely beats a constant at its best epoch, or has lost its lead by its last.
@@ -39,6 +40,7 @@ def has_collapsed(
         logits: Those of the best epoch.
         labels: Only the training and validation labels are read.
         split: The run's split.
+        val_scores: The scores of these logits on the validation nodes.
         last_training_score: That score at the last epoch, if it has a curve.
     """
     if name is None or kind.constant_logits is None:
@@ -52,12 +54,12 @@ def has_collapsed(
         baseline = score(constant, labels, mask)
         return jnp.where(baseline == perfect, 1, (value - baseline) / (perfect - baseline))
 
-    best_gain = gain(score(logits, labels, split.val), split.val)
+    best_gain = gain(val_scores[name], split.val)
     collapsed = best_gain < _MIN_GAIN
     if "roc_auc" in kind.scores:
         # Where one class dominates, a model can rank the nodes well and still name no other.
         beyond_chance = jnp.maximum(0.1, 1.5 / jnp.sqrt(jnp.sum(split.val)))
-        collapsed &= ~(kind.scores["roc_auc"](logits, labels, split.val) > 0.5 + beyond_chance)
+        collapsed &= ~(val_scores["roc_auc"] > 0.5 + beyond_chance)
     if last_training_score is not None:
         has_faded = gain(last_training_score, split.train) < jnp.minimum(_MIN_GAIN, best_gain / 2)
         collapsed |= has_faded & (best_gain >= _MIN_GAIN)

@@ -35,7 +35,7 @@ Recording = dict[str, Shaped[Array, "times ..."]]  # As `Result.inside`.
 
 _K = 4
 _SLID_SAMPLE_SIZE = 512
-_SAMPLE_SIZE = 256  # Of the nodes that training measures.
+_SAMPLE_SIZE = 128  # Of the nodes that training measures. With more, their search would dominate.
 _RECORDED = ("rlid", "rank", "energy")
 
 

@@ -15,6 +15,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lidjax.data.dataset import Split
 from lidjax.kernels.backend import loop_instead_of_vmap_on_cpu
+from lidjax.models.output import Hidden
 from lidjax.trainer.batches import evaluate
 from lidjax.trainer.checks import check_model, checked_split, warn_of_unused_edge_features
 from lidjax.trainer.collapse import has_collapsed
@@ -200,7 +201,15 @@ def advance(
 def finish(
     model: nn.Module, task: Task, split: Split, progress: Progress, settings: Settings
 ) -> Result:
-    """Scores the best epoch. This is the only place where test labels are read."""
+    """Scores the best epoch, and measures its RLID."""
+    result, representation = scored(model, task, split, progress, settings)
+    return dataclasses.replace(result, rlid=final_rlid(representation, progress.state.key))
+
+
+def scored(
+    model: nn.Module, task: Task, split: Split, progress: Progress, settings: Settings
+) -> tuple[Result, Hidden]:
+    """The result without its RLID, and the rows for that. Only here are test labels read."""
     kind = KINDS[task.kind]
     output = evaluate(model, progress.best_variables, task, split, settings)
     labels = centered_labels(task, progress.best_variables)
@@ -212,23 +221,26 @@ def finish(
             for name, score in kind.scores.items()
         }
 
+    scores = jax.lax.map(scores_on, jnp.stack([split.val, split.test]))  # So they compile once.
+    val, test = ({name: both[part] for name, both in scores.items()} for part in range(2))
     judged_by = kind.choosing_score(settings.score)
     curve = progress.curves.get(f"train_{judged_by}")
     last_score = None if curve is None else curve[progress.state.epoch - 1]
     has_parameters = bool(jax.tree.leaves(progress.best_variables["params"]))
-    return Result(
+    result = Result(
         variables=progress.best_variables,
         best_epoch=progress.best_epoch,
         epochs=progress.state.epoch,
-        val=scores_on(split.val),
-        test=scores_on(split.test),
-        rlid=final_rlid(output.representation, progress.state.key),
+        val=val,
+        test=test,
+        rlid=jnp.float32(jnp.nan),
         curves=progress.curves,
         diverged=progress.diverged,
-        collapsed=has_collapsed(kind, judged_by, output.logits, labels, split, last_score),
+        collapsed=has_collapsed(kind, judged_by, output.logits, labels, split, val, last_score),
         at_cap=(progress.best_epoch == settings.epochs) & has_parameters,
         inside=progress.inside,
     )
+    return result, output.representation
 
 
 def _after_epoch(

@@ -4,10 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import knn
-from lidjax.measures.lid import estimate_lid
+from lidjax.measures.lid import estimate_lid, lid_from_distances
 from lidjax.measures.sampling import draw_nodes
 from lidjax.models.output import Hidden
 from lidjax.trainer.penalty import in_any_run
@@ -23,8 +24,12 @@ _SAMPLE_SIZE = 4096
 
 
 def final_rlid(h: Hidden, key: PRNGKeyArray) -> Scalar:
+    """Outside `jit`, this searches on the host."""
+    if len(h) < _K + 2 or not (is_traced(h) or np.isfinite(h).all()):
+        return jnp.float32(jnp.nan)
     sample_size = _SAMPLE_SIZE if len(h) > _MAX_EXACT_NODES else 0
-    return _measure(h, sample_size, key)["rlid"]
+    distances = _distances(h, sample_size, key)
+    return jnp.float32(lid_from_distances(distances, aggregate="harmonic").value)
 
 
 def recorded_rlids(h: Hidden, state: State, settings: Settings) -> dict[str, Scalar]:
@@ -49,13 +54,17 @@ def _measure(h: Hidden, sample_size: int, key: PRNGKeyArray) -> dict[str, Scalar
     """RLID in both conventions, from all nodes if `sample_size` is 0."""
     if len(h) < _K + 2:
         return _not_measured()
-    nodes = fixed_sample(key, len(h), sample_size)
-    queries = None if nodes is None else h[nodes]
-    distances = knn(h, _K + 1, queries=queries, skip_copies=True).distances
+    distances = _distances(h, sample_size, key)
     return {
         "rlid": jnp.float32(estimate_lid(distances, "harmonic", "equation").value),
         "rlid_published": jnp.float32(estimate_lid(distances[:, :-1], "mean", "published").value),
     }
+
+
+def _distances(h: Hidden, sample_size: int, key: PRNGKeyArray) -> Float[Array, "sample k+1"]:
+    nodes = fixed_sample(key, len(h), sample_size)
+    queries = None if nodes is None else h[nodes]
+    return knn(h, _K + 1, queries=queries, skip_copies=True).distances
 
 
 def _not_measured() -> dict[str, Scalar]:

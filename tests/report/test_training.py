@@ -201,8 +201,10 @@ def test_layers_are_drawn_up_to_the_last_epoch_that_half_of_the_runs_reached():
         inside = {"epochs": [1, 5, 10][: len(by_epoch)], "rank": by_epoch, "rlid": blank}
         return run(1, 0.5, curves={"loss": [1.0]}, inside=inside | {"energy": blank})
 
-    rows = [recorded([9, 8]), recorded([9, 6], [7, 2]), recorded([6, 4], [5, 4], [1, 1])]
-    _, by_layer, by_epoch, both = sections_of(*rows)["Inside the models on d"]
-    np.testing.assert_allclose(drawn(by_layer).lines[0].get_xydata(), [[1, 6], [2, 3]])
-    np.testing.assert_allclose(drawn(by_epoch).lines[0].get_xydata(), [[1, 6], [5, 3]])
-    np.testing.assert_allclose([line.get_ydata() for line in drawn(both).lines], [[8, 6], [6, 3]])
+    rows = [recorded([9, 8]), recorded([9, 6], [7, 1.2]), recorded([6, 4], [5, 1], [1, 1])]
+    _, caution, by_layer, by_epoch = sections_of(*rows)["Inside the models on d"]
+    assert "below 1.5 in 1 of 2 hidden layers" in caution.text
+    first, last = (line.get_ydata() for line in drawn(by_layer).lines)
+    np.testing.assert_allclose([first, last], [[8, 6], [6, 1.1]])
+    of_layers = [line.get_xydata() for line in drawn(by_epoch).lines]
+    np.testing.assert_allclose(of_layers, [[[1, 8], [5, 6]], [[1, 6], [5, 1.1]]])

@@ -62,7 +62,7 @@ def test_a_model_learns_from_edge_features_alone_and_predicts_on_new_edges(
     run = training.load_run("runs/a", where={"model": name})
     found = run.predict(lidjax.load("new.csv", features="ones.csv", edge_features="toll,km"))
     np.testing.assert_allclose(found.logits[:2], run.predict().logits[:1].repeat(2, 0), atol=1e-4)
-    with pytest.raises(InputError, match="'km', 'toll', but .* has no edge features"):
+    with pytest.raises(InputError, match=r"'km', 'toll', but .* has no edge features"):
         run.predict(lidjax.load("new.csv", features="ones.csv"))
 
     write_pairs(project, "plain.csv", range(60), columns=())

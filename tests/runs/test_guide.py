@@ -56,4 +56,4 @@ def test_the_study_leads_from_four_files_to_a_ranking_and_the_best_models_predic
         < share_correct("predictions.csv", range(300))
     )
     assert "Inside the models" in Path("runs/study/report.html").read_text("utf-8")
-    assert Path("runs/study/figures/inside-energy-by-layer-edges.csv.png").exists()
+    assert Path("runs/study/figures/inside-energy-by-epoch-edges.csv.png").exists()

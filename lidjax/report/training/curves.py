@@ -120,18 +120,21 @@ def _draw(plot: _Plot, settings: Sequence[tuple[str, SeedCurves]], axes: "Axes")
             label = None  # One entry in the legend for each setting.
     axes.set(xlabel="Epoch", ylabel=plot.axis_label)
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-    _add_legend(plot, settings, axes)
+    add_legend(axes, [name for name, _ in settings], _explanation(plot, settings))
 
 
-def _add_legend(plot: _Plot, settings: Sequence[tuple[str, SeedCurves]], axes: "Axes") -> None:
-    """Below the axes. It explains the lines and bands, since a figure's file has no caption."""
+def _explanation(plot: _Plot, settings: Sequence[tuple[str, SeedCurves]]) -> list[str]:
     explanation = []
     if len(plot.curves) > 1:
         explanation.append("Solid: validation nodes. Dashed: training nodes.")
     if any(len(seeds) > 1 for _, seeds in settings):
         explanation.append("Line: mean over seeds. Band: lowest to highest seed.")
-    longest_label = max(len(name) for name, _ in settings)
-    columns = 2 if longest_label <= _MAX_LABEL_IN_TWO_COLUMNS else 1
+    return explanation
+
+
+def add_legend(axes: "Axes", labels: Sequence[str], explanation: Sequence[str]) -> None:
+    """Below the axes. It explains the lines and bands, since a figure's file has no caption."""
+    columns = 2 if max(map(len, labels)) <= _MAX_LABEL_IN_TWO_COLUMNS else 1
 
     figure = axes.get_figure(root=True)
     assert figure is not None
@@ -139,5 +142,5 @@ def _add_legend(plot: _Plot, settings: Sequence[tuple[str, SeedCurves]], axes: "
         loc="outside lower center", ncols=columns, title="\n".join(explanation), title_fontsize=8
     )
     # The figure grows with its legend, so that the curves keep their room.
-    rows = len(settings) / columns + len(explanation)
+    rows = len(labels) / columns + len(explanation)
     figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * max(rows - 2, 0))

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from lidjax.report.document import Block, Figure
-from lidjax.report.figures import COLORS, legend_below, plot_label
+from lidjax.report.document import Block, Caution, Figure, counted
+from lidjax.report.figures import COLORS, plot_label
+from lidjax.report.training.curves import add_legend
 from lidjax.report.training.ranking import Setting
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_DRAWN_IN_FULL = 2  # Settings whose every layer is drawn by epoch.
-_MAX_LABEL_IN_TWO_COLUMNS = 22
+_RANK_OF_A_LINE = 1.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,12 +31,17 @@ class _Measure:
 
 _MEASURES = (
     _Measure(
+        "rank",
+        "Effective rank",
+        "It counts the directions that the rows fill. At 1, all lie on one line.",
+    ),
+    _Measure(
         "energy",
         "Dirichlet energy",
-        "It falls towards 0 as neighbours become alike, which in a deep model is oversmoothing.",
+        "It falls as neighbours become alike. Rows that are all the same keep a little, which "
+        "comes from the unequal degrees.",
         is_logarithmic=True,
     ),
-    _Measure("rank", "Effective rank", "At 1, all rows lie on one line, and at 0 all are zero."),
     _Measure("rlid", "RLID", "It is the local dimension, and has no value where rows coincide."),
 )
 
@@ -54,36 +60,62 @@ class _Recording:
     epochs: Int[np.ndarray, "times"]
     values: Float[np.ma.MaskedArray, "seeds times layers"]
 
+    @property
+    def num_layers(self) -> int:
+        return self.values.shape[2]
+
 
 def inside_blocks(dataset: str, settings: Sequence[tuple[str, Setting]]) -> list[Block]:
     """The figures of these labelled settings, or nothing if none recorded its layers."""
-    side_by_side, in_full = [], []
+    figures = []
     for measure in _MEASURES:
         recordings = [_recording(label, setting, measure.key) for label, setting in settings]
-        if not any(recording.values.count() for recording in recordings):
-            continue
-        name = f"inside-{measure.key}"
-        caption = f"{measure.title} of each hidden layer, at the end of training. {measure.meaning}"
-        draw = functools.partial(_draw_by_layer, measure, recordings)
-        side_by_side.append(Figure(f"{name}-by-layer-{dataset}", caption, draw))
-        caption = f"{measure.title} of the last hidden layer, as training goes on."
-        draw = functools.partial(_draw_by_epoch, measure, recordings)
-        side_by_side.append(Figure(f"{name}-by-epoch-{dataset}", caption, draw))
-
-        deepest_first = sorted(recordings, key=lambda recording: -recording.values.shape[2])
-        for recording in deepest_first[:_MOST_DRAWN_IN_FULL]:
-            if recording.values.shape[2] > 1 and recording.values.count():
-                caption = f"{measure.title} of every hidden layer of {recording.label}, by epoch."
-                draw = functools.partial(_draw_every_layer, measure, recording)
-                in_full.append(Figure(f"{name}-of-{recording.label}", caption, draw))
-    if not side_by_side:
+        if any(recording.values.count() for recording in recordings):
+            figures += _figures(measure, recordings, dataset)
+    if not figures:
         return []
     text = (
         "Each hidden layer was measured without dropout. A line is the mean over seeds, and its "
         "band runs from the lowest seed to the highest. The end of training is the last "
         "measurement that half of the runs reached, which may lie after their best epoch."
     )
-    return [text, *side_by_side, *in_full]
+    ranks = [_recording(label, setting, "rank") for label, setting in settings]
+    return [text, *map(Caution, filter(None, map(_note_on_collapse, ranks))), *figures]
+
+
+def _figures(measure: _Measure, recordings: Sequence[_Recording], dataset: str) -> list[Figure]:
+    """With one hidden layer there is nothing to draw by layer, and with one setting no rival."""
+    deep = [r for r in recordings if r.num_layers > 1 and r.values.count()]
+    name, figures = f"inside-{measure.key}", []
+    if deep:
+        caption = f"{measure.title} of each hidden layer. {measure.meaning}"
+        draw = functools.partial(_draw_by_layer, measure, recordings)
+        figures.append(Figure(f"{name}-by-layer-{dataset}", caption, draw))
+    if not deep or len(recordings) > 1:
+        caption = f"{measure.title} of the hidden layer, by epoch. {measure.meaning}"
+        if deep:
+            caption = f"{measure.title} of the last hidden layer, by epoch."
+        draw = functools.partial(_draw_by_epoch, measure, recordings)
+        figures.append(Figure(f"{name}-by-epoch-{dataset}", caption, draw))
+    for recording in sorted(deep, key=lambda r: -r.num_layers)[:_MOST_DRAWN_IN_FULL]:
+        caption = f"{measure.title} of every hidden layer of {recording.label}, by epoch."
+        draw = functools.partial(_draw_every_layer, measure, recording)
+        figures.append(Figure(f"{name}-by-epoch-{recording.label}-{dataset}", caption, draw))
+    return figures
+
+
+def _note_on_collapse(ranks: _Recording) -> str:
+    if not ranks.values.count():
+        return ""
+    is_low = (ranks.values.mean(axis=0) < _RANK_OF_A_LINE).filled(False)
+    # A layer of one column has that rank from the start.
+    if is_low[0].all() or not (num_collapsed := int(is_low[-1].sum())):
+        return ""
+    return (
+        f"At the end of training, {ranks.label} has an effective rank below {_RANK_OF_A_LINE} in "
+        f"{num_collapsed} of {counted(ranks.num_layers, 'hidden layer')}: there, all nodes lie "
+        "near one line. Too many layers do that, and so does too much of the RLID penalty."
+    )
 
 
 def _recording(label: str, setting: Setting, key: str) -> _Recording:
@@ -101,11 +133,14 @@ def _recording(label: str, setting: Setting, key: str) -> _Recording:
 def _draw_by_layer(measure: _Measure, recordings: Sequence[_Recording], axes: "Axes") -> None:
     for recording, color in zip(recordings, itertools.cycle(COLORS)):
         if recording.values.count():
-            layers = 1 + np.arange(recording.values.shape[2])
+            layers = 1 + np.arange(recording.num_layers)
+            at_first = recording.values[:, 0].mean(axis=0).filled(np.nan)
+            axes.plot(layers, at_first, ".--", color=color, linewidth=0.8, markerfacecolor="white")
             _draw_band(axes, layers, recording.values[:, -1], color, recording.label)
-    axes.set_xlim(0.5, 0.5 + max(recording.values.shape[2] for recording in recordings))
+    axes.set_xlim(0.5, 0.5 + max(recording.num_layers for recording in recordings))
     _label_axes(axes, "Hidden layer", measure)
-    _add_legend(axes, recordings)
+    explanation = ["Dashed: after the first epoch. Solid: at the end."]
+    add_legend(axes, [recording.label for recording in recordings], explanation)
 
 
 def _draw_by_epoch(measure: _Measure, recordings: Sequence[_Recording], axes: "Axes") -> None:
@@ -113,7 +148,7 @@ def _draw_by_epoch(measure: _Measure, recordings: Sequence[_Recording], axes: "A
         if recording.values.count():
             _draw_band(axes, recording.epochs, recording.values[:, :, -1], color, recording.label)
     _label_axes(axes, "Epoch", measure)
-    _add_legend(axes, recordings)
+    add_legend(axes, [recording.label for recording in recordings], [])
 
 
 def _draw_every_layer(measure: _Measure, recording: _Recording, axes: "Axes") -> None:
@@ -152,8 +187,3 @@ def _label_axes(axes: "Axes", x_label: str, measure: _Measure) -> None:
         axes.set_yscale("log")
     else:
         axes.set_ylim(bottom=0)
-
-
-def _add_legend(axes: "Axes", recordings: Sequence[_Recording]) -> None:
-    longest_label = max(len(recording.label) for recording in recordings)
-    legend_below(axes, columns=2 if longest_label <= _MAX_LABEL_IN_TWO_COLUMNS else 1)

@@ -11,11 +11,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from lidjax.errors import InputError
 from lidjax.kernels.sharding import is_leader
 from lidjax.runs.store import migrations
 from lidjax.runs.store.workfolder import FORMAT, DamagedFileError, check_format
 
 _SUBFOLDER = "state"
+_EPOCH_DIGITS = 9
 
 
 def save(path: Path, tree: Any) -> None:
@@ -63,6 +65,35 @@ def restore(path: Path, like: Any) -> Any:
     arrays = migrations.migrated_arrays(arrays, version)
     leaves = [arrays[name] for name in _named_leaves(like)]
     return jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+
+def save_progress(folder: Path, progress: Any, epoch: int) -> None:
+    """Adds a checkpoint to a group's folder, and then removes the older ones."""
+    older = _checkpoints_in(folder)
+    save(folder / f"{epoch:0{_EPOCH_DIGITS}d}", progress)
+    for checkpoint in older:
+        shutil.rmtree(checkpoint)
+
+
+def has_progress(folder: Path) -> bool:
+    return bool(_checkpoints_in(folder))
+
+
+def restore_progress(folder: Path, like: Any) -> Any:
+    """The newest checkpoint in a group's folder."""
+    newest = _checkpoints_in(folder)[-1]
+    try:
+        return restore(newest, like)
+    except (DamagedFileError, KeyError) as error:
+        raise InputError(
+            f"The checkpoint {newest} is damaged. Remove it and repeat the command, which then "
+            "trains these runs from their first epoch."
+        ) from error
+
+
+def _checkpoints_in(folder: Path) -> list[Path]:
+    """From the oldest to the newest. Each is named after its epoch."""
+    return sorted(folder.glob("[0-9]" * _EPOCH_DIGITS))
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -2,11 +2,10 @@
 
 import dataclasses
 import functools
-import shutil
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import flax.linen as nn
 import jax
@@ -15,25 +14,23 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from lidjax.data.dataset import Split
-from lidjax.errors import InputError
 from lidjax.kernels.backend import blocks
 from lidjax.kernels.sharding import every_device, from_leader, is_leader, shared_out
 from lidjax.kernels.threads import count_workers, for_each, in_parallel
 from lidjax.runs.jobs import Stopped
 from lidjax.runs.store import checkpoints
-from lidjax.runs.store.workfolder import DamagedFileError
 from lidjax.runs.train.optimizers import Optimizer
 from lidjax.runs.train.quick_compile import FOR_MANY_CALLS, FOR_ONE_CALL, compiled_quickly
-from lidjax.trainer import loop
+from lidjax.trainer import loop, rlid
 from lidjax.trainer.losses import Loss
 from lidjax.trainer.result import Result
 from lidjax.trainer.settings import Settings
 from lidjax.trainer.task import Task
 
 _EPOCHS_PER_CALL = 10  # Full-batch epochs between two looks at the clock and the progress bar.
-_CHECKPOINT_DIGITS = 9
 
 Tree = TypeVar("Tree")
+Search = Literal["compiled", "host", "none"]  # For the RLID of the best epoch.
 
 
 @jax.tree_util.register_dataclass
@@ -117,13 +114,15 @@ def fit_group(
         final_rlid: Whether to measure the RLID of each run's best epoch.
     """
     num_parts, num_threads = 1, 1
+    search: Search = "compiled" if final_rlid else "none"
     if blocks().side_by_side:
         side_by_side = _count_fitting(program, task, runs, memory_gb, most=len(runs.keys))
         program = dataclasses.replace(program, side_by_side=int(from_leader(side_by_side)))
     elif jax.device_count() == 1:
         # Many steps of one run use a single core, so that runs in turn leave the others idle.
         num_parts = len(runs.keys)
-        _compile_in_threads(program, task, runs, final_rlid)
+        search = "host" if final_rlid else "none"  # It compiles in a quarter of the time.
+        _compile_in_threads(program, task, runs, search)
         num_threads = _count_fitting(
             program, task, runs, memory_gb, min(count_workers(), num_parts)
         )
@@ -135,6 +134,13 @@ def fit_group(
 
     def advance(until: int, part: Runs, progress: loop.Progress) -> loop.Progress:
         return advance_until(program, task, part, progress, until)
+
+    def finish_part(part: Runs, progress: loop.Progress) -> Result:
+        result, rows = finish(program, search, task, part, progress)
+        if rows is None:
+            return result
+        values = map(rlid.final_rlid, np.asarray(rows), np.asarray(progress.state.key))
+        return dataclasses.replace(result, rlid=np.array(list(values)))
 
     progresses = _resumed(for_each_part(functools.partial(start, program, task)), folder)
     status = _status(progresses)
@@ -155,7 +161,7 @@ def fit_group(
             if is_leader() and not is_saved:
                 _save_checkpoint(_joined(progresses), folder)
             raise
-    return _joined(for_each_part(functools.partial(finish, program, final_rlid, task), progresses))
+    return _joined(for_each_part(finish_part, progresses))
 
 
 def bytes_per_run(program: Program, task: Task, runs: Runs) -> int:
@@ -190,13 +196,13 @@ def _one_run(program: Program, task: Task, runs: Runs) -> tuple[Runs, loop.Progr
     return one_run, jax.eval_shape(functools.partial(_start, program), task, one_run)
 
 
-def _compile_in_threads(program: Program, task: Task, runs: Runs, final_rlid: bool) -> None:
+def _compile_in_threads(program: Program, task: Task, runs: Runs, search: Search) -> None:
     """Compiles the stages of one run side by side. JAX keeps the programs."""
     one_run, progress = _one_run(program, task, runs)
     start, advance, finish = _stages(program)
     stages = [
         (advance, (program, task, one_run, progress, 0)),
-        (finish, (program, final_rlid, task, one_run, progress)),
+        (finish, (program, search, task, one_run, progress)),
         (start, (program, task, one_run)),
     ]
     for_each(lambda stage: stage[0].lower(*stage[1]).compile(), stages)
@@ -242,34 +248,18 @@ def _status(progresses: Sequence[loop.Progress]) -> Status:
     return Status(*_joined(statuses))
 
 
-def _checkpoints_in(folder: Path) -> list[Path]:
-    """From the oldest to the newest. Each is named after its epoch."""
-    return sorted(folder.glob("[0-9]" * _CHECKPOINT_DIGITS))
-
-
 def _resumed(progresses: list[loop.Progress], folder: Path) -> list[loop.Progress]:
     """The progress of each part at the newest checkpoint, or as given if there is none."""
-    saved = _checkpoints_in(folder) if is_leader() else []
-    if not from_leader(bool(saved)):
+    if not from_leader(is_leader() and checkpoints.has_progress(folder)):
         return progresses
     progress = _joined(progresses)
     if is_leader():
-        try:
-            progress = checkpoints.restore(saved[-1], progress)
-        except (DamagedFileError, KeyError) as error:
-            raise InputError(
-                f"The checkpoint {saved[-1]} is damaged. Remove it and repeat the command, which "
-                "then trains these runs from their first epoch."
-            ) from error
+        progress = checkpoints.restore_progress(folder, progress)
     return _split(from_leader(progress), len(progresses))
 
 
 def _save_checkpoint(progress: loop.Progress, folder: Path) -> None:
-    older = _checkpoints_in(folder)
-    latest_epoch = int(progress.state.epoch.max())
-    checkpoints.save(folder / f"{latest_epoch:0{_CHECKPOINT_DIGITS}d}", progress)
-    for checkpoint in older:
-        shutil.rmtree(checkpoint)
+    checkpoints.save_progress(folder, progress, epoch=int(progress.state.epoch.max()))
 
 
 def _map_over_runs(f: Callable[..., Any], side_by_side: int, task: Task, *by_run: Any) -> Any:
@@ -322,12 +312,15 @@ def _advance(
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _finish(
-    program: Program, final_rlid: bool, task: Task, runs: Runs, progress: loop.Progress
-) -> Result:
-    def finish_one(task: Task, run: Runs, progress: loop.Progress) -> Result:
+    program: Program, search: Search, task: Task, runs: Runs, progress: loop.Progress
+) -> tuple[Result, Array | None]:
+    """The results, and the rows whose RLID is left to the host."""
+
+    def finish_one(task: Task, run: Runs, progress: loop.Progress) -> tuple[Result, Array | None]:
         model, settings, _ = _with_rates(program, run)
-        result = loop.finish(model, task, run.splits, progress, settings)
-        # A search whose result is not used is neither compiled nor run.
-        return result if final_rlid else dataclasses.replace(result, rlid=jnp.float32(jnp.nan))
+        if search == "compiled":
+            return loop.finish(model, task, run.splits, progress, settings), None
+        result, rows = loop.scored(model, task, run.splits, progress, settings)
+        return result, rows if search == "host" else None
 
     return _map_over_runs(finish_one, 1, task, runs, progress)  # One search fills a device.
