@@ -4,14 +4,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
 from lidjax.data.limits import check_size
 from lidjax.errors import InputError
 from lidjax.kernels import rows
-from lidjax.kernels.backend import blocks
 from lidjax.kernels.prepared import undirected_adjacency
-from lidjax.kernels.products import take_rows
 from lidjax.kernels.sparse import SparseMatrix
 
 
@@ -50,15 +48,12 @@ def dirichlet_energy(graph: Any, x: Any, *, mask: Any = None) -> Float[Array, ""
 
 @jax.jit
 def _energy(matrix: SparseMatrix, x: rows.Rows, mask: Bool[Array, "nodes"]) -> Float[Array, ""]:
-    """From the differences. In the trace, an energy below a millionth would be lost to rounding."""
     h = jnp.where(mask[:, None], rows.as_dense(x), 0)
     h /= jax.lax.stop_gradient(abs(h).max())  # A deep layer's values can be too small to square.
-    is_edge = matrix.values * (mask[matrix.rows] & mask[matrix.columns])
-    scaled = h / jnp.sqrt(matrix.sum_rows(is_edge) + 1)[:, None]
-
-    def squared_difference(ends: tuple[Int[Array, ""], Int[Array, ""]]) -> Float[Array, ""]:
-        return jnp.square(take_rows(scaled, ends[0]) - take_rows(scaled, ends[1])).sum()
-
-    batch_size = max(blocks().gathered // h.shape[1], 1)
-    squares = jax.lax.map(squared_difference, (matrix.rows, matrix.columns), batch_size=batch_size)
-    return (is_edge * squares).sum() / 2 / jnp.square(h).sum()  # Each edge has two entries.
+    adjacency = matrix.with_values(matrix.values * (mask[matrix.rows] & mask[matrix.columns]))
+    degrees = adjacency.sum_rows(adjacency.values)[:, None]
+    scaled = h / jnp.sqrt(degrees + 1)
+    # A shift changes no difference. Without it, a small energy would be lost to rounding.
+    shifted = scaled - scaled[degrees.argmax()]
+    squared_differences = (shifted * (degrees * shifted - adjacency @ shifted)).sum()
+    return jnp.maximum(squared_differences, 0) / jnp.square(h).sum()

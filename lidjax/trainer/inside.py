@@ -35,7 +35,8 @@ Recording = dict[str, Shaped[Array, "times ..."]]  # As `Result.inside`.
 
 _K = 4
 _SLID_SAMPLE_SIZE = 512
-_SAMPLE_SIZE = 128  # Of the nodes that training measures. With more, their search would dominate.
+_SAMPLE_SIZE = 256  # Of the nodes that training measures.
+_NODES_PER_QUERY = 4  # RLID takes fewer of those, since searching a collapsed layer is slow.
 _RECORDED = ("rlid", "rank", "energy")
 
 
@@ -187,17 +188,17 @@ def _measure_layer(
 ) -> tuple[dict[str, Scalar], Neighbors | None]:
     """The measures, and the neighbours behind the RLID. That and the rank are of `nodes` alone."""
     h = jnp.float32(h)
-    sample = None if nodes is None else h[nodes]
     rlid, energy, neighbors = jnp.nan, jnp.nan, None
     if len(h) >= _K + 2:
-        neighbors = knn(h, _K + 1, queries=sample, skip_copies=True)
+        queries = None if nodes is None else h[nodes[::_NODES_PER_QUERY]]
+        neighbors = knn(h, _K + 1, queries=queries, skip_copies=True)
         rlid = estimate_lid(neighbors.distances, "harmonic", "equation").value
     if graph is not None:
         energy = dirichlet_energy(graph, h)
     measures = {
         "rlid": rlid,
         "energy": energy,
-        "rank": effective_rank(h if sample is None else sample),
+        "rank": effective_rank(h if nodes is None else h[nodes]),
     }
     return jax.tree.map(jnp.float32, measures), neighbors
 

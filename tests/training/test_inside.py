@@ -119,5 +119,5 @@ def test_a_large_graph_keeps_its_sample():
     for name in ("rlid", "rank"):
         [value] = np.unique(result.inside[name])
         assert value != getattr(view, name)[0] and value == pytest.approx(
-            getattr(view, name)[0], 0.15
+            getattr(view, name)[0], 0.25
         )
