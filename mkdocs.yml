@@ -15,6 +15,7 @@ nav:
       - The dimension of embeddings: dimension.md
       - The layers of a network: networks.md
       - Outliers and scikit-learn: outliers.md
+      - Compare models on your own graph: study.md
       - Train and sweep: training.md
       - The default recipe: defaults.md
       - Tuned configs: tuned.md
