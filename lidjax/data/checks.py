@@ -54,7 +54,7 @@ def row_order_notes(source: Part | None, features: Part | None, labels: Part | N
         "give them by id: as a table, or as a dict such as nx.get_node_attributes(graph, name)."
     )
     if not source.dataset.files:  # A program may never look at the notes.
-        warnings.warn(note, stacklevel=5)
+        warnings.warn(note, stacklevel=6)
     return [note]
 
 

@@ -11,6 +11,12 @@ import pytest
 from lidjax.cli import main
 
 DOCS = Path(__file__).parents[2] / "docs"
+# Compiling a search for each model's RLID would be most of the time.
+FEWER_SEARCHES = [
+    "--config.train.rlid_every=0",
+    "--config.models.mlp.train.inside_every=0",
+    "--config.models.sage_mean.train.inside_every=0",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -19,14 +25,15 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
-def follow(page):
+def follow(page, run_flags=()):
     guide = (DOCS / page).read_text("utf-8").partition("\n## From ")[2].partition("\n## ")[0]
     for language, code in re.findall(r"```(\w+)\n(.*?)```", guide, re.DOTALL):
         if file_name := re.match(r"# (\w+\.py)\n", code):
             Path(file_name[1]).write_text(code)
         elif language == "bash":
             for command in code.replace("\\\n", "").splitlines():
-                assert main(shlex.split(command)[1:]) == 0
+                words = shlex.split(command)[1:]
+                assert main([*words, *run_flags] if words[0] == "run" else words) == 0
         elif language != "text":
             exec(code, {})
 
@@ -46,8 +53,9 @@ def test_the_guide_leads_from_csv_files_to_right_predictions_on_new_nodes():
     assert Path("runs/papers/figures/paired-train.learning_rate-edges.csv.pdf").exists()
 
 
-def test_the_study_leads_from_four_files_to_a_ranking_and_the_best_models_predictions(capsys):
-    follow("study.md")
+@pytest.mark.parametrize("flags", [FEWER_SEARCHES, pytest.param([], marks=pytest.mark.slow)])
+def test_the_study_leads_from_four_files_to_a_ranking_and_predictions(flags, capsys):
+    follow("study.md", flags)
     assert re.search(r"\n +3 +mlp .* behind\n", capsys.readouterr().out)
     assert (
         share_correct("mlp.csv", range(300))
