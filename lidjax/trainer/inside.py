@@ -188,18 +188,15 @@ def _measure_layer(
 ) -> tuple[dict[str, Scalar], Neighbors | None]:
     """The measures, and the neighbours behind the RLID. That and the rank are of `nodes` alone."""
     h = jnp.float32(h)
-    rlid, energy, neighbors = jnp.nan, jnp.nan, None
+    measures = dict.fromkeys(_RECORDED, jnp.float32(jnp.nan))
+    measures["rank"] = effective_rank(h if nodes is None else h[nodes])
+    if graph is not None:
+        measures["energy"] = dirichlet_energy(graph, h)
+    neighbors = None
     if len(h) >= _K + 2:
         queries = None if nodes is None else h[nodes[::_NODES_PER_QUERY]]
         neighbors = knn(h, _K + 1, queries=queries, skip_copies=True)
-        rlid = estimate_lid(neighbors.distances, "harmonic", "equation").value
-    if graph is not None:
-        energy = dirichlet_energy(graph, h)
-    measures = {
-        "rlid": rlid,
-        "energy": energy,
-        "rank": effective_rank(h if nodes is None else h[nodes]),
-    }
+        measures["rlid"] = estimate_lid(neighbors.distances, "harmonic", "equation").value
     return jax.tree.map(jnp.float32, measures), neighbors
 
 

@@ -46,9 +46,10 @@ def test_a_model_learns_from_edge_features_alone_and_predicts_on_new_edges(
     monkeypatch.delitem(sys.modules, "on_edges", raising=False)
     write_pairs(project, "edges.csv", range(60))
     project.write("features.csv", ["id", "x"], [(node, 1) for node in project.ids[:60]])
-    assert (
-        project.run(f"--config=train:logistic,{name}", "--config.data.edge_features=km,toll") == 0
-    )
+    flags = [f"--config=train:logistic,{name}", "--config.data.edge_features=km,toll"]
+    if name == "csgnn":  # Its topology features differ from one graph to another.
+        flags.append("--config.model.topology=false")
+    assert project.run(*flags) == 0
     assert "logistic cannot use edge features" in capsys.readouterr().err
 
     # With one class less, a scaling that came from the new edges would move the other two.

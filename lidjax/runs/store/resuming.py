@@ -5,7 +5,7 @@ command that started a folder still resumes it after a default has changed.
 """
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from lidjax.data.disk.cache import content_hash
@@ -19,7 +19,7 @@ _DEFAULT_PARENT = Path("runs")
 
 
 def config_and_workdir(
-    config: Config, typed: Mapping[str, str], workdir: Path | None, tell: Callable[[str], None]
+    config: Config, typed: Collection[str], workdir: Path | None, tell: Callable[[str], None]
 ) -> tuple[Config, Path]:
     """The config to run, and where.
 
@@ -29,7 +29,8 @@ def config_and_workdir(
         workdir: The folder that the command line gave, if any.
         tell: Gets a note if any default is replaced.
     """
-    configs, typed_by_model = by_model(config), overrides_by_model(config, typed)
+    configs = by_model(config)
+    typed_by_model = overrides_by_model(config, dict.fromkeys(typed, ""))
     open_fields = {
         model: manifest.left_at_default(own) - typed_by_model[model].keys()
         for model, own in configs.items()
