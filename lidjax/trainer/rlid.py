@@ -8,7 +8,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import knn
-from lidjax.measures.lid import estimate_lid, lid_from_distances
+from lidjax.measures.lid import estimate_lid
+from lidjax.measures.lid_distances import lid_from_distances
 from lidjax.measures.sampling import draw_nodes
 from lidjax.models.output import Hidden
 from lidjax.trainer.penalty import in_any_run
