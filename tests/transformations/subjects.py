@@ -164,6 +164,12 @@ SUBJECTS = {
     "neighborhood_overlap": _of_two_layers(lidjax.neighborhood_overlap),
     "information_imbalance": _of_two_layers(lidjax.information_imbalance),
     "by_layer": Subject(_by_layer),
+    "spectrum": Subject(
+        lambda _, own: tuple(vars(lidjax.spectrum(own["x"], mask=own["mask"])).values())
+    ),
+    "dirichlet_energy": Subject(
+        lambda s, own: (lidjax.dirichlet_energy(s["graph"], own["x"], mask=own["mask"]),)
+    ),
     "ball_sizes": Subject(
         lambda s, own: (lidjax.ball_sizes(s["edges"], 6, edge_mask=own["weights"] > 1),), False
     ),
