@@ -10,9 +10,11 @@ from lidjax.data.limits import check_size
 from lidjax.errors import InputError
 from lidjax.kernels import rows
 from lidjax.kernels.prepared import undirected_adjacency
+from lidjax.kernels.sharding import on_any_mesh
 from lidjax.kernels.sparse import SparseMatrix
 
 
+@on_any_mesh
 def dirichlet_energy(graph: Any, x: Any, *, mask: Any = None) -> Float[Array, ""]:
     """How much rows differ along the edges, relative to their size. Oversmoothing takes it to 0.
 

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 from lidjax.data.limits import check_size
 from lidjax.kernels import rows
 from lidjax.kernels.backend import loop_instead_of_vmap_on_cpu
+from lidjax.kernels.sharding import on_any_mesh
 
 Matrix = Float[Array, "rows columns"]
 SingularValues = Float[Array, "values"]
@@ -46,6 +47,7 @@ class Spectrum:
     alpha: Float[Array, ""]
 
 
+@on_any_mesh
 def spectrum(x: Any, *, mask: Any = None) -> Spectrum:
     """The effective rank of some rows, and three other signs of collapse. See `Spectrum`.
 
