@@ -12,16 +12,16 @@ from lidjax.kernels.prepared import PreparedGraph, prepare
 from lidjax.kernels.reach.balls import ball_sizes
 from lidjax.measures.comparison import information_imbalance, neighborhood_overlap
 from lidjax.measures.dimension import Dimension, dimension
-from lidjax.measures.energy import dirichlet_energy
+from lidjax.measures.edges.energy import dirichlet_energy
+from lidjax.measures.edges.features import feature_smoothness, information_gain
+from lidjax.measures.edges.labels import adjusted_homophily, label_informativeness, label_smoothness
+from lidjax.measures.edges.node_homophily import node_homophily
+from lidjax.measures.edges.noise import noise_power
 from lidjax.measures.estimate import Estimate
-from lidjax.measures.features import feature_smoothness, information_gain
 from lidjax.measures.forecast import Forecast, forecast
-from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
 from lidjax.measures.layers import by_layer
 from lidjax.measures.lid import lid
 from lidjax.measures.lid_distances import lid_from_distances
-from lidjax.measures.node_homophily import node_homophily
-from lidjax.measures.noise import noise_power
 from lidjax.measures.outliers import outlier_scores
 from lidjax.measures.penalty import rlid_penalty
 from lidjax.measures.slid import slid

@@ -17,8 +17,8 @@ from lidjax.experiments.studies.claims import Findings
 from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.registry import job
 from lidjax.kernels.prepared import prepare
-from lidjax.measures.features import feature_smoothness
-from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
+from lidjax.measures.edges.features import feature_smoothness
+from lidjax.measures.edges.labels import adjusted_homophily, label_informativeness, label_smoothness
 from lidjax.report.document import Block, Table
 from lidjax.runs.jobs import Row
 

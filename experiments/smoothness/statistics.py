@@ -15,8 +15,8 @@ from lidjax.experiments.studies.lab import Lab
 from lidjax.experiments.studies.registry import job
 from lidjax.experiments.studies.sources import undirected_edges
 from lidjax.kernels.prepared import prepare
-from lidjax.measures.features import feature_smoothness
-from lidjax.measures.labels import label_smoothness
+from lidjax.measures.edges.features import feature_smoothness
+from lidjax.measures.edges.labels import label_smoothness
 from lidjax.report.document import Table, number
 from lidjax.runs.jobs import Row
 

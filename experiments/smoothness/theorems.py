@@ -19,8 +19,8 @@ from lidjax.experiments.studies.plots import line_figure
 from lidjax.experiments.studies.registry import job
 from lidjax.experiments.studies.sources import broadcast
 from lidjax.kernels.prepared import prepare
-from lidjax.measures.features import feature_smoothness, information_gain
-from lidjax.measures.noise import noise_power
+from lidjax.measures.edges.features import feature_smoothness, information_gain
+from lidjax.measures.edges.noise import noise_power
 from lidjax.report.document import Block, Figure, Table
 from lidjax.runs.jobs import Row
 

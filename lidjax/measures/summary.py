@@ -18,12 +18,12 @@ from lidjax.kernels.rows import rows_at
 from lidjax.kernels.threads import Progress
 from lidjax.measures.dimension import Dimension, dimension
 from lidjax.measures.dimension.result import MIN_ROWS
+from lidjax.measures.edges.features import feature_smoothness
+from lidjax.measures.edges.labels import adjusted_homophily, label_informativeness, label_smoothness
 from lidjax.measures.estimate import Estimate
 from lidjax.measures.estimators import ESTIMATORS, checked_estimator
-from lidjax.measures.features import feature_smoothness
 from lidjax.measures.forecast import Forecast
 from lidjax.measures.forecast.of_dataset import FORECAST_KEYS, forecast_dataset, forecast_values
-from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
 from lidjax.measures.lid import check_enough_rows, estimate_from_neighbors, neighbors_needed
 from lidjax.measures.sampling import draw_nodes
 from lidjax.measures.slid import slid_from_balls, slid_radii

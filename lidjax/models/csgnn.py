@@ -17,8 +17,8 @@ from lidjax.kernels.per_device import varying_like
 from lidjax.kernels.prepared import undirected_adjacency
 from lidjax.kernels.rows import Rows
 from lidjax.kernels.sparse import SparseMatrix
-from lidjax.measures.features import feature_smoothness
-from lidjax.measures.labels import count_label_changes
+from lidjax.measures.edges.features import feature_smoothness
+from lidjax.measures.edges.labels import count_label_changes
 from lidjax.models.base import Model
 from lidjax.models.edges import degrees, entry_attributes, listed_weights
 from lidjax.models.embeddings import topology_features

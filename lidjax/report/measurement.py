@@ -12,7 +12,7 @@ from lidjax.data.load import load
 from lidjax.errors import InputError
 from lidjax.kernels.rows import refuse_traced
 from lidjax.kernels.threads import Progress
-from lidjax.measures.node_homophily import node_homophily
+from lidjax.measures.edges.node_homophily import node_homophily
 from lidjax.measures.summary import Measures, Options, compute_measures
 from lidjax.report import scales
 from lidjax.report.diagnostics import data_warnings

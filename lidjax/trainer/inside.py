@@ -16,7 +16,7 @@ from lidjax.data.graph import as_graph
 from lidjax.errors import InputError
 from lidjax.kernels.neighbors import Neighbors, knn
 from lidjax.kernels.prepared import PreparedGraph
-from lidjax.measures.energy import dirichlet_energy
+from lidjax.measures.edges.energy import dirichlet_energy
 from lidjax.measures.lid import check_enough_rows, estimate_lid
 from lidjax.measures.slid import slid
 from lidjax.measures.spectrum import effective_rank

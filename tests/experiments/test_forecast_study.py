@@ -7,8 +7,8 @@ from lidjax.data import transforms
 from lidjax.data.synthetic import manifold_graph
 from lidjax.experiments.beyond.forecast import cases, trials
 from lidjax.experiments.studies import made_up, publish
+from lidjax.measures.edges.labels import adjusted_homophily
 from lidjax.measures.forecast.result import MISMATCH, MISMATCH_IF_FEW_COLUMNS
-from lidjax.measures.labels import adjusted_homophily
 
 
 def trial(family, trained, forecast):

@@ -7,7 +7,7 @@ from scipy import sparse, stats
 from sklearn.metrics import mutual_info_score
 
 import lidjax
-from lidjax.measures.class_pairs import group_totals
+from lidjax.measures.edges.class_pairs import group_totals
 
 EDGES = slow.messy_edges(0)
 GRAPH = lidjax.as_graph(EDGES, num_nodes=40)

@@ -12,10 +12,10 @@ from lidjax.configs import train
 from lidjax.data.dataset import Dataset
 from lidjax.experiments.beyond.forecast.cases import MODELS
 from lidjax.experiments.studies.registry import job
-from lidjax.measures.features import feature_smoothness
+from lidjax.measures.edges.features import feature_smoothness
+from lidjax.measures.edges.labels import adjusted_homophily, label_informativeness, label_smoothness
 from lidjax.measures.forecast import Forecast, forecast
 from lidjax.measures.forecast.of_dataset import TRAIN_SHARE
-from lidjax.measures.labels import adjusted_homophily, label_informativeness, label_smoothness
 from lidjax.measures.lid import lid
 from lidjax.measures.slid import slid
 from lidjax.runs.jobs import Row

@@ -22,13 +22,13 @@ from lidjax.kernels.rows import (
     shifted_to_origin,
 )
 from lidjax.kernels.sharding import on_any_mesh
+from lidjax.measures.edges.labels import checked_labels
 from lidjax.measures.forecast.compute import Data, Settings, compute_forecast
 from lidjax.measures.forecast.folds import NUM_FOLDS
 from lidjax.measures.forecast.inputs import degree_statistics
 from lidjax.measures.forecast.result import Forecast
 from lidjax.measures.forecast.tasks import MIN_LABELS, TASKS
 from lidjax.measures.host import is_at_hand, library_of, on_host, suits_host
-from lidjax.measures.labels import checked_labels
 
 __all__ = ["Forecast", "forecast"]
 

@@ -19,8 +19,8 @@ from lidjax.kernels.prepared import adjacency_for
 from lidjax.kernels.sharding import on_any_mesh
 from lidjax.kernels.sparse import SparseMatrix
 from lidjax.measures.batch import Batch, batch_of, ratio
+from lidjax.measures.edges.labels import check_convention
 from lidjax.measures.host import on_host, suits_host
-from lidjax.measures.labels import check_convention
 
 Block = Float[Array, "nodes block"]  # Some of the feature columns, dense and scaled to [0, 1].
 PerColumn = Float[Array, "*graphs block"]

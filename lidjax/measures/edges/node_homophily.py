@@ -10,8 +10,8 @@ from lidjax.kernels.prepared import undirected_adjacency
 from lidjax.kernels.rows import checked_mask
 from lidjax.kernels.sharding import on_any_mesh
 from lidjax.kernels.sparse import SparseMatrix
+from lidjax.measures.edges.labels import checked_labels
 from lidjax.measures.host import for_products, library_of, on_host, suits_host
-from lidjax.measures.labels import checked_labels
 
 
 @on_any_mesh

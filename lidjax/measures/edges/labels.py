@@ -14,8 +14,8 @@ from lidjax.kernels.adjacency import Adjacency, checked_weights
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.prepared import adjacency_for
 from lidjax.kernels.sharding import on_any_mesh
-from lidjax.measures import class_pairs
 from lidjax.measures.batch import Batch, batch_of, ratio
+from lidjax.measures.edges import class_pairs
 from lidjax.measures.estimate import CONVENTIONS
 from lidjax.measures.host import library_of, on_host, suits_host
 
