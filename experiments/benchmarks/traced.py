@@ -46,7 +46,7 @@ def peer(name: str, x: np.ndarray) -> Call:
 
 def in_float64(x: np.ndarray) -> Call:
     """The reference for exactness, by differences. Its time is scaled up to all rows."""
-    rows = np.float64(x)
+    rows = x.astype(np.float64)
 
     def nearest(asked: np.ndarray) -> np.ndarray:
         least = np.partition(cdist(rows[asked], rows), _NEIGHBORS, axis=1)[:, : _NEIGHBORS + 1]

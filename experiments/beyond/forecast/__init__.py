@@ -31,7 +31,7 @@ from lidjax.experiments.studies.claims import (
 from lidjax.experiments.studies.lab import Lab, is_missing
 from lidjax.experiments.studies.plots import MARKERS
 from lidjax.measures.forecast.compute import FEW_COLUMNS
-from lidjax.report.document import Figure, Table
+from lidjax.report.document import Block, Figure, Table
 from lidjax.report.figures import GREY, legend_below
 from lidjax.trainer.settings import Settings
 
@@ -74,7 +74,7 @@ def study(lab: Lab) -> Findings:
         "predictors": predictors,
         "tasks": _tasks(trials),
     }
-    blocks = [_gain_figure(trials), times, predictors, tables["tasks"]]
+    blocks: list[Block] = [_gain_figure(trials), times, predictors, tables["tasks"]]
     return Findings("The forecast", blocks, [choosing, *claims], tables, [tables["errors"]])
 
 
