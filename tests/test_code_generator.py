@@ -9,7 +9,12 @@ import pytest
 
 TESTS = Path(__file__).parent
 SELECTIONS = {
-    "exactness": ["kernels/test_neighbors.py", "kernels/test_sparse.py"],
+    "exactness": [
+        "kernels/test_neighbors.py::test_distances_match_a_float64_search",
+        "kernels/test_neighbors.py::test_a_traced_bad_row_is_left_out_under_vmap",
+        "kernels/test_compiled_tiles.py::test_awkward_clouds_match_float64",
+        "kernels/test_sparse.py",
+    ],
     "training": ["-m", "optimised", "training/test_scaling.py", "runs/test_stored.py"],
 }
 

@@ -62,6 +62,7 @@ def default_fields(lab: Lab, method: str, score: str) -> Config:
     """Today's defaults by name, so that a result is not taken for that of later ones."""
     defaults = flatten(train.get_config(method))
     fields = {name: v for name, v in defaults.items() if section_of(name) in ("model", "train")}
+    del fields["train.inside_every"]  # It changes no result.
     fields |= {"data.scaling": defaults["data.scaling"], "train.rlid_every": 0, "reported": score}
     return fields | {"train.epochs": lab.budget["epochs"]} if lab.budget["tiny"] else fields
 

@@ -35,7 +35,7 @@ def statuses(workdir):
     ("config", "studies"),
     [
         pytest.param("papers", quick_studies("lid"), id="papers-lid"),
-        pytest.param("papers", quick_studies("smoothness"), id="papers-smoothness"),
+        pytest.param("papers", quick_studies("smoothness"), marks=pytest.mark.slow),
         pytest.param("papers", ",".join(SLOW_STUDIES), marks=pytest.mark.slow),
         pytest.param("beyond", "", marks=pytest.mark.slow),
     ],

@@ -91,6 +91,7 @@ def test_a_sweep_on_two_processes_has_one_writer(sweep_alone, tmp_path):
     np.testing.assert_allclose(scores(tmp_path), sweep_alone, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_death_ends_the_cluster_and_four_devices_resume_the_sweep(sweep_alone, tmp_path):
     with sweeps_in_a_cluster(tmp_path) as (leader, follower):
         while leader.poll() is None and not list(tmp_path.glob("checkpoints/*/0*[2-9]0")):
