@@ -107,7 +107,7 @@ def _listed_ids(path: Path, request: Request) -> Ids:
     from lidjax.data.tables import cells, ids, names
 
     if formats.format_of(path) in (formats.FORMATS["text"], formats.FORMATS["numpy"]):
-        lines = read_lines(path).tolist()
+        lines = [line.rstrip(",;\t") for line in read_lines(path).tolist()]
         if not any(re.search("[,;\t]", line) for line in lines if line not in request.known_ids):
             if lines and lines[0] not in request.known_ids and names.fits(_HEADER, lines[0]):
                 lines = lines[1:]

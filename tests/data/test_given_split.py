@@ -37,6 +37,7 @@ def write_ids(write=lambda ids, name: ids.to_csv(name, index=False), ids=IDS):
     [
         lambda ids, name: ids.to_csv(name, index=False),
         lambda ids, name: ids.to_csv(name, index=False, header=False),
+        lambda ids, name: Path(name).write_text("".join(f"{cell},\n" for cell in ["id", *ids])),
         lambda ids, name: ids.rename("paper_id").to_csv(name, index=False),
         lambda ids, name: ids.reset_index(drop=True).to_csv(name),
         lambda ids, name: ids.to_frame().assign(label="a").to_csv(name, index=False),
@@ -45,6 +46,12 @@ def write_ids(write=lambda ids, name: ids.to_csv(name, index=False), ids=IDS):
 def test_three_files_list_the_ids_of_the_parts(write):
     write_ids(write)
     assert parts_of(split_files=THREE_FILES) == PARTS
+
+
+def test_a_node_in_no_part_is_not_taken_for_a_header():
+    rows = pd.DataFrame({"split": PARTS, "id": IDS[::-1]})
+    rows.to_csv("split.csv", index=False)
+    assert parts_of(split_files="split.csv") == PARTS[::-1]
 
 
 def test_numbers_in_files_are_ids_and_not_rows():

@@ -111,6 +111,8 @@ def _has_names(row: list[str], rows: Rows, request: Request) -> bool:
         return True
     if request.named_columns & set(words):
         return True
+    if request.role == "labels" and not row[0] and any(cell in request.known_ids for cell in words):
+        return False  # A node with no label, in a table whose ids come second.
     if not row[0] and len(words) == len(row) > 1 + (request.role == "edges"):
         return True  # An unnamed column of row numbers, as pandas and R write it.
     if request.role == "edges":
