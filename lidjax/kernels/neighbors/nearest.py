@@ -142,7 +142,7 @@ def _on_host(x: Index, request: Request, memory_gb: float, progress: Progress) -
         return choose.search(x, choose.Form.TABLE, request, progress)
 
     indexed = None if choose.stays_on_device([x.matrix], request.method) else x._searcher
-    matrices = [x.matrix] if request.among_themselves else [x.matrix, request.queries.matrix]
+    matrices = [side.matrix for side in request.sides]
     sources = searcher.as_sources(
         matrices, x.mask, x.metric, indexed.cloud.source if indexed else None
     )

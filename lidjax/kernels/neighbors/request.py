@@ -24,6 +24,11 @@ class Request:
     def among_themselves(self) -> bool:
         return self.queries is self.rows
 
+    @property
+    def sides(self) -> list[Any]:
+        """The rows and, unless they are their own queries, the queries."""
+        return [self.rows] if self.among_themselves else [self.rows, self.queries]
+
 
 class Answer(NamedTuple):
     """Each query's nearest rows, from the nearest. A missing one has the distance inf."""

@@ -13,7 +13,7 @@ from lidjax.errors import InputError
 from lidjax.kernels import rows
 from lidjax.kernels.backend import blocks, is_traced
 from lidjax.kernels.neighbors import choose
-from lidjax.kernels.neighbors.compiled import windows
+from lidjax.kernels.neighbors.compiled import program, windows
 from lidjax.kernels.neighbors.compiled.points import as_points
 from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.threads import Progress
@@ -65,8 +65,8 @@ def search(
     request: Request, segments: list[Ids], search_one: Callable[..., Any], progress: Progress
 ) -> Answer:
     """`search_one(x, k, queries=...)` is `knn`, for the rows of one segment."""
-    sides = [request.rows] if request.among_themselves else [request.rows, request.queries]
-    matrices, masks = [side.matrix for side in sides], [side.mask for side in sides]
+    matrices = [side.matrix for side in request.sides]
+    masks = [side.mask for side in request.sides]
     is_dense = all(isinstance(matrix, np.ndarray | jax.Array) for matrix in matrices)
     can_compile = is_dense and request.rows.metric in ("euclidean", "cosine")
     is_unknown = is_traced(matrices, masks, segments)
@@ -112,14 +112,9 @@ def _compiled_for_few_sizes(
     if not all(isinstance(matrix, np.ndarray) for matrix in matrices):
         return _compiled(matrices, masks, segments, request)
 
-    def padded(array: Any) -> np.ndarray:
-        spare = rows.padded_size(len(array), least=64) - len(array)
-        return np.pad(np.asarray(array), [(0, spare)] + [(0, 0)] * (array.ndim - 1))
-
-    matrices, masks, segments = jax.tree.map(padded, (matrices, masks, segments))
+    matrices, masks, segments = jax.tree.map(program.padded, (matrices, masks, segments))
     answer = _compiled(matrices, masks, segments, request)
-    indices, distances = (np.asarray(part)[: request.queries.shape[0]] for part in answer[:2])
-    indices, distances = jax.device_put((np.minimum(indices, request.rows.shape[0]), distances))
+    indices, distances = program.without_padding((answer.rows, answer.distances), request)
     return Answer(indices, distances, method=answer.method)
 
 

@@ -86,11 +86,8 @@ def euclidean(x: Points, q: Points, blocks: Blocks) -> Metric:
     def pairs(queries: Queries, rows: Candidates) -> tuple[Array, Array]:
         a, b = aligned(q.values, queries, x.values, rows)
         gaps = a - b + residual_gaps(q.residual, queries, x.residual, rows)
-        sizes = jnp.maximum(jnp.abs(a), jnp.abs(b))
-        peaks = sizes.max(axis=-1, keepdims=True)
         own_scales = _aligned_scales(scales, q.values, queries, x.values, rows)
-        tolerances = rounding.copy_tolerance(sizes, peaks, own_scales, x.precision, jnp)
-        return jnp.sqrt(squared_lengths(gaps)), (jnp.abs(gaps) - tolerances).max(axis=-1) <= 0
+        return jnp.sqrt(squared_lengths(gaps)), are_copies(a, b, gaps, own_scales, x.precision)
 
     return Metric(
         scores=_products(x_centred, q_centred, blocks),
@@ -134,6 +131,16 @@ def precomputed(x: Points, q: Points, blocks: Blocks) -> Metric:
         return distances, distances == 0
 
     return Metric(scores, lambda _, score: -score, pairs, equal_at_zero=False)
+
+
+def are_copies(
+    a: Array, b: Array, gaps: Float[Array, "*pairs width"], scales: Array, precision: float
+) -> Bool[Array, "*pairs"]:
+    """Whether each pair's gaps are within `rounding.copy_tolerance` in every column."""
+    sizes = jnp.maximum(jnp.abs(a), jnp.abs(b))
+    peaks = sizes.max(axis=-1, keepdims=True)
+    tolerances = rounding.copy_tolerance(sizes, peaks, scales, precision, jnp)
+    return (jnp.abs(gaps) - tolerances).max(axis=-1) <= 0
 
 
 def column_scales(points: Points) -> Float[Array, "columns"]:

@@ -31,35 +31,44 @@ Kernel = Callable[[Task, metrics.Queries], Found]
 
 def search(kernel: Kernel, request: Request) -> Answer:
     """A missing neighbour has the number of rows as its index."""
-    x, queries = request.rows, request.queries
-    sides = [x] if request.among_themselves else [x, queries]
+    x = request.rows
 
     def found(matrices: Any, masks: Any) -> Found:
         points, metric = as_points(matrices, masks, x.metric)
         return _search(points, kernel, request.k, metric, request.skip_copies, backend.blocks())
 
-    arrays = [(side.matrix, side.mask) for side in sides]
+    arrays = [(side.matrix, side.mask) for side in request.sides]
     can_be_padded = x.metric != "precomputed" and count_shards() == 1
     if not (can_be_padded and _is_numpy(arrays[-1])) or backend.is_traced(arrays):
         return Answer(*found(*zip(*arrays, strict=True)))
 
     with jax.core.eval_context():
-        padded = found(*zip(*map(_padded, arrays), strict=True))
-        indices, distances = (part[: queries.shape[0]] for part in jax.device_get(padded))
-        return Answer(*jax.device_put((np.minimum(indices, x.shape[0]), distances)))
+        of_padded = found(*zip(*map(_padded_side, arrays), strict=True))
+        return Answer(*without_padding(of_padded, request))
+
+
+def padded(per_row: Any, mode: Any = "constant") -> np.ndarray:
+    """To one of a few lengths, so that a few programs serve all numbers of rows."""
+    spare = rows.padded_size(len(per_row), least=64) - len(per_row)
+    return np.pad(np.asarray(per_row), [(0, spare)] + [(0, 0)] * (per_row.ndim - 1), mode)
+
+
+def without_padding(found: Found, request: Request) -> Found:
+    """What was found for `padded` rows and queries, as the request's own would have it."""
+    indices, distances = (part[: request.queries.shape[0]] for part in jax.device_get(found))
+    return jax.device_put((np.minimum(indices, request.rows.shape[0]), distances))
 
 
 def _is_numpy(arrays: tuple[Any, Any]) -> bool:
     return all(isinstance(array, np.ndarray) for array in arrays)
 
 
-def _padded(arrays: tuple[Any, Any]) -> tuple[Any, Any]:
-    """NumPy rows and their mask are padded, so that a few programs serve all numbers of rows."""
+def _padded_side(arrays: tuple[Any, Any]) -> tuple[Any, Any]:
+    """Rows on a device stay as they are."""
     if not _is_numpy(arrays):
         return arrays
     matrix, mask = arrays
-    spare = rows.padded_size(len(mask), least=64) - len(mask)
-    return np.pad(matrix, ((0, spare), (0, 0)), "edge"), np.pad(mask, (0, spare))
+    return padded(matrix, "edge"), padded(mask)
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2, 3, 4, 5))

@@ -179,10 +179,8 @@ def _search_block(
         distances = jnp.linalg.norm(gaps, axis=-1)
         if q.scales is None:
             return distances
-        sizes = jnp.maximum(jnp.abs(values), jnp.abs(rows.values))
-        peaks = sizes.max(axis=-1, keepdims=True)
-        tolerances = rounding.copy_tolerance(sizes, peaks, q.scales[:, None], precision, jnp)
-        return jnp.where((jnp.abs(gaps) - tolerances).max(axis=-1) <= 0, jnp.inf, distances)
+        copies = metrics.are_copies(values, rows.values, gaps, q.scales[:, None], precision)
+        return jnp.where(copies, jnp.inf, distances)
 
     candidates, bounds = _least(least_squared_distances, q, q.start < q.end, k + spare + 1, tile)
     of_candidates = jnp.where(jnp.isinf(bounds[:, :-1]), jnp.inf, measured(candidates[:, :-1]))
