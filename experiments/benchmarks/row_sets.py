@@ -1,10 +1,7 @@
 """The rows that the neighbour search is timed on. A case's arguments arrive as text."""
 
-import gzip
-import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +9,6 @@ import numpy as np
 import lidjax
 from lidjax.data.catalogue.download import data_folder
 from lidjax.errors import check_choice
-
-_DEBIAN_FASHION_MNIST = "/usr/share/datasets/fashion-mnist"
 
 
 def gaussian(rows: str, columns: str) -> np.ndarray:
@@ -58,10 +53,9 @@ def _patches() -> np.ndarray:
 
 
 def _fashion_mnist() -> np.ndarray:
-    """The training images (Xiao et al., 2017), where Debian's dataset-fashion-mnist puts them."""
-    folder = Path(os.environ.get("FASHION_MNIST", _DEBIAN_FASHION_MNIST))
-    content = gzip.decompress((folder / "train-images-idx3-ubyte.gz").read_bytes())
-    return np.frombuffer(content, np.uint8, offset=16).reshape(-1, 784)
+    from lidjax.experiments.beyond.images.pictures import fashion_mnist
+
+    return fashion_mnist().reshape(-1, 784)
 
 
 def _token_vectors() -> np.ndarray:

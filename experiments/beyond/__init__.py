@@ -11,6 +11,7 @@ from lidjax.experiments.beyond import (
     estimators,
     forecast,
     oversmoothing,
+    real_data,
     regularizers,
 )
 from lidjax.experiments.studies.programme import Programme
@@ -23,6 +24,7 @@ PROGRAMME = Programme(
         "estimators": estimators.study,
         "dimension": dimension.study,
         "accuracy": accuracy.study,
+        "real_data": real_data.study,
         "defaults": defaults.study,
         "forecast": forecast.study,
         "oversmoothing": oversmoothing.study,

@@ -63,9 +63,9 @@ _TIMED_SHAPES = ((2500, 3), (2500, 20), (20_000, 3), (20_000, 20), (100_000, 20)
 _EVERY_ESTIMATOR_TIMED_AT = (2500, 20)
 
 # Calls of scikit-dimension, given its module `id`. These three have their default settings, but
-# DANCo reads its stored calibration instead of drawing a ball in every dimension.
-_PEERS: dict[str, Callable[[Any, Points], Any]] = {
-    "DANCo": lambda peer, x: peer.DANCo(ver="DANCoFit").fit(x),
+# DANCo reads its stored calibration, which ends at 100 dimensions, instead of drawing new balls.
+PEERS: dict[str, Callable[[Any, Points], Any]] = {
+    "DANCo": lambda peer, x: peer.DANCo(ver="DANCoFit", D=min(x.shape[1], 100)).fit(x),
     "TwoNN": lambda peer, x: peer.TwoNN().fit(x),
     "MLE": lambda peer, x: peer.MLE().fit(x),
 }
@@ -74,7 +74,7 @@ _COUNTERPARTS: dict[str, Callable[[Any, Points], Any]] = {
     "mle": lambda peer, x: peer.MLE().fit(x, n_neighbors=_K + 1, comb="mean"),
     "mle_unbiased": lambda peer, x: peer.MLE(unbiased=True).fit(x, n_neighbors=_K + 1, comb="mean"),
     "mom": lambda peer, x: peer.MOM().fit(x, n_neighbors=_K + 1),
-    "twonn": _PEERS["TwoNN"],
+    "twonn": PEERS["TwoNN"],
     "gride": lambda peer, x: peer.GRIDE(n1=_K).fit(x),
     "tle": lambda peer, x: peer.TLE().fit(x, n_neighbors=_K + 1),
     "mind": lambda peer, x: peer.MiND_ML(k=_K, D=x.shape[1]).fit(x),
@@ -99,10 +99,10 @@ def study(lab: Lab) -> Findings:
     def by_seed(method: str, suite: str, key: str = "error") -> np.ndarray:
         return np.array([abs(results(method, suite, seed, key)).mean() for seed in seeds])
 
-    errors = {m: [by_seed(m, suite) for suite in _SUITES] for m in ("dimension", *_PEERS)}
+    errors = {m: [by_seed(m, suite) for suite in _SUITES] for m in ("dimension", *PEERS)}
     coverages = [by_seed("dimension", suite, "covered") for suite in _SUITES]
     rows = [["lidjax.dimension", *map(cell, errors["dimension"])]]
-    rows += [[f"scikit-dimension's {peer}", *map(cell, errors[peer])] for peer in _PEERS]
+    rows += [[f"scikit-dimension's {peer}", *map(cell, errors[peer])] for peer in PEERS]
     rows.append(["Share of our intervals that hold the truth", *map(cell, coverages)])
     caption = f"Mean size of the error, in % of the true dimension. {OVER_SEEDS}"
     exhibits = {"errors": Table(["", *_SUITE_TITLES], rows, caption)}
@@ -176,8 +176,8 @@ def score(method: str, suite: str, seed: int, count: int) -> Row:
             found = dimension(x)
             value = found.value
             covered.append(bool(found.interval[0] <= truth <= found.interval[1]))
-        elif method in _PEERS:
-            value = _PEERS[method](_scikit_dimension().id, x).dimension_
+        elif method in PEERS:
+            value = PEERS[method](scikit_dimension().id, x).dimension_
         else:
             value = lid(x if method == "danco" else _widened(x), _K, estimator=method).value
         errors.append(float(np.nan_to_num(value)) / truth - 1)
@@ -191,7 +191,7 @@ def time_of(method: str, peer: bool, rows: int, columns: int) -> Row:
 
     def call(x: Points) -> Any:
         if peer:
-            return _COUNTERPARTS[method](_scikit_dimension().id, x)
+            return _COUNTERPARTS[method](scikit_dimension().id, x)
         return float(
             (dimension(x) if method == "dimension" else lid(x, _K, estimator=method)).value
         )
@@ -214,7 +214,7 @@ def _widened(x: Points) -> Points:
 def _clouds(suite: str, seed: int) -> list[tuple[Points, float]]:
     """Each cloud with its true dimension."""
     if suite == "benchmark":
-        benchmark = _scikit_dimension().datasets.BenchmarkManifolds(random_state=seed)
+        benchmark = scikit_dimension().datasets.BenchmarkManifolds(random_state=seed)
         clouds = benchmark.generate(n=_BENCHMARK_ROWS)
         truths = benchmark.truth["Intrinsic Dimension"]
         return [(clouds[name], float(truths[name])) for name in _BENCHMARK_NAMES]
@@ -234,7 +234,7 @@ def _unseen_clouds(seed: int, noisy: bool) -> Iterator[tuple[Points, float]]:
         yield x, truth
 
 
-def _scikit_dimension() -> Any:
+def scikit_dimension() -> Any:
     """Imported on first use, since it is optional and slow to load."""
     import skdim
 

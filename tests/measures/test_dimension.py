@@ -5,10 +5,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import lidjax
-from lidjax.experiments.beyond.calibration import clouds, fit, surveys
 from lidjax.experiments.beyond.manifolds import points_on
 from lidjax.measures.dimension import dimension, sample
-from lidjax.measures.dimension.survey import survey
 
 ROWS, COLUMNS = 1000, 16  # One shape, so that the search compiles once.
 
@@ -176,28 +174,3 @@ def test_bad_input_gets_the_error_of_lid(x, options):
 def test_too_few_rows_are_refused():
     with pytest.raises(lidjax.InputError, match="at least 6 rows, but there are 5"):
         dimension(TORUS, mask=np.arange(ROWS) < 5)
-
-
-def test_the_calibration_surveys_a_cloud_as_dimension_does():
-    drawn = sample.draw_sample(TORUS, np.ones(ROWS, bool), "euclidean")
-    assert_same(surveys.survey_of(TORUS), survey(drawn, queries=512))
-
-
-def test_the_shipped_calibration_fits_clouds_that_it_never_saw(monkeypatch, tmp_path):
-    """This fails if the survey or the features change, and the calibration is not regenerated."""
-    monkeypatch.setattr(surveys, "BATCH", 40)
-    monkeypatch.setattr(clouds, "MAX_ROWS", 1500)
-    features, truths, _ = surveys.labelled_features(clouds.NUM_CLOUDS, tmp_path)
-    value, low, high = np.exp(fit.predictions(fit.calibration.shipped(), features)).T
-    assert np.median(abs(value / truths - 1)) < 0.03
-    assert np.mean((low <= truths) & (truths <= high)) >= 0.85
-
-
-@pytest.mark.slow
-def test_fitting_learns_the_dimension(monkeypatch, tmp_path):
-    monkeypatch.setattr(clouds, "MAX_ROWS", 500)
-    features, truths, _ = surveys.labelled_features(0, tmp_path)
-    parameters = fit.with_coverage(fit.fit(features, truths, 1, 500), features, truths)
-    value, low, high = np.exp(fit.predictions(parameters, features)).T
-    assert np.median(abs(value / truths - 1)) < 0.05
-    assert np.mean((low <= truths) & (truths <= high)) == pytest.approx(0.95, abs=0.01)

@@ -1,49 +1,69 @@
-"""Regenerates the two calibrations that ship with lidjax, in about 15 minutes of one core.
+"""Regenerates the two calibrations that ship with lidjax, in about an hour and a half of one core.
 
     python -m lidjax.experiments.beyond.calibration runs/calibration
 
-It writes calibration.npz for `dimension`, and danco.csv for DANCo, over those of the package. The
-folder keeps the clouds' surveys, so a second run only fits. Empty it after changing the clouds or
-the survey.
+It needs the `peers` extra and Fashion-MNIST, and downloads a network from Hugging Face. It writes
+calibration.npz for `dimension`, and danco.csv for DANCo, over those of the package. The folder
+keeps the clouds' features, so a second run only fits. Empty it after changing the clouds or the
+features.
 """
 
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-import jax
 import numpy as np
-from tqdm import tqdm
 
 from lidjax.experiments.beyond.calibration import balls, fit
-from lidjax.experiments.beyond.calibration.clouds import NUM_CLOUDS
-from lidjax.experiments.beyond.calibration.surveys import BATCH, labelled_features
+from lidjax.experiments.beyond.calibration.examples import calibration_clouds, noisy_clouds, validation_clouds
+from lidjax.experiments.beyond.calibration.surveys import Examples, joined, stored_examples
 from lidjax.measures.dimension import calibration
 from lidjax.measures.estimators import danco
 
-_HELD_OUT = 10  # One cloud in so many only sets the width of the intervals.
+BATCHES = {calibration_clouds: 189, noisy_clouds: 18, validation_clouds: 8}
+_HELD_OUT = 20  # One seed in so many is kept for the printed errors.
 
 
 def calibrate_dimension(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    numbers = tqdm(range(NUM_CLOUDS // BATCH), disable=None)
-    batches = [labelled_features(number, folder) for number in numbers]
-    clouds = jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
-    held_out = np.arange(NUM_CLOUDS) % _HELD_OUT == 0
-    features, dimensions, kinds = jax.tree.map(lambda array: array[held_out], clouds)
-    fitted = fit.fit(*jax.tree.map(lambda array: array[~held_out], clouds[:2]))
-    parameters = fit.with_coverage(fitted, features, dimensions)
+    general, noisy, validation = (stored_examples(*each, folder) for each in BATCHES.items())
+    examples = joined(general, noisy)
+    is_held_out = examples.seeds % _HELD_OUT == 0
+
+    fitted_on = with_raw_labels(examples.where(~is_held_out))
+    fitted = fit.fit(fitted_on.features, fitted_on.dimensions)
+    parameters = fit.with_coverage(fitted, validation.features, validation.dimensions)
     stored = {name: np.float16(array) for name, array in parameters.items()}
     np.savez_compressed(str(calibration.FILE), allow_pickle=False, **stored)
 
-    errors = abs(np.exp(fit.predictions(parameters, features)[:, 0]) / dimensions - 1)
-    for kind in np.unique(kinds):
-        print(f"Mean error on held-out {kind} clouds: {errors[kinds == kind].mean():.1%}")
+    held_out = examples.where(is_held_out & (examples.kinds != "raw"))
+    for name, part in {"held-out": held_out, "validation": validation}.items():
+        values = np.exp(fit.predictions(parameters, part.features)[:, 0])
+        errors = abs(values / part.dimensions - 1)
+        for kind in np.unique(part.kinds):
+            print(f"Mean error on {name} clouds, {kind}: {errors[part.kinds == kind].mean():.1%}")
+
+
+def with_raw_labels(examples: Examples) -> Examples:
+    """Real rows of unknown dimension get the estimate of a quick first fit to the other clouds.
+
+    Their variants get that plus the dimensions that were added, so the final fit learns that near
+    copies change nothing, and that independent columns add up.
+    """
+    is_raw = examples.kinds == "raw"
+    known, raw = examples.where(~is_raw), examples.where(is_raw)
+    first_fit = fit.fit(known.features, known.dimensions, networks=2, steps=fit.STEPS // 2)
+    estimates = np.exp(fit.predictions(first_fit, raw.features)[:, 0])
+    _, originals, of_seed = np.unique(raw.seeds, return_index=True, return_inverse=True)
+    labels = np.sqrt(estimates[originals] * estimates[originals + 1])  # With and without copies.
+    dimensions = examples.dimensions.astype(float)
+    dimensions[is_raw] += labels[of_seed]
+    return examples._replace(dimensions=dimensions)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="Regenerate the calibrations of lidjax.")
-    parser.add_argument("folder", type=Path, help="keeps the surveys of the clouds")
+    parser.add_argument("folder", type=Path, help="keeps the features of the clouds")
     parser.add_argument("--only", choices=["dimension", "danco"], help="regenerate just this one")
     options = parser.parse_args(arguments)
     if options.only != "danco":

@@ -5,19 +5,15 @@ sometimes spoilt by noise or rounding. No cloud is taken from a benchmark.
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 from scipy.spatial.distance import cdist
 
+from lidjax.experiments.beyond.draws import Random, choose, log_uniform, parts_of
 from lidjax.measures.dimension.sample import MAX_ROWS
 
 Points = Float[np.ndarray, "rows columns"]
-Random = np.random.Generator
-
-NUM_CLOUDS = 19_000
 
 _MAX_COLUMNS = 256
 _MAX_TABLE_ROWS = 1200  # For a cloud that is given as a table of distances.
@@ -31,24 +27,15 @@ class Cloud:
     metric: str = "euclidean"
 
 
-def random_cloud(seed: int) -> Cloud:
-    rng = np.random.default_rng(seed)
-    low, high = _choose(rng, {(6, 100): 8, (100, 500): 20, (500, 6000): 62, (6000, 40_000): 10})
-    rows = min(int(_log_uniform(rng, low, high)), MAX_ROWS)
-    low, high = _choose(rng, {(1, 32): 82, (32, 140): 18})
-    d = int(_log_uniform(rng, low, high))
-    cloud = _kind(rng, seed)(rng, rows, d)
+def random_cloud(rng: Random) -> Cloud:
+    low, high = choose(rng, {(6, 100): 8, (100, 500): 20, (500, 6000): 64, (6000, 40_000): 8})
+    rows = min(int(log_uniform(rng, low, high)), MAX_ROWS)
+    low, high = choose(rng, {(1, 32): 82, (32, 140): 18})
+    d = int(log_uniform(rng, low, high))
+    kinds = {flat: 12, bent: 36, noisy: 16, elongated: 10, decaying: 5, side_by_side: 5}
+    kinds |= {scattered: 6, rounded: 5, fractal: 2, mixed: 1.5, non_euclidean: 2}
+    cloud = choose(rng, kinds)(rng, rows, d)
     return dataclasses.replace(cloud, points=cloud.points.astype(np.float32))
-
-
-def _kind(rng: Random, seed: int) -> Callable[[Random, int, int], Cloud]:
-    """A new kind takes a new range of seeds, so that the stored surveys stay valid."""
-    if 15_000 <= seed < 17_500:
-        return elongated
-    if 17_500 <= seed < 19_000:
-        return scattered
-    kinds = {flat: 16, bent: 46, noisy: 23, rounded: 7, fractal: 3, mixed: 2, non_euclidean: 3}
-    return _choose(rng, kinds)
 
 
 def flat(rng: Random, rows: int, d: int) -> Cloud:
@@ -59,53 +46,73 @@ def bent(rng: Random, rows: int, d: int) -> Cloud:
     points = _stretched(rng, _distribution(rng, rows, d))
     # More rows along each direction can resolve tighter bends.
     rows_across = rows ** (1 / d)
-    frequency = _log_uniform(rng, 0.25, max(1.6, min(rows_across / 6, 40)))
-    points = _choose(rng, {_waves: 3, _products: 4, _graph: 2, _network: 2})(rng, points, frequency)
+    frequency = log_uniform(rng, 0.25, max(1.6, min(rows_across / 6, 40)))
+    points = choose(rng, {_waves: 3, _products: 4, _graph: 2, _network: 2})(rng, points, frequency)
     return Cloud(points, d, "bent")
 
 
 def elongated(rng: Random, rows: int, d: int) -> Cloud:
     """Far longer in some directions than in others. The thin ones count, unlike noise."""
-    d = d if 1 < d <= 32 else int(_log_uniform(rng, 2, 8))
+    d = d if 1 < d <= 32 else int(log_uniform(rng, 2, 8))
     points = _distribution(rng, rows, d)
     columns = points.shape[1]
     if rng.random() < 0.2:
         points = points @ rng.normal(size=(columns, columns + rng.integers(4)))
     else:
         # The thinnest direction is still about as wide as the gaps between rows, or wider.
-        ratio = _log_uniform(rng, 3, np.clip(4 * rows ** (1 / d), 4, 30))
+        ratio = log_uniform(rng, 3, np.clip(4 * rows ** (1 / d), 4, 30))
         steps = np.linspace(0, 1, columns) if rng.random() < 0.5 else rng.random(columns)
         points = points * ratio ** -((steps - np.min(steps)) / np.ptp(steps))
     if rng.random() < 0.3:
         points /= np.sqrt(points.var(axis=0).mean())
-        points = _choose(rng, {_waves: 1, _graph: 1, _network: 1})(rng, points, rng.uniform(0.2, 1))
+        points = choose(rng, {_waves: 1, _graph: 1, _network: 1})(rng, points, rng.uniform(0.2, 1))
     return Cloud(points, d, "elongated")
 
 
+def decaying(rng: Random, rows: int, d: int) -> Cloud:
+    """The directions' widths fall as a power of their rank, as in most embeddings."""
+    d = d if d > 5 else int(log_uniform(rng, 5, 60))
+    points = _distribution(rng, rows, d)
+    points = points * np.arange(1, points.shape[1] + 1) ** -rng.uniform(0.2, 1)
+    if rng.random() < 0.75:
+        points /= np.sqrt(points.var(axis=0).mean())
+        points = choose(rng, {_waves: 1, _network: 3})(rng, points, log_uniform(rng, 0.15, 1.2))
+    return Cloud(points, d, "decaying")
+
+
+def side_by_side(rng: Random, rows: int, d: int) -> Cloud:
+    """The columns of independent clouds, of which one may be several times as wide."""
+    d = int(np.clip(d, 2, 60))
+    kinds = {flat: 2, bent: 3}
+    parts = [choose(rng, kinds)(rng, rows, part).points for part in parts_of(rng, d, 2)]
+    wide, narrow = (part / np.sqrt(part.var(axis=0).sum()) for part in parts)
+    return Cloud(np.hstack([wide * log_uniform(rng, 1, 4), narrow]), d, "side by side")
+
+
 def noisy(rng: Random, rows: int, d: int) -> Cloud:
-    """Noise is weaker in every direction than the cloud, and lifts it into more columns."""
-    d = d if d <= 32 or rng.random() < 0.3 else int(_log_uniform(rng, 1, 12))
-    points = _choose(rng, {flat: 2, bent: 3})(rng, rows, d).points
+    """Noise is weaker than the cloud, about equal in every direction, and may add columns."""
+    d = d if d <= 32 or rng.random() < 0.3 else int(log_uniform(rng, 1, 12))
+    points = choose(rng, {flat: 2, bent: 3})(rng, rows, d).points
     spread = np.sqrt(points.var(axis=0).sum())
     least = max(d + 1 - points.shape[1], 0)
-    extra = least if rng.random() < 0.35 else int(_log_uniform(rng, 1, 120))
+    extra = least if rng.random() < 0.35 else int(log_uniform(rng, 1, 120))
     points = np.pad(points, ((0, 0), (0, extra)))
     columns = points.shape[1]
     strongest = min(0.2 / np.sqrt(d), 0.5 / np.sqrt(columns))
-    deviations = np.full(columns, spread * strongest * _log_uniform(rng, 0.015, 1))
+    deviations = np.full(columns, spread * strongest * log_uniform(rng, 0.015, 1))
     if rng.random() < 0.3:
-        deviations *= rng.permutation(np.arange(1, columns + 1)) ** -rng.uniform(0, 1)
+        deviations *= rng.permutation(np.arange(1, columns + 1)) ** -rng.uniform(0, 0.25)
     return Cloud(points + deviations * _normal(rng, rows, columns), d, "noisy")
 
 
 def rounded(rng: Random, rows: int, d: int) -> Cloud:
     """On a grid, so that distances tie."""
-    d = min(d, int(_log_uniform(rng, 2, 64)))
-    cells = rows * _log_uniform(rng, 0.1, 100)
+    d = min(d, int(log_uniform(rng, 2, 64)))
+    cells = rows * log_uniform(rng, 0.1, 100)
     levels = max(round(cells ** (1 / d)), rng.integers(2, 12) if d > 5 else 5)
     if rng.random() < 0.6:
         return Cloud(rng.integers(levels, size=(rows, d)).astype(float), d, "rounded")
-    points = _choose(rng, {flat: 2, bent: 1})(rng, rows, d).points
+    points = choose(rng, {flat: 2, bent: 1})(rng, rows, d).points
     step = np.sqrt(points.var(axis=0).mean()) * 3.5 / max(levels, 6)
     return Cloud(np.round(points / step), d, "rounded")
 
@@ -125,9 +132,9 @@ def mixed(rng: Random, rows: int, d: int) -> Cloud:
     count = int(rng.integers(2, 6))
     dimensions = np.maximum(np.round(min(d, 40) * np.exp(rng.uniform(-0.7, 0.7, count))), 1)
     size = max(rows // count, 3)
-    parts = [_choose(rng, {flat: 1, bent: 1})(rng, size, int(one)).points for one in dimensions]
+    parts = [choose(rng, {flat: 1, bent: 1})(rng, size, int(one)).points for one in dimensions]
     columns = max(part.shape[1] for part in parts) + 1
-    distance = _log_uniform(rng, 2, 20) / np.sqrt(columns)
+    distance = log_uniform(rng, 2, 20) / np.sqrt(columns)
     placed = [
         np.pad(part, ((0, 0), (0, columns - part.shape[1]))) / np.sqrt(part.var(axis=0).sum())
         + distance * rng.normal(size=columns)
@@ -139,28 +146,28 @@ def mixed(rng: Random, rows: int, d: int) -> Cloud:
 def scattered(rng: Random, rows: int, d: int) -> Cloud:
     """With a few far outliers, or cut into groups that lie far apart."""
     rows = int(np.clip(rows, 100, 4000))
-    cloud = _choose(rng, {flat: 6, bent: 9, noisy: 3, elongated: 1, rounded: 1})(rng, rows, d)
+    cloud = choose(rng, {flat: 6, bent: 9, noisy: 3, elongated: 1, rounded: 1})(rng, rows, d)
     points = np.pad(np.float64(cloud.points), ((0, 0), (0, rng.choice([0, 10]))))
     columns = points.shape[1]
-    distance = np.sqrt(points.var(axis=0).mean()) * _log_uniform(rng, 3, 1000)
+    distance = np.sqrt(points.var(axis=0).mean()) * log_uniform(rng, 3, 1000)
     if rng.random() < 0.4:
-        count = int(np.ceil(rows * _log_uniform(rng, 0.003, 0.05)))
+        count = int(np.ceil(rows * log_uniform(rng, 0.003, 0.05)))
         points[:count] += distance * rng.standard_t(3, (count, columns))
     else:
-        shares = rng.dirichlet(np.ones(int(_log_uniform(rng, 2, 13))))
+        shares = rng.dirichlet(np.ones(int(log_uniform(rng, 2, 13))))
         shifts = distance * rng.normal(size=(len(shares), columns))
         points += shifts[rng.choice(len(shares), rows, p=shares)]
     return Cloud(points, cloud.dimension, "scattered")
 
 
 def non_euclidean(rng: Random, rows: int, d: int) -> Cloud:
-    rows, d = min(rows, _MAX_TABLE_ROWS), min(d, int(_log_uniform(rng, 4, 40)))
-    points = _choose(rng, {flat: 2, bent: 1})(rng, rows, d).points[:, : 2 * d + 8]
-    norm = _choose(rng, {"cityblock": 2, "chebyshev": 1, "sets": 2})
+    rows, d = min(rows, _MAX_TABLE_ROWS), min(d, int(log_uniform(rng, 4, 40)))
+    points = choose(rng, {flat: 2, bent: 1})(rng, rows, d).points[:, : 2 * d + 8]
+    norm = choose(rng, {"cityblock": 2, "chebyshev": 1, "sets": 2})
     if norm != "sets":
         return Cloud(cdist(points, points, norm), d, "non_euclidean", "precomputed")
     # A row's set holds the random half-spaces that it lies in.
-    heights = points @ rng.normal(size=(points.shape[1], int(_log_uniform(rng, 300, 1000))))
+    heights = points @ rng.normal(size=(points.shape[1], int(log_uniform(rng, 300, 1000))))
     heights = (heights - heights.mean(axis=0)) / heights.std(axis=0)
     sets = heights > rng.normal(rng.uniform(0, 1.5), 1, heights.shape[1])
     return Cloud(sets, d, "non_euclidean", "jaccard")
@@ -169,9 +176,9 @@ def non_euclidean(rng: Random, rows: int, d: int) -> Cloud:
 def _distribution(rng: Random, rows: int, d: int) -> Points:
     """Rows of intrinsic dimension d, with columns of about unit variance."""
     kinds = {"normal": 18, "box": 22, "ball": 7, "sphere": 8, "skewed": 17, "heavy": 6}
-    kind = _choose(rng, kinds | {"clusters": 10, "product": 12 * (d > 1)})
+    kind = choose(rng, kinds | {"clusters": 10, "product": 12 * (d > 1)})
     if kind == "product":
-        parts = np.array_split(np.arange(d), int(_log_uniform(rng, 2, min(d, 12) + 1)))
+        parts = np.array_split(np.arange(d), int(log_uniform(rng, 2, min(d, 12) + 1)))
         if rng.random() < 0.5:
             return np.hstack([_on_sphere(rng, rows, len(part) + 1) for part in parts])
         return np.hstack([_distribution(rng, rows, len(part)) for part in parts])
@@ -191,10 +198,10 @@ def _distribution(rng: Random, rows: int, d: int) -> Points:
         columns = rng.choice([1, d])
         return points * np.exp(rng.uniform(0.1, 0.6) * _normal(rng, rows, columns))
     if kind == "clusters":
-        count = int(_log_uniform(rng, 2, 20))
+        count = int(log_uniform(rng, 2, 20))
         cluster = rng.integers(count, size=rows)
         sizes = np.exp(rng.uniform(0, 0.4) * rng.normal(size=(count, 1)))
-        centres = _log_uniform(rng, 0.5, 5) * rng.normal(size=(count, d))
+        centres = log_uniform(rng, 0.5, 5) * rng.normal(size=(count, d))
         points = points * sizes[cluster] + centres[cluster]
         return (points - points.mean(axis=0)) / points.std()
     return points
@@ -220,7 +227,7 @@ def _products(rng: Random, points: Points, frequency: float) -> Points:
 
     def factors(sources: np.ndarray) -> Points:
         chosen = points[:, sources]
-        kind = _choose(rng, {"wave": 3, "line": 2, "step": 1, "growth": 1})
+        kind = choose(rng, {"wave": 3, "line": 2, "step": 1, "growth": 1})
         if kind == "wave":
             return np.sin(frequency * chosen + rng.uniform(0, 7, columns))
         if kind == "line":
@@ -237,7 +244,7 @@ def _products(rng: Random, points: Points, frequency: float) -> Points:
 
 def _graph(rng: Random, points: Points, frequency: float) -> Points:
     """The graph of a few quadratic or wavy functions."""
-    columns = int(_log_uniform(rng, 1, points.shape[1] + 3))
+    columns = int(log_uniform(rng, 1, points.shape[1] + 3))
     terms = _mixtures(rng, points, _more_columns(rng, points))
     terms = terms**2 if rng.random() < 0.5 else np.sin(frequency * terms + rng.uniform(0, 7))
     heights = terms @ rng.normal(rng.choice([0, 1]), 1, (terms.shape[1], columns))
@@ -271,12 +278,12 @@ def _with_linear_part(rng: Random, points: Points, bends: Points, needed: bool) 
         return bends
     ratio = np.sqrt(points.var(axis=0).sum() / bends.var(axis=0).sum())
     widest = np.sqrt(points.var(axis=0).mean() / bends.var(axis=0).mean())
-    return np.hstack([points, bends * min(ratio * _log_uniform(rng, 0.3, 3), 4 * widest)])
+    return np.hstack([points, bends * min(ratio * log_uniform(rng, 0.3, 3), 4 * widest)])
 
 
 def _more_columns(rng: Random, points: Points) -> int:
     inputs = points.shape[1]
-    wanted = int(_log_uniform(rng, inputs + 1, 6 * inputs + 12))
+    wanted = int(log_uniform(rng, inputs + 1, 6 * inputs + 12))
     return max(min(wanted, _MAX_COLUMNS), inputs + 1)
 
 
@@ -287,13 +294,3 @@ def _on_sphere(rng: Random, rows: int, columns: int) -> Points:
 
 def _normal(rng: Random, rows: int, columns: int) -> Points:
     return rng.standard_normal((rows, columns), np.float32)
-
-
-def _log_uniform(rng: Random, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
-def _choose(rng: Random, weights: Mapping[Any, float]) -> Any:
-    """One key, with a chance in proportion to its weight."""
-    chances = np.array(list(weights.values()), float)
-    return list(weights)[rng.choice(len(chances), p=chances / chances.sum())]

@@ -6,17 +6,23 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from lidjax.kernels.threads import in_parallel
 from lidjax.measures.dimension import calibration
-from lidjax.measures.dimension.calibration import Parameters
+from lidjax.measures.dimension.calibration import LOG_RANKS, Inputs, Parameters
 from lidjax.measures.dimension.features import Features
 
-NETWORKS = 5
-STEPS = 16_000
+NETWORKS = 6
+STEPS = 12_000
 _WIDTH = 64
-_BATCH = 128
-_LEARNING_RATE = 5e-3
-_WEIGHT_DECAY = 0.07
-_JITTER = 0.35  # Added to the inputs, so that the networks cannot learn single clouds by heart.
+_RANK_WIDTH = 16
+_COUNTS = 4
+_BATCH = 64
+_LEARNING_RATE = 6e-3
+_WEIGHT_DECAY = 0.1
+# Added to the inputs, so that the networks cannot learn single clouds by heart.
+_CLUE_JITTER = 0.8
+_SIGN_JITTER = 0.3
+_CROSS_ENTROPY_WEIGHT = 0.03
 _QUANTILES = np.array([0.5, 0.025, 0.975], np.float32)
 _COVERAGE = 0.95
 
@@ -27,36 +33,43 @@ def fit(
     networks: int = NETWORKS,
     steps: int = STEPS,
 ) -> Parameters:
-    """Minimises the quantile loss of the log dimension."""
-    raw = calibration.network_inputs(features)
-    least, greatest = np.quantile(raw, [0.0005, 0.9995], axis=0)
-    scaling = {"least": least, "greatest": greatest, "mean": raw.mean(axis=0)}
-    scaling["deviation"] = np.maximum(raw.std(axis=0), 0.05)
+    """Minimises the quantile loss of the log dimension, and the cross-entropy of its rank."""
+    scaling = {
+        "clue_scaling": _scaling(calibration.all_clues(features)),
+        "sign_scaling": _scaling(features.profile.reshape(-1, features.profile.shape[-1])),
+    }
     inputs = calibration.standardised(scaling, features)
-    data = jax.tree.map(jnp.float32, (inputs, features.estimates, np.log(dimensions)))
+    data = jax.tree.map(jnp.float32, (inputs, np.log(dimensions)))
     schedule = optax.cosine_onecycle_schedule(steps, _LEARNING_RATE, pct_start=0.1)
-    optimizer = optax.adamw(schedule, weight_decay=_WEIGHT_DECAY)
+    optimizer = optax.chain(
+        optax.clip_by_global_norm(0.3), optax.adamw(schedule, weight_decay=_WEIGHT_DECAY)
+    )
+
+    def mean_loss(weights: Parameters, inputs: Inputs, truths: Array) -> Array:
+        return jax.vmap(_loss, (None, 0, 0))(weights, inputs, truths).mean()
 
     @jax.jit
-    def fit_one(key: PRNGKeyArray, data: tuple[Array, ...]) -> Parameters:
+    def fit_one(key: PRNGKeyArray, data: tuple[Inputs, Array]) -> Parameters:
         def step(state: tuple, key: PRNGKeyArray) -> tuple[tuple, None]:
             weights, optimizer_state = state
             batch_key, jitter_key = jax.random.split(key)
             batch = jax.random.randint(batch_key, (_BATCH,), 0, len(dimensions))
-            inputs, estimates, truths = (array[batch] for array in data)
-            inputs += jax.random.uniform(jitter_key, inputs.shape, minval=-_JITTER, maxval=_JITTER)
-            gradient = jax.grad(_loss)(weights, inputs, estimates, truths)
+            inputs, truths = jax.tree.map(lambda array: array[batch], data)
+            gradient = jax.grad(mean_loss)(weights, _jittered(jitter_key, inputs), truths)
             updates, optimizer_state = optimizer.update(gradient, optimizer_state, weights)
             return (optax.apply_updates(weights, updates), optimizer_state), None
 
         first_key, steps_key = jax.random.split(key)
-        weights = _initial(first_key, inputs.shape[1], features.estimates.shape[1])
+        weights = _initial(first_key, data[0])
         start = (weights, optimizer.init(weights))
         (weights, _), _ = jax.lax.scan(step, start, jax.random.split(steps_key, steps))
         return weights
 
-    fitted = [fit_one(jax.random.key(seed), data) for seed in range(networks)]
-    weights = jax.tree.map(lambda *arrays: np.concatenate(arrays), *fitted)
+    def fitted(seed: int) -> Parameters:
+        return jax.device_get(fit_one(jax.random.key(seed), data))
+
+    each = in_parallel(fitted, range(networks))
+    weights = jax.tree.map(lambda *arrays: np.concatenate(arrays), *each)
     parameters = {**scaling, **weights, "widening": np.ones(())}
     halved = {name: np.asarray(array, np.float16) for name, array in parameters.items()}
     return {name: array.astype(np.float32) for name, array in halved.items()}
@@ -77,24 +90,48 @@ def predictions(parameters: Parameters, features: Features) -> Float[np.ndarray,
     return np.array([calibration.log_dimension(parameters, cloud) for cloud in clouds])
 
 
-def _initial(key: PRNGKeyArray, inputs: int, estimates: int) -> Parameters:
+def _scaling(values: Float[np.ndarray, "examples n"]) -> Float[np.ndarray, "4 n"]:
+    least, greatest = np.quantile(values[:200_000], [0.0005, 0.9995], axis=0)
+    clipped = np.float64(values[:200_000]).clip(least, greatest)
+    return np.float32([least, greatest, clipped.mean(axis=0), clipped.std(axis=0).clip(0.05)])
+
+
+def _jittered(key: PRNGKeyArray, inputs: Inputs) -> Inputs:
+    clue_key, sign_key = jax.random.split(key)
+    clues = jax.random.uniform(clue_key, inputs.clues.shape, minval=-1) * _CLUE_JITTER
+    signs = jax.random.uniform(sign_key, inputs.profile[:, :1].shape, minval=-1) * _SIGN_JITTER
+    return Inputs(inputs.estimates, inputs.clues + clues, inputs.profile + signs)
+
+
+def _initial(key: PRNGKeyArray, inputs: Inputs) -> Parameters:
     """One network, with the leading axis that several have."""
+    estimates, clues, signs = (array.shape[-1] for array in inputs)
     shapes = {
-        "first": (inputs, _WIDTH),
-        "second": (_WIDTH, _WIDTH),
-        "trust": (_WIDTH, estimates),
-        "last": (_WIDTH, 3),
+        "clues": (clues, _WIDTH),
+        "signs": (signs, _RANK_WIDTH),
+        "context": (_WIDTH, _RANK_WIDTH),
+        "counts": (_RANK_WIDTH, _COUNTS),
+        "summary": (_WIDTH + _COUNTS + _RANK_WIDTH, _WIDTH),
+        "trust": (_WIDTH, estimates + _COUNTS),
+        "guess": (_WIDTH, 2),
+        "around": (6 * _RANK_WIDTH, _RANK_WIDTH),
+        "evidence": (_RANK_WIDTH, 1),
+        "verdict": (_WIDTH + _RANK_WIDTH + 3, _WIDTH // 2),
+        "outputs": (_WIDTH // 2, 3),
     }
     parameters = {}
-    for own_key, (name, shape) in zip(jax.random.split(key, 4), shapes.items(), strict=True):
-        parameters[f"{name}_weights"] = (
-            jax.random.normal(own_key, (1, *shape)) / 2 / shape[0] ** 0.5
-        )
+    keys = jax.random.split(key, len(shapes))
+    for own_key, (name, shape) in zip(keys, shapes.items(), strict=True):
+        deviation = 0.67 / shape[0] ** 0.5
+        parameters[f"{name}_weights"] = deviation * jax.random.normal(own_key, (1, *shape))
         parameters[f"{name}_bias"] = jnp.zeros((1, 1, shape[1]))
     return parameters
 
 
-def _loss(weights: Parameters, inputs: Array, estimates: Array, truths: Array) -> Array:
-    errors = truths[None, :, None] - calibration.predict(weights, inputs, estimates)
-    quantiles = _QUANTILES[None, None]
-    return jnp.maximum(quantiles * errors, (quantiles - 1) * errors).mean()
+def _loss(weights: Parameters, inputs: Inputs, truth: Array) -> Array:
+    quantiles, guess, log_chances = (array[0] for array in calibration.predict(weights, inputs))
+    errors = truth - quantiles
+    quantile_loss = jnp.maximum(_QUANTILES * errors, (_QUANTILES - 1) * errors).sum()
+    is_right = jax.nn.softmax(-(((LOG_RANKS - truth) / 0.02) ** 2) / 2)
+    cross_entropy = jnp.where(truth <= LOG_RANKS[-1], -is_right @ log_chances, 0)
+    return quantile_loss + abs(truth - guess) / 4 + _CROSS_ENTROPY_WEIGHT * cross_entropy

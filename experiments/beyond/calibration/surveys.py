@@ -1,59 +1,81 @@
-"""Surveys of the calibration clouds, kept on disk in batches so that a run can resume."""
+"""The features of the calibration's clouds, kept on disk in batches so that a run can resume."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
+from tqdm import tqdm
 
-from lidjax.experiments.beyond.calibration.clouds import random_cloud
+from lidjax.experiments.beyond.calibration.clouds import Cloud
 from lidjax.measures.dimension.features import Features, features
 from lidjax.measures.dimension.sample import Sample, draw_sample
-from lidjax.measures.dimension.survey import SHAPES, Survey, survey
+from lidjax.measures.dimension.survey import Found, Survey, survey
 
-BATCH = 250
+BATCH = 100
 _QUERIES = 512  # Half of what `dimension` uses: twice as fast, and only a little noisier.
+
+Source = Callable[[int], Iterable[Cloud]]  # The clouds of a seed.
+
+
+class Examples(NamedTuple):
+    """Some clouds' features, with the dimension, the kind and the seed of each."""
+
+    features: Features
+    dimensions: Float[np.ndarray, "clouds"]
+    kinds: np.ndarray
+    seeds: Int[np.ndarray, "clouds"]
+
+    def where(self, kept: Bool[np.ndarray, "clouds"]) -> "Examples":
+        return jax.tree.map(lambda array: array[kept], self)
 
 
 def survey_of(points: np.ndarray, metric: str = "euclidean") -> Survey:
-    sample = draw_sample(points, np.ones(len(points), bool), metric)
-    return survey(sample, _search_with_numpy, _QUERIES)
+    sample, _ = draw_sample(points, np.ones(len(points), bool), metric)
+    return survey(sample, _search_with_numpy, _QUERIES)[0]
 
 
-def labelled_features(number: int, folder: Path) -> tuple[Features, np.ndarray, np.ndarray]:
-    """The features of one batch of clouds, with their true dimensions and their kinds."""
-    path = folder / f"surveys-{number}.npz"
-    if not path.exists():
-        surveys, dimensions, kinds = [], [], []
-        for seed in range(number * BATCH, (number + 1) * BATCH):
-            cloud = random_cloud(seed)
-            surveys.append(jax.tree.leaves(survey_of(cloud.points, cloud.metric)))
-            dimensions.append(cloud.dimension)
-            kinds.append(cloud.kind)
-        leaves = [np.array(leaf, np.float32) for leaf in zip(*surveys, strict=True)]
-        unfinished = path.with_suffix(".part.npz")
-        np.savez(unfinished, *leaves, dimension=dimensions, kind=kinds)
-        unfinished.replace(path)
-    example, structure = jax.tree.flatten(survey_of(np.eye(3)))
-    with np.load(path) as stored:
-        leaves = [stored[f"arr_{i}"] for i in range(len(example))]
-        true_dimensions, cloud_kinds = stored["dimension"], stored["kind"]
-    each = [features(jax.tree.unflatten(structure, one)) for one in zip(*leaves, strict=True)]
-    stacked = jax.tree.map(lambda *arrays: np.array(arrays, np.float32), *each)
-    return stacked, true_dimensions, cloud_kinds
+def examples_of(source: Source, seeds: Iterable[int]) -> Examples:
+    each = [
+        Examples(features(survey_of(cloud.points, cloud.metric)), cloud.dimension, cloud.kind, seed)
+        for seed in seeds
+        for cloud in source(seed)
+    ]
+    return jax.tree.map(lambda *parts: np.array(parts), *each)
 
 
-def _search_with_numpy(sample: Sample, queries: int, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """What `knn` finds, which would compile for every width of cloud.
+def stored_examples(source: Source, batches: int, folder: Path) -> Examples:
+    each = []
+    for number in tqdm(range(batches), source.__name__, disable=None):
+        path = folder / f"{source.__name__}-{number}.npz"
+        if not path.exists():
+            made = examples_of(source, range(number * BATCH, (number + 1) * BATCH))
+            unfinished = path.with_suffix(".part.npz")
+            np.savez(unfinished, *jax.tree.leaves(made))
+            unfinished.replace(path)
+        with np.load(path) as stored:
+            *arrays, dimensions, kinds, seeds = stored.values()
+        each.append(Examples(Features(*arrays), dimensions, kinds, seeds))
+    return joined(*each)
 
-    Only the first SHAPES queries get their indices, as the survey reads no others.
-    """
-    points = sample.points.astype(np.float64)
+
+def joined(*parts: Examples) -> Examples:
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def _search_with_numpy(sample: Sample, queries: int, k: int) -> Found:
+    """What `knn` finds, which would compile for every width of cloud."""
+    points = sample.points.toarray() if sparse.issparse(sample.points) else sample.points
+    points = points.astype(np.float64)
     if sample.metric == "euclidean":
-        points -= points.mean(axis=0)
+        points -= points[0]
     lengths = np.einsum("ij,ij->i", points, points)
     count = min(k, len(points) - 1)
     indices, distances = [], []
-    for block in np.array_split(np.arange(min(queries, len(points))), 1 + len(points) // 1000):
+    for block in np.array_split(np.arange(len(points))[:queries], 1 + len(points) // 2000):
         if sample.metric == "precomputed":
             squares = points[block] ** 2
         elif sample.metric == "jaccard":
@@ -65,11 +87,10 @@ def _search_with_numpy(sample: Sample, queries: int, k: int) -> tuple[np.ndarray
             squares += lengths[block, None]
         squares[np.arange(len(block)), block] = np.inf
         squares = squares.astype(np.float32)
-        nearest = np.sort(np.partition(squares, count, axis=1)[:, :count], axis=1)
-        distances.append(np.sqrt(nearest.clip(min=1e-18)))
-        for row in squares[block < SHAPES]:
-            near = np.argpartition(row, count)[:count]
-            indices.append(near[np.argsort(row[near])])
+        near = np.argpartition(squares, count, axis=1)[:, :count]
+        near_squares = np.take_along_axis(squares, near, axis=1)
+        indices.append(np.take_along_axis(near, near_squares.argsort(axis=1), axis=1))
+        distances.append(np.sqrt(np.sort(near_squares, axis=1).clip(min=1e-18)))
     missing = ((0, 0), (0, k - count))
     padded_distances = np.pad(np.vstack(distances), missing, constant_values=np.inf)
-    return np.pad(np.vstack(indices), missing), padded_distances
+    return Found(np.pad(np.vstack(indices), missing), padded_distances)

@@ -8,8 +8,9 @@ import functools
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 from scipy import sparse
 
 from lidjax.errors import InputError
@@ -20,8 +21,9 @@ from lidjax.measures.dimension import calibration
 from lidjax.measures.dimension.curve import curve_over_scales, plateau
 from lidjax.measures.dimension.features import features
 from lidjax.measures.dimension.result import MAX_CALIBRATED, MIN_ROWS, Dimension
-from lidjax.measures.dimension.sample import MAX_ROWS, AnyArray, draw_sample, namespace
-from lidjax.measures.dimension.survey import survey
+from lidjax.measures.dimension.arrays import AnyArray, namespace
+from lidjax.measures.dimension.sample import MAX_ROWS, draw_sample
+from lidjax.measures.dimension.survey import Survey, survey
 
 __all__ = ["Dimension", "dimension"]
 
@@ -72,26 +74,45 @@ def dimension(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Dimensi
 
 def _estimate(x: Any, mask: Bool[AnyArray, "rows"], metric: str) -> Dimension:
     xp = namespace(x, mask)
-    sample = draw_sample(x, mask, metric)
-    surveyed = survey(sample)
+    sample, collapsed = draw_sample(x, mask, metric)
+    surveyed, of_few_rows = survey(sample)
     curve = xp.asarray(curve_over_scales(surveyed.fine))
     k, level = map(xp.asarray, plateau(surveyed.fine))
+    rows = sample.used.sum()
 
-    value, low, high = xp.exp(calibration.log_dimension(calibration.shipped(), features(surveyed)))
+    value, low, high = xp.exp(_log_dimensions(surveyed, of_few_rows)).T
     high = xp.where(value > MAX_CALIBRATED, np.inf, high)
     estimates = xp.minimum(xp.stack([value, low, high]), x.shape[1])  # The number of columns.
-    known = (surveyed.fine.rows >= MIN_ROWS) & xp.isfinite(curve).any()
-    estimates = xp.where(known, estimates, np.nan).astype(np.float32)
+    known = (rows >= MIN_ROWS) & xp.isfinite(curve).any()
+    estimates, from_few_rows = xp.where(known, estimates, np.nan).astype(np.float32).T
     return Dimension(
         value=estimates[0],
         interval=estimates[1:],
         curve=curve.astype(np.float32),
         k=k.astype(np.int32),
         level=level,
-        rows=xp.asarray(surveyed.fine.rows, np.int32),
-        sampled=xp.asarray(mask).sum() > MAX_ROWS,
+        rows=xp.asarray(rows, np.int32),
+        sampled=(xp.asarray(mask).sum() > MAX_ROWS) & (rows == MAX_ROWS),
         ties=surveyed.fine.ties[:4].mean().astype(np.float32),
+        near_copies=xp.round(rows * surveyed.near_copies).astype(np.int32),
+        collapsed=collapsed.astype(np.float32),
+        from_few_rows=from_few_rows[0],
     )
+
+
+def _log_dimensions(*surveys: Survey) -> Float[AnyArray, "surveys 3"]:
+    def of_one(one: Survey) -> Float[AnyArray, "3"]:
+        return calibration.log_dimension(calibration.shipped(), features(one))
+
+    if not is_traced(surveys):
+        return np.stack([of_one(one) for one in surveys])
+
+    def stacked(*arrays: jax.Array) -> jax.Array:
+        """Padding the components of fewer rows lets one program serve all, and compile once."""
+        shape = np.array(arrays[0].shape, int)
+        return jnp.stack([jnp.pad(a, [(0, n) for n in shape - a.shape]) if a.ndim else a for a in arrays])
+
+    return jax.lax.map(of_one, jax.tree.map(stacked, *surveys))
 
 
 @functools.partial(jax.jit, static_argnames="metric")

@@ -1,23 +1,49 @@
 """The fitted map from a cloud's features to its dimension and the interval around it.
 
-It is a few small networks. Each takes a weighted mean of the simple estimates, with weights that
-depend on the cloud, and corrects it. `python -m lidjax.experiments.beyond.calibration` fits them.
+It is a few small networks. Each makes a first guess from the simple estimates, and then reads along
+the principal directions for the rank at which the dimensions end.
+`python -m lidjax.experiments.beyond.calibration` fits them.
 """
 
 import functools
 import io
 from collections.abc import Mapping
 from importlib import resources
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from lidjax.measures.dimension.features import Features
-from lidjax.measures.dimension.sample import AnyArray, namespace
+from lidjax.measures.dimension.arrays import AnyArray, namespace
+from lidjax.measures.dimension.components import COMPONENTS
+from lidjax.measures.dimension.features import Features, typical_estimate
 
 FILE = resources.files(__package__) / "calibration.npz"
+LOG_RANKS = np.log(np.arange(1, COMPONENTS + 1, dtype=np.float32))
 
 Parameters = Mapping[str, AnyArray]
+
+
+class Inputs(NamedTuple):
+    """A cloud's features, with the clues and the profile standardised."""
+
+    estimates: Float[AnyArray, "estimates"]
+    clues: Float[AnyArray, "clues"]
+    profile: Float[AnyArray, "ranks signs"]
+
+
+class Prediction(NamedTuple):
+    """What each network says of one cloud, in logs.
+
+    Attributes:
+        quantiles: The dimension, and its 2.5% and 97.5% quantiles.
+        guess: The first guess, which need not be a whole number.
+        log_chances: How likely each whole number up to COMPONENTS is.
+    """
+
+    quantiles: Float[AnyArray, "networks 3"]
+    guess: Float[AnyArray, "networks"]
+    log_chances: Float[AnyArray, "networks ranks"]
 
 
 @functools.cache
@@ -30,8 +56,7 @@ def shipped() -> Parameters:
 def log_dimension(parameters: Parameters, features: Features) -> Float[AnyArray, "3"]:
     """The logs of the dimension and of the two ends of its interval."""
     xp = namespace(parameters, features)
-    inputs = standardised(parameters, features)
-    members = predict(parameters, inputs[None], features.estimates[None])[:, 0]
+    members = predict(parameters, standardised(parameters, features)).quantiles
     value, low, high = members.mean(axis=0)
     # The networks disagree on a cloud unlike those they were fitted on, which widens the interval.
     reaches = xp.hypot(xp.stack([value - low, high - value]), 2 * members[:, 0].std())
@@ -39,40 +64,91 @@ def log_dimension(parameters: Parameters, features: Features) -> Float[AnyArray,
     return xp.stack([value, value - below, value + above])
 
 
-def network_inputs(features: Features) -> Float[AnyArray, "... inputs"]:
+def all_clues(features: Features) -> Float[AnyArray, "... clues"]:
     """The clues, a typical estimate, and how far each estimate is from that one."""
     xp = namespace(features)
-    typical = features.estimates[..., 2:6].mean(axis=-1, keepdims=True)
+    typical = typical_estimate(features.estimates)
     differences = xp.arcsinh(3 * (features.estimates - typical))
     return xp.concatenate([features.clues, typical, differences], axis=-1)
 
 
-def standardised(parameters: Parameters, features: Features) -> Float[AnyArray, "inputs"]:
+def standardised(parameters: Parameters, features: Features) -> Inputs:
     """Clipped to the range that the networks have seen, so that they never extrapolate far."""
     xp = namespace(parameters, features)
-    inputs = xp.clip(network_inputs(features), parameters["least"], parameters["greatest"])
-    return (inputs - parameters["mean"]) / parameters["deviation"]
+
+    def scaled(values: AnyArray, scaling: Float[AnyArray, "4 n"]) -> AnyArray:
+        least, greatest, mean, deviation = scaling.reshape(4, *[1] * (values.ndim - 1), -1)
+        return (xp.clip(values, least, greatest) - mean) / deviation
+
+    clues = scaled(all_clues(features), parameters["clue_scaling"])
+    return Inputs(features.estimates, clues, scaled(features.profile, parameters["sign_scaling"]))
 
 
-def predict(
-    parameters: Parameters,
-    inputs: Float[AnyArray, "clouds inputs"],
-    estimates: Float[AnyArray, "clouds estimates"],
-) -> Float[AnyArray, "networks clouds 3"]:
-    """Each network's log dimension, and its 2.5% and 97.5% quantiles."""
+def predict(parameters: Parameters, inputs: Inputs) -> Prediction:
+    """Every array has three axes: the networks, the ranks or else 1, and the channels."""
     xp = namespace(parameters, inputs)
 
-    def layer(name: str, values: AnyArray) -> AnyArray:
-        return values @ parameters[f"{name}_weights"] + parameters[f"{name}_bias"]
+    def layer(name: str, *values: AnyArray) -> AnyArray:
+        joined = xp.concatenate(values, axis=2)
+        return joined @ parameters[f"{name}_weights"] + parameters[f"{name}_bias"]
 
-    def activation(values: AnyArray) -> AnyArray:
-        return values * (1 + xp.tanh(values / 2)) / 2  # SiLU.
+    summary = _silu(layer("clues", inputs.clues[None, None]))
+    by_rank = _silu(layer("signs", inputs.profile[None]) + 0.3 * layer("context", summary))
 
-    hidden = activation(layer("first", inputs[None]))
-    hidden = hidden + activation(layer("second", hidden))
-    scores, outputs = layer("trust", hidden), layer("last", hidden)
+    # The first guess is a weighted mean of the estimates, and of some learnt counts of the ranks.
+    counts = xp.log(0.1 + _sigmoid(layer("counts", by_rank)).sum(axis=1, keepdims=True))
+    surplus = 2 * (counts - typical_estimate(inputs.estimates)[None, None])
+    summary += _silu(layer("summary", summary, surplus, by_rank.mean(axis=1, keepdims=True)))
+    given = xp.broadcast_to(inputs.estimates, (len(counts), 1, len(inputs.estimates)))
+    trust = xp.exp(_log_softmax(layer("trust", summary), axis=2))
+    corrections = layer("guess", summary)
+    guess = (trust * xp.concatenate([given, counts], axis=2)).sum(axis=2, keepdims=True)
+    guess += 0.2 * corrections[..., :1]
+    doubt = 0.03 + 0.2 * xp.logaddexp(0, corrections[..., 1:])
 
-    trust = xp.exp(scores - scores.max(axis=-1, keepdims=True))
-    value = (trust * estimates[None]).sum(axis=-1) / trust.sum(axis=-1) + 0.2 * outputs[..., 0]
-    reaches = 0.005 + 0.1 * xp.logaddexp(0, outputs[..., 1:])
-    return xp.stack([value, value - reaches[..., 0], value + reaches[..., 1]], axis=-1)
+    # Each rank is judged by the ranks around it, and by how far it is from the guess.
+    by_rank = _silu(layer("around", by_rank, *(window @ by_rank for window in _windows())))
+    log_ranks = LOG_RANKS[None, :, None]
+    log_prior = -3 * xp.log1p(((log_ranks - guess) / doubt) ** 2 / 5) - log_ranks
+    log_chances = _log_softmax(3 * layer("evidence", by_rank) + log_prior, axis=1)
+    chances = xp.exp(log_chances)
+
+    def averaged(values: AnyArray, weights: AnyArray) -> AnyArray:
+        return (weights * values).sum(axis=1, keepdims=True)
+
+    # A smooth median: the rank whose expected error is least.
+    errors = abs(LOG_RANKS[None] - LOG_RANKS[:, None]) @ chances
+    softness = 0.003 + 0.03 * errors.min(axis=1, keepdims=True)
+    is_best = xp.exp(_log_softmax(-errors / softness, axis=1))
+    median, error = averaged(log_ranks, is_best), averaged(errors, is_best)
+
+    # The guess takes over for a fractal, and beyond the last rank.
+    hints = [xp.log(error + 0.01), 3 * (median - guess), 3 * (averaged(log_ranks, chances) - median)]
+    outputs = layer("outputs", _silu(layer("verdict", summary, averaged(by_rank, chances), *hints)))
+    value = guess + _sigmoid(outputs[..., :1] + 2) * (median - guess)
+    reaches = 0.005 + (0.1 + error) * xp.logaddexp(0, outputs[..., 1:])
+    quantiles = xp.concatenate([value, value - reaches[..., :1], value + reaches[..., 1:]], axis=2)
+    return Prediction(quantiles[:, 0], guess[:, 0, 0], log_chances[..., 0])
+
+
+@functools.cache
+def _windows() -> list[Float[np.ndarray, "ranks ranks"]]:
+    """Means over the next rank, the few up to this one, the few after, all up to it, all after."""
+    steps = np.arange(COMPONENTS)[None] - np.arange(COMPONENTS)[:, None]
+    near = 0.72 ** abs(steps)
+    weights = [steps == 1, near * (steps <= 0), near * (steps > 0), steps <= 0, steps > 0]
+    return [np.float32(one / np.maximum(one.sum(axis=1, keepdims=True), 1e-9)) for one in weights]
+
+
+def _sigmoid(values: AnyArray) -> AnyArray:
+    return (1 + namespace(values).tanh(values / 2)) / 2
+
+
+def _silu(values: AnyArray) -> AnyArray:
+    return values * _sigmoid(values)
+
+
+def _log_softmax(scores: AnyArray, axis: int) -> AnyArray:
+    xp = namespace(scores)
+    shifted = scores - scores.max(axis=axis, keepdims=True)
+    return shifted - xp.log(xp.exp(shifted).sum(axis=axis, keepdims=True))

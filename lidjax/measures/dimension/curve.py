@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from lidjax.measures.dimension.features import KS, mean_log_ratios
-from lidjax.measures.dimension.sample import AnyArray, namespace
+from lidjax.measures.dimension.arrays import AnyArray, namespace
 from lidjax.measures.dimension.survey import View
 from lidjax.measures.estimators import TIE
 
@@ -18,7 +18,7 @@ _LEVEL = 1.12  # Over three successive values of k, the greatest estimate over t
 def curve_over_scales(view: View) -> Float[AnyArray, "ks"]:
     xp = namespace(view)
     inverses = mean_log_ratios(view)
-    known = (inverses > TIE) & (view.rows >= _KS + 2)
+    known = (inverses > TIE) & (view.reach > _KS)
     return xp.where(known, 1 / xp.maximum(inverses, TIE), np.nan)
 
 
@@ -26,6 +26,7 @@ def plateau(view: View) -> tuple[Int[AnyArray, ""], Bool[AnyArray, ""]]:
     """The smallest untied k from which the curve is level, or else the steadiest; and which."""
     xp = namespace(view)
     local = (_KS >= _SMALLEST_K) & (view.rows >= _KS * _MIN_ROWS_PER_NEIGHBOR)
+    local &= view.reach > _KS
     largest_k = xp.where(local, _KS, _SMALLEST_K).max()
     curve = xp.where(local, curve_over_scales(view), np.nan)
 

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from lidjax.measures.dimension.sample import AnyArray, namespace
+from lidjax.measures.dimension.arrays import AnyArray, namespace
+from lidjax.measures.dimension.bends import bends, rescaled_neighbors
+from lidjax.measures.dimension.components import COMPONENTS, SMALLEST_SHARE
 from lidjax.measures.dimension.survey import Shape, Survey, View
 
 KS = (1, 2, 4, 8, 16, 32, 64)
@@ -21,37 +23,67 @@ class Features(NamedTuple):
     Attributes:
         estimates: The logs of many simple estimates of the dimension.
         clues: What shows which of them to trust, such as curvature, noise, borders and ties.
+        profile: For each rank from 1 on, signs of whether that principal direction is a dimension.
     """
 
     estimates: Float[AnyArray, "estimates"]
     clues: Float[AnyArray, "clues"]
+    profile: Float[AnyArray, "ranks signs"]
+
+
+_Part = tuple[Float[AnyArray, "estimates"], Float[AnyArray, "clues"]]
 
 
 def features(survey: Survey) -> Features:
     xp = namespace(survey)
     parts = [_of_distances(survey.fine), _of_distances(survey.coarse)]
     for view in (survey.fine, survey.coarse):
-        parts += [_of_shape(shape, view.rows) for shape in view.shapes]
+        parts += [_of_shape(shape, view.reach + 1) for shape in view.shapes]
     parts.append(_of_shape(survey.whole, survey.fine.rows))
-    return Features(*(xp.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+    rescaled_estimates, roughness = rescaled_neighbors(survey.components)
+    parts.append((rescaled_estimates, xp.sqrt(survey.near_copies)[None]))
+    estimates, clues = (xp.concatenate(arrays) for arrays in zip(*parts, strict=True))
+
+    signs = [*bends(survey.components), *roughness]
+    signs += _of_spectrum(xp.log(xp.maximum(survey.components.shares, SMALLEST_SHARE / 2)))
+    for shape in (*survey.fine.shapes[1:], survey.coarse.shapes[-1], survey.whole):
+        signs += _of_spectrum(shape.log_spectrum)
+    log_ranks = np.log(np.arange(1, COMPONENTS + 1))
+    log_rows = xp.full(COMPONENTS, xp.log(survey.fine.rows + 1))
+    signs += [log_ranks, log_ranks - typical_estimate(estimates), log_rows]
+    profile = xp.stack(signs, axis=1)
+    return Features(*(array.astype(np.float32) for array in (estimates, clues, profile)))
+
+
+def typical_estimate(estimates: Float[AnyArray, "... estimates"]) -> Float[AnyArray, "... 1"]:
+    """The mean of the likelihood estimates from k = 4 to 32."""
+    return estimates[..., 2:6].mean(axis=-1, keepdims=True)
+
+
+def _of_spectrum(log_spectrum: Float[AnyArray, "size"]) -> list[Float[AnyArray, "ranks"]]:
+    """Its height at each rank, and its fall to the next."""
+    xp = namespace(log_spectrum)
+    heights = log_spectrum[np.minimum(np.arange(COMPONENTS + 1), len(log_spectrum) - 1)]
+    falls = -xp.diff(heights) * np.arange(1, COMPONENTS + 1) ** 0.5
+    return [heights[:-1] - heights[0], xp.arcsinh(falls)]
 
 
 def mean_log_ratios(view: View) -> Float[AnyArray, "ks"]:
     """The inverse of the maximum-likelihood estimate, at each k that the view reaches.
 
-    Where there are too few rows for a k, it is that of the greatest k possible.
+    Where there are too few neighbours for a k, it is that of the greatest k possible.
     """
     xp = namespace(view)
     ks = np.array([k for k in KS if k < len(view.log_radii)])
-    ks = xp.clip(view.rows - 2, 1, ks).astype(np.int32)
+    ks = xp.clip(view.reach - 1, 1, ks).astype(np.int32)
     return view.log_radii[ks] - xp.cumsum(view.log_radii)[ks - 1] / ks
 
 
-def _of_distances(view: View) -> Features:
+def _of_distances(view: View) -> _Part:
     xp = namespace(view)
     inverses = xp.maximum(mean_log_ratios(view), 1 / _LARGEST)
     estimates = -xp.log(inverses)
-    radius_spread, inverse_spread, log_inverse, radius_skew, inverse_skew, link = view.variation
+    radius_spread, inverse_spread, log_inverse, radius_skew, inverse_skew, link = view.variation[:6]
     clues = [
         xp.log(xp.maximum(view.rows, 1)),
         xp.log(0.05 + radius_spread / inverses[4]),  # How much the density varies.
@@ -60,14 +92,16 @@ def _of_distances(view: View) -> Features:
         xp.arcsinh(radius_skew),
         xp.arcsinh(inverse_skew),
         link,
+        view.reach / len(view.log_radii),
         view.ties[:4].mean(),
         view.ties.mean(),
     ]
     slopes = xp.arcsinh(10 * xp.diff(estimates))
-    return Features(estimates, xp.concatenate([xp.stack(clues), slopes]))
+    medians = -view.variation[6:]
+    return xp.append(estimates, medians), xp.concatenate([xp.stack(clues), slopes])
 
 
-def _of_shape(shape: Shape, rows: Int[AnyArray, ""]) -> Features:
+def _of_shape(shape: Shape, rows: Int[AnyArray, ""]) -> _Part:
     """Counts the principal directions in several ways, and says how clear each count is."""
     xp = namespace(shape, rows)
     spectrum = shape.log_spectrum - shape.log_spectrum[0]
@@ -88,4 +122,4 @@ def _of_shape(shape: Shape, rows: Int[AnyArray, ""]) -> Features:
         weights = xp.exp(8 * (falls - falls.max()))
         estimates.append((weights * positions[:-1]).sum() / weights.sum())
         clues.append(xp.log(0.1 + falls.max()))
-    return Features(xp.log(xp.stack(estimates)), xp.stack(clues))
+    return xp.log(xp.stack(estimates)), xp.stack(clues)

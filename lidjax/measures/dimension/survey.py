@@ -7,28 +7,40 @@ they can be. Among a few hundred rows, they are wide enough to look past noise.
 from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from lidjax.kernels.backend import symmetric_eigenvalues
 from lidjax.kernels.neighbors import knn
-from lidjax.measures.dimension.sample import AnyArray, Sample, namespace
+from lidjax.measures.dimension.arrays import AnyArray, descending_eigenvalues, mean_of, median_of, namespace
+from lidjax.measures.dimension.components import (
+    SMALLEST_SHARE,
+    Scores,
+    coordinates_of,
+    principal_scores,
+)
+from lidjax.measures.dimension.near_copies import SMALL_GROUP, NearCopies, find_near_copies
+from lidjax.measures.dimension.sample import Sample
 from lidjax.measures.estimators import TIE
 
 QUERIES = 1024
 NEIGHBORS = 65
-FINE_SIZES = (6, 16, 64)  # The numbers of neighbours whose shape is measured.
+SHAPE_SIZES = (6, 16, 64)  # The numbers of neighbours whose shape is measured.
 COARSE_ROWS = 256
-COARSE_NEIGHBORS = 33
-COARSE_SIZES = (8, 32)
 GLOBAL_SIZE = 160
-SMALLEST_SHARE = 1e-5  # Of the variance. Less than this is rounding.
-SHAPES = 48  # Neighbourhoods vary little in shape, so a few are enough.
+COMPONENT_ROWS = 2048
+_SHAPES = 48  # Neighbourhoods vary little in shape, so a few are enough.
 _ROWS_IN_SHAPES = 1024  # And fewer still if they are large.
 
-# From a sample, a number of queries and k, the queries' neighbours and their distances.
-Search = Callable[[Sample, int, int], tuple[Int[AnyArray, "queries k"], Float[AnyArray, "_ k"]]]
+
+class Found(NamedTuple):
+    """The neighbours of some rows, nearest first. A missing one is infinitely far."""
+
+    indices: Int[AnyArray, "queries neighbors"]
+    distances: Float[AnyArray, "queries neighbors"]
+
+
+# From a sample, how many of its first rows are queries, and k.
+Search = Callable[[Sample, int, int], Found]
 
 
 class Shape(NamedTuple):
@@ -52,14 +64,16 @@ class View(NamedTuple):
 
     Attributes:
         rows: How many rows they were found among.
-        log_radii: The mean log distance to each neighbour, less that to the last. A missing
-            neighbour repeats the distance before it.
+        reach: How many neighbours most rows have, once near copies are left out.
+        log_radii: The mean log distance to each neighbour, less that to the first. A neighbour
+            that no row has repeats the distance before it.
         ties: For each neighbour after the first, the share of rows where it ties the one before.
         variation: How density and dimension vary from row to row. See `_variation`.
         shapes: One for each size of neighbourhood.
     """
 
     rows: Int[AnyArray, ""]
+    reach: Int[AnyArray, ""]
     log_radii: Float[AnyArray, "neighbors"]
     ties: Float[AnyArray, "neighbors-1"]
     variation: Float[AnyArray, "statistics"]
@@ -67,63 +81,94 @@ class View(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """A cloud among all its rows, among a few, and as a whole."""
+    """A cloud among all its rows, among a few, and as a whole.
+
+    `near_copies` is the share of the rows that nearly repeat another, and were left out.
+    """
 
     fine: View
     coarse: View
     whole: Shape
+    components: Scores
+    near_copies: Float[AnyArray, ""]
 
 
-def search_with_knn(sample: Sample, queries: int, k: int) -> tuple[AnyArray, AnyArray]:
+def search_with_knn(sample: Sample, queries: int, k: int) -> Found:
     points, used = sample.points, sample.used
-    found = knn(
-        points, k, queries=points[:queries], mask=used, metric=sample.metric, skip_copies=True
-    )
+    found = knn(points, k + 1, queries=points[:queries], mask=used, metric=sample.metric)
     xp = namespace(points, found)
-    return xp.asarray(found.indices), xp.asarray(found.distances)
+    # The rows are distinct, so the nearest to each is itself.
+    indices, distances = xp.asarray(found.indices)[:, 1:], xp.asarray(found.distances)[:, 1:]
+    distances = xp.maximum(distances, np.finfo(distances.dtype).tiny)
+    is_found = xp.isfinite(distances) & used[:queries, None]
+    return Found(xp.where(is_found, indices, 0), xp.where(is_found, distances, np.inf))
 
 
-def survey(sample: Sample, search: Search = search_with_knn, queries: int = QUERIES) -> Survey:
-    coarse = sample.first(COARSE_ROWS)
-    fine_view = _view(sample, *search(sample, queries, NEIGHBORS), FINE_SIZES)
-    coarse_view = _view(coarse, *search(coarse, queries, COARSE_NEIGHBORS), COARSE_SIZES)
+def survey(
+    sample: Sample, search: Search = search_with_knn, queries: int = QUERIES
+) -> tuple[Survey, Survey]:
+    """Of all the rows, and of the first COARSE_ROWS alone."""
+    xp = namespace(sample.points, sample.used)
+    found = search(sample, queries, NEIGHBORS + SMALL_GROUP)
+    copies = find_near_copies(sample, *found)
+    rows = sample.used.sum() * (1 - copies.share)
+    fine = _view(sample, _without_copies(found, copies), rows)
+
+    cleaned = sample.first(COMPONENT_ROWS).only(~copies.is_repeat[:COMPONENT_ROWS])
+    few = cleaned.first(COARSE_ROWS)
+    coarse = _view(few, search(few, COARSE_ROWS, NEIGHBORS), few.used.sum())
 
     members = np.arange(GLOBAL_SIZE + 1)[None]
-    present = members < sample.used.sum()
-    squares = sample.squared_distances(namespace(present).where(present, members, 0))
-    return Survey(fine_view, coarse_view, _shape(squares, present))
+    present = members < few.used.sum()
+    whole = _shape(few.squared_distances(xp.where(present, members, 0)), present)
+
+    coordinates, is_placed = coordinates_of(cleaned)
+    scores = principal_scores(coordinates, is_placed)
+    few_scores = principal_scores(coordinates[:COARSE_ROWS], is_placed[:COARSE_ROWS])
+    return (
+        Survey(fine, coarse, whole, scores, copies.share),
+        Survey(coarse, coarse, whole, few_scores, 0 * copies.share),
+    )
 
 
-def _view(
-    sample: Sample,
-    indices: Int[AnyArray, "queries neighbors"],
-    distances: Float[AnyArray, "queries neighbors"],
-    sizes: tuple[int, ...],
-) -> View:
-    xp = namespace(distances)
-    found = xp.isfinite(distances) & (distances > 0) & sample.used[: len(distances), None]
-    counted = found[:, 0]
+def _without_copies(found: Found, copies: NearCopies) -> Found:
+    """Leaves out each query's own near copies, and the repeats as queries and as neighbours."""
+    xp = namespace(found)
+    queries, width = found.indices.shape
+    is_copy = np.arange(width)[None] < copies.counts[:, None]
+    left_out = is_copy | copies.is_repeat[found.indices] | copies.is_repeat[:queries, None]
+    marked = Found(found.indices, xp.where(left_out, np.inf, found.distances))
+    order = xp.argsort(left_out, axis=1, stable=True)[:, :NEIGHBORS]
+    return Found(*(xp.take_along_axis(array, order, axis=1) for array in marked))
 
-    farthest = xp.where(found, distances, 0).max(axis=1, keepdims=True)
+
+def _view(sample: Sample, found: Found, rows: AnyArray) -> View:
+    xp = namespace(found)
+    is_found = xp.isfinite(found.distances)
+    counted = is_found[:, 0]
+
+    farthest = xp.where(is_found, found.distances, 0).max(axis=1, keepdims=True)
     farthest = xp.where(counted[:, None], farthest, 1)
-    log_radii = xp.log(xp.where(found, distances, farthest) / farthest)
-    ties = (xp.diff(log_radii, axis=1) <= TIE) & found[:, 1:]
+    log_radii = xp.log(xp.where(is_found, found.distances, farthest) / farthest)
+    steps = xp.diff(log_radii, axis=1)
 
     # Each set is a query followed by its neighbours. A missing one repeats the query.
-    centres = xp.arange(len(distances))[:SHAPES, None]
-    present = xp.hstack([counted[:SHAPES, None], found[:SHAPES]])
-    sets = xp.where(present, xp.hstack([centres, indices[:SHAPES]]), centres)
+    centres = xp.argsort(~counted, stable=True)[:_SHAPES]
+    present = xp.hstack([counted[centres, None], is_found[centres]])
+    sets = xp.hstack([centres[:, None], found.indices[centres]])
+    sets = xp.where(present, sets, centres[:, None])
 
     def shape_of(size: int) -> Shape:
         members = np.s_[: _ROWS_IN_SHAPES // size, : size + 1]
         return _shape(sample.squared_distances(sets[members]), present[members])
 
     return View(
-        rows=sample.used.sum(),
-        log_radii=_mean(log_radii, counted),
-        ties=_mean(ties, counted),
+        rows=xp.round(rows).astype(np.int32),
+        reach=(mean_of(is_found, counted) > 0.5).sum(),
+        log_radii=xp.append(0, xp.cumsum(mean_of(steps, is_found[:, 1:]))),
+        ties=mean_of(steps <= TIE, is_found[:, 1:]),
         variation=_variation(log_radii, xp.log(farthest[:, 0]), counted),
-        shapes=tuple(map(shape_of, sizes)),
+        shapes=tuple(map(shape_of, SHAPE_SIZES)),
     )
 
 
@@ -132,20 +177,26 @@ def _variation(
     log_units: Float[AnyArray, "queries"],
     counted: Bool[AnyArray, "queries"],
 ) -> Float[AnyArray, "statistics"]:
-    """The spread and skew of the log radius and of the log dimension, and their correlation."""
+    """The spread and skew of the log radius and of the log dimension, and their correlation.
+
+    Last come the medians of the log inverse dimension at three k, which odd rows cannot move.
+    """
     xp = namespace(log_radii)
 
     def standardised(values: Float[AnyArray, "queries"]) -> tuple[AnyArray, AnyArray]:
-        centred = values - _mean(values, counted)
-        deviation = xp.sqrt(_mean(centred**2, counted))
+        centred = values - mean_of(values, counted)
+        deviation = xp.sqrt(mean_of(centred**2, counted))
         return centred / xp.maximum(deviation, 100 * TIE), deviation
 
-    inverses = log_radii[:, 16] - log_radii[:, :16].mean(axis=1)
-    log_inverses = xp.log(xp.maximum(inverses, 100 * TIE))
+    def log_inverses(k: int) -> Float[AnyArray, "queries"]:
+        return xp.log(xp.maximum(log_radii[:, k] - log_radii[:, :k].mean(axis=1), 100 * TIE))
+
     radius, radius_spread = standardised(log_radii[:, 8] + log_units)
-    inverse, inverse_spread = standardised(log_inverses)
-    moments = [log_inverses, radius**3, inverse**3, radius * inverse]
-    return xp.stack([radius_spread, inverse_spread, *(_mean(m, counted) for m in moments)])
+    inverse, inverse_spread = standardised(log_inverses(16))
+    moments = [log_inverses(16), radius**3, inverse**3, radius * inverse]
+    means = [mean_of(moment, counted) for moment in moments]
+    medians = [median_of(log_inverses(k), counted) for k in (4, 16, 64)]
+    return xp.stack([radius_spread, inverse_spread, *means, *medians])
 
 
 def _shape(squares: Float[AnyArray, "sets size size"], present: Bool[AnyArray, "sets _"]) -> Shape:
@@ -165,20 +216,12 @@ def _shape(squares: Float[AnyArray, "sets size size"], present: Bool[AnyArray, "
     counts = xp.maximum(present.sum(axis=1), 1).astype(products.dtype)[:, None, None]
     means = products.sum(axis=2, keepdims=True) / counts
     centred = products - means - means.mT + means.sum(axis=1, keepdims=True) / counts
-    eigenvalues: Callable = np.linalg.eigvalsh if xp is np else jax.vmap(symmetric_eigenvalues)
-    variances = eigenvalues(xp.where(pairs, centred, 0))[:, ::-1]
+    variances = descending_eigenvalues(xp.where(pairs, centred, 0))
     total = abs(variances).sum(axis=1, keepdims=True)
     shares = variances / xp.where(total > 0, total, 1)
     return Shape(
-        log_spectrum=_mean(xp.log(xp.maximum(shares[:, :-1], SMALLEST_SHARE)), counted),
+        log_spectrum=mean_of(xp.log(xp.maximum(shares[:, :-1], SMALLEST_SHARE)), counted),
         cosine=(cosines * angles).sum() / num_angles,
         squared_cosine=(cosines**2 * angles).sum() / num_angles,
-        non_euclidean=_mean(xp.maximum(-shares, 0).sum(axis=1), counted),
+        non_euclidean=mean_of(xp.maximum(-shares, 0).sum(axis=1), counted),
     )
-
-
-def _mean(values: AnyArray, counted: Bool[AnyArray, "rows"]) -> AnyArray:
-    """Over the first axis, and 0 if no row is counted."""
-    xp = namespace(values, counted)
-    kept = xp.where(counted.reshape(-1, *[1] * (values.ndim - 1)), values, 0)
-    return kept.sum(axis=0) / xp.maximum(counted.sum(), 1)

@@ -1,0 +1,1 @@
+"""Real images under d smooth transformations: real data whose dimension is known to be d."""

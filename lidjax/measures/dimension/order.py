@@ -1,0 +1,130 @@
+"""An order of rows that their values decide, and not their order or storage in the input."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int, UInt32
+from scipy import sparse
+
+from lidjax.kernels.threads import in_parallel
+from lidjax.measures.dimension.arrays import AnyArray, namespace, scaled_to_one
+
+_VALUES_AT_ONCE = 2**17
+_GOLDEN_STEP = np.uint32(0x9E3779B9)  # Its multiples spread evenly over the 32-bit numbers.
+_LEAST_PILE = 5
+
+
+class Distinct(NamedTuple):
+    """The rows by their fingerprints, which is a random order.
+
+    Attributes:
+        order: The rows' indices.
+        is_first: In that order, whether a row is in the mask and equals no row before it.
+        collapsed: The share of the rows that lie in piles: a hundredth of them or more, all equal.
+    """
+
+    order: Int[AnyArray, "rows"]
+    is_first: Bool[AnyArray, "rows"]
+    collapsed: Float[AnyArray, ""]
+
+
+def distinct_rows(x: Any, mask: Bool[AnyArray, "rows"]) -> Distinct:
+    xp = namespace(x, mask)
+    fingerprints = _fingerprints(x, xp)
+    if xp is np:  # One key of 64 bits sorts many times faster than three of 32.
+        keys = np.ascontiguousarray(fingerprints).view("<u8")[:, 0]
+        order = np.where(mask, keys >> 1, np.uint64(2**63)).argsort()
+    else:
+        order = xp.lexsort((*fingerprints.T, ~mask))
+    (low, high), mask = fingerprints[order].T, mask[order]
+    is_new = xp.append(True, (low[1:] != low[:-1]) | (high[1:] != high[:-1])) | ~mask
+    groups = xp.cumsum(is_new)
+    sizes = (np.bincount(groups) if xp is np else xp.bincount(groups, length=len(mask) + 1))[groups]
+    return Distinct(order, is_new & mask, _share_in_piles(sizes, mask))
+
+
+def distinct_in_table(table: Float[AnyArray, "rows rows"], mask: Bool[AnyArray, "rows"]) -> Distinct:
+    """Reordering a table moves its columns too, so a fingerprint here ignores their order."""
+    xp = namespace(table, mask)
+    is_other = mask[None] & ~xp.eye(len(mask), dtype=bool)
+    order = xp.lexsort((_words(table).sum(axis=1, where=is_other, dtype=np.uint32), ~mask))
+    is_equal = is_other & (table == 0)
+    places = xp.argsort(order)
+    is_copy = (is_equal & (places[None] < places[:, None])).any(axis=1)
+    return Distinct(order, (mask & ~is_copy)[order], _share_in_piles(is_equal.sum(axis=1) + 1, mask))
+
+
+def spread_order(points: Any, used: Bool[AnyArray, "rows"], metric: str) -> Int[AnyArray, "rows"]:
+    """The used rows first, such that the first few lie at all distances from the centre.
+
+    The most central comes first. The order is the same in any unit, position and rotation.
+    """
+    xp = namespace(points, used)
+    remoteness = xp.where(used, _remoteness(points, used, metric), np.inf)
+    central_first = xp.argsort(remoteness, stable=True)
+    ranks = xp.arange(len(used), dtype=np.uint32)
+    return central_first[xp.lexsort((ranks * _GOLDEN_STEP, ~used[central_first]))]
+
+
+def _remoteness(points: Any, used: Bool[AnyArray, "rows"], metric: str) -> Float[AnyArray, "rows"]:
+    """Each row's squared distance from the mean, but for a unit and an offset."""
+    xp = namespace(points, used)
+    weights = used.astype(points.dtype) / xp.maximum(used.sum(), 1).astype(points.dtype)
+    if metric == "precomputed":
+        return scaled_to_one(xp.where(used[None] & used[:, None], points, 0)) ** 2 @ weights
+    if sparse.issparse(points):
+        points = scaled_to_one(points.astype(np.float64))
+        return (points * points).sum(axis=1) - 2 * (points @ (weights @ points))
+    offsets = scaled_to_one(points - points[used.argmax()][None])
+    offsets -= (weights @ offsets)[None]
+    return xp.einsum("ij,ij->i", offsets, offsets)
+
+
+def _share_in_piles(sizes: Int[AnyArray, "rows"], mask: Bool[AnyArray, "rows"]) -> AnyArray:
+    xp = namespace(sizes, mask)
+    rows = xp.maximum(mask.sum(), 1)
+    return (mask & (sizes >= xp.maximum(rows / 100, _LEAST_PILE))).sum() / rows
+
+
+def _fingerprints(x: Any, xp: Any) -> UInt32[AnyArray, "rows 2"]:
+    """64 bits for each row. Sums of whole numbers are exact, so equal rows get equal ones."""
+    if sparse.issparse(x):
+        terms = _words(x.data)[None] * _multipliers(x.indices)
+        totals = np.cumsum(np.pad(terms, ((0, 0), (1, 0))), axis=1, dtype=np.uint32)
+        return np.diff(totals[:, x.indptr], axis=1).T
+
+    multipliers = _multipliers(np.arange(x.shape[1]))
+
+    def of_rows(rows: AnyArray) -> AnyArray:
+        words = _words(rows)
+        return xp.stack([xp.einsum("ij,j->i", words, each) for each in multipliers], axis=1)
+
+    if xp is not np:
+        return of_rows(x)
+    step = max(_VALUES_AT_ONCE // x.shape[1], 1)
+    return np.vstack(list(in_parallel(of_rows, (x[i : i + step] for i in range(0, len(x), step)))))
+
+
+def _words(values: AnyArray) -> UInt32[AnyArray, "..."]:
+    """32 mixed bits for each value. They are the same in any type that holds it, and 0 for 0."""
+    xp = namespace(values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = xp.where(values == 0, np.float32(0), values.astype(np.float32))  # Not -0.
+    words = _mixed(rounded.view(np.uint32))
+    if values.dtype.itemsize < 4 or values.dtype == np.float32:
+        return words
+    if xp.issubdtype(values.dtype, np.integer):
+        lost = values - xp.clip(rounded, None, np.iinfo(values.dtype).max // 2).astype(values.dtype)
+        return words + lost.astype(np.uint32)
+    exact = values.astype(np.float64).view(np.uint64)
+    return words + xp.where(values == rounded, 0, exact ^ exact >> 32).astype(np.uint32)
+
+
+def _multipliers(columns: Int[np.ndarray, "columns"]) -> UInt32[np.ndarray, "2 columns"]:
+    numbers = 2 * columns.astype(np.uint32)[None] + np.uint32([[1], [2]])
+    return _mixed(_mixed(numbers)) | np.uint32(1)
+
+
+def _mixed(bits: UInt32[AnyArray, "..."]) -> UInt32[AnyArray, "..."]:
+    bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA77)
+    return bits ^ bits >> 15
