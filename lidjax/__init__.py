@@ -10,7 +10,7 @@ from lidjax.errors import InputError
 from lidjax.kernels.neighbors import Index, Neighbors, index, knn, knn_graph
 from lidjax.kernels.prepared import PreparedGraph, prepare
 from lidjax.kernels.reach.balls import ball_sizes
-from lidjax.measures.comparison import information_imbalance, neighborhood_overlap
+from lidjax.measures.comparison import cka, information_imbalance, neighborhood_overlap
 from lidjax.measures.dimension import Dimension, dimension
 from lidjax.measures.edges.energy import dirichlet_energy
 from lidjax.measures.edges.features import feature_smoothness, information_gain
@@ -45,6 +45,7 @@ __all__ = [
     "as_graph",
     "ball_sizes",
     "by_layer",
+    "cka",
     "dimension",
     "dirichlet_energy",
     "feature_smoothness",

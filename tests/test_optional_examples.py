@@ -27,10 +27,12 @@ def test_the_umap_example_runs():
 
 
 @pytest.mark.slow
-def test_a_real_model_s_last_layer_is_most_like_the_one_before():
+def test_a_real_model_s_last_layer_is_most_like_the_one_before(tmp_path, monkeypatch):
     pytest.importorskip("transformers")
+    monkeypatch.chdir(tmp_path)
     script = runpy.run_path(str(DOCS / "examples" / "layer_dimensions.py"))
     assert np.argmax(script["overlaps"][:-1]) == np.argmin(script["imbalances"][:-1]) == 5
+    assert np.argmax(script["alignments"][:-1]) == 5 and (tmp_path / "layers.png").exists()
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ _DISPLAY_NAMES = {
     "citeseer_linqs": "CiteSeer",
     "cora_linqs": "Cora",
     "pubmed": "PubMed",
-    "cornell_2020": "Cornell",
+    "cornell_2020": "Cornell, 2020",
     "cs": "CS",
     "bgp_small": "BGP small*",
     "bgp": "BGP full*",

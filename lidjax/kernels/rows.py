@@ -116,6 +116,18 @@ def as_dense(x: Rows) -> Float[Array, "rows columns"]:
     return x
 
 
+def without_empty_columns(x: Any) -> Any:
+    """A SciPy matrix without the columns that no row uses, but with at least one. Others stay."""
+    if not sparse.issparse(x):
+        return x
+    x = sparse.csr_array(x)
+    used = np.unique(x.indices)
+    if len(used) == x.shape[1]:
+        return x
+    columns, shape = np.searchsorted(used, x.indices), (x.shape[0], max(len(used), 1))
+    return sparse.csr_array((x.data, columns, x.indptr), shape, copy=True)
+
+
 def rows_at(x: Any, indices: Int[Array | np.ndarray, "picked"]) -> Any:
     """Some rows of a checked matrix. Those of a host matrix stay on the host if they can."""
     if isinstance(x, np.ndarray) and not is_traced(indices):

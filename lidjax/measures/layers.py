@@ -41,7 +41,7 @@ def by_layer(
         mask: [batch, tokens] or [batch], False or 0 for padding. An item without a real token
             is padding too.
         pool: Makes one row of each item's real tokens: their "mean", the "first" or the "last".
-        **options: Passed to the measure.
+        **options: Passed to the measure. A reference layer `b=`, as for `cka`, becomes rows too.
 
     Returns:
         The same tree, with the measure's result in place of each layer.
@@ -57,6 +57,8 @@ def by_layer(
     """
     if not callable(measure):
         raise InputError("The measure comes first, as in by_layer(lidjax.dimension, layers).")
+    if len(getattr(options.get("b"), "shape", ())) > 2:
+        options["b"], _ = layer_rows(options["b"], mask, pool)
 
     def measure_layer(layer: Any) -> Any:
         rows, row_mask = layer_rows(layer, mask, pool)

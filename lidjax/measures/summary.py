@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lidjax.data import transforms
+from lidjax.data.catalogue.entries import CATALOGUE
 from lidjax.data.dataset import Dataset, Features
 from lidjax.data.nodes import why_no_weights
 from lidjax.errors import InputError, check_choice, check_count
@@ -24,6 +25,7 @@ from lidjax.measures.estimate import Estimate
 from lidjax.measures.estimators import ESTIMATORS, checked_estimator
 from lidjax.measures.forecast import Forecast
 from lidjax.measures.forecast.of_dataset import FORECAST_KEYS, forecast_dataset, forecast_values
+from lidjax.measures.host_rank import effective_rank_on_host
 from lidjax.measures.lid import check_enough_rows, estimate_from_neighbors, neighbors_needed
 from lidjax.measures.sampling import draw_nodes
 from lidjax.measures.slid import slid_from_balls, slid_radii
@@ -55,6 +57,7 @@ SUMMARY_KEYS = (
     "dimension_high",
     "dimension_k",
     "dimension_level",
+    "effective_rank",
 )
 
 # The LID paper's tables treat these graphs differently from the rest.
@@ -171,6 +174,7 @@ def compute_measures(
         if not options.is_published and dataset.num_nodes >= MIN_ROWS:
             found_dimension = dimension(dataset.features, metric=options.metric)
             values |= _dimension_values(found_dimension)
+        values |= _rank_values(dataset, options)
     if graph is not None:
         estimates["slid"] = _measure_slid(graph, sample, dataset.num_nodes, options)
         values |= _edge_values(graph, dataset, options)
@@ -283,6 +287,18 @@ def _dimension_values(found: Dimension) -> dict[str, object]:
         "dimension_k": found.k,
         "dimension_level": found.level,
     }
+
+
+def _rank_values(dataset: Dataset, options: Options) -> dict[str, object]:
+    """A benchmark's wide features would slow its measurement, so their rank must be asked for."""
+    assert dataset.features is not None
+    is_benchmark = dataset.name in CATALOGUE and dataset.graph is not None
+    if options.is_published or (is_benchmark and not options.exact):
+        return {}
+    rank, num_rows = effective_rank_on_host(dataset.features)
+    if num_rows < dataset.num_nodes:
+        return {"effective_rank": rank, "effective_rank_sample": num_rows}
+    return {"effective_rank": rank}
 
 
 def _edge_values(graph: PreparedGraph, dataset: Dataset, options: Options) -> dict[str, object]:

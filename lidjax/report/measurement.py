@@ -149,7 +149,8 @@ def measure(
             "standard" to give each column a mean of 0 and a variance of 1.
         sample: Take FLID and SLID from this many random nodes, and give intervals. By default
             every node is measured, unless that would take too long.
-        exact: Measure every node, however many there are.
+        exact: Measure every node, however many there are. It also adds the effective rank for a
+            benchmark graph, where that is otherwise left out for speed.
         recall: For FLID, search approximately, and aim to find this share of the true neighbours.
             `summary["recall"]` is the share that was found, measured on a sample.
         forecast: With labels, forecast the models' scores. If the data comes with a split, only

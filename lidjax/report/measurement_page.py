@@ -72,6 +72,7 @@ def measurement_page(
         Section("Warnings", warnings or ["There are none."]),
         Section("How the files were read", readings),
         Section("Dimension", _dimension_blocks(measures)),
+        Section("Effective rank", _rank_blocks(measures)),
         Section("Features: FLID", _local_blocks("flid", measures.flid, flid_by_k, measures)),
         Section("Structure: SLID", _local_blocks("slid", measures.slid, slid_by_r, measures)),
         Section("What the edges add", _edge_blocks(measures)),
@@ -112,6 +113,16 @@ def _edge_blocks(measures: Measures) -> list[Block]:
             here = "undefined" if value is None else number(value)
             blocks.append(f"{_explanation(key, measures)} Here it is {here}.")
     return blocks
+
+
+def _rank_blocks(measures: Measures) -> list[Block]:
+    rank = measures.summary["effective_rank"]
+    if rank is None:
+        return []
+    here = f"Here it is {number(rank)}"
+    if size := measures.summary.get("effective_rank_sample"):
+        here += f", in a random sample of {size:,} rows. That of all rows may be much higher"
+    return [f"{_explanation('effective_rank', measures)} {here}."]
 
 
 def _dimension_blocks(measures: Measures) -> list[Block]:

@@ -34,6 +34,15 @@ TERMS = {
         "however many columns they are stored in. It is the one value on this page to quote as "
         "the dimension of the data. It chooses its own neighbourhoods, so k does not change it.",
     ),
+    "effective_rank": Term(
+        "Effective rank",
+        {"features"},
+        "how many directions the features fill",
+        "The effective rank is how many directions the features fill, with each counted by its "
+        "singular value. The rows are not centred. A value near 1 means that they have collapsed "
+        "onto a line, or share a large offset. Curvature and noise fill directions too, so it is "
+        "often far above the dimension.",
+    ),
     "flid": Term(
         "FLID",
         {"features"},
@@ -109,6 +118,8 @@ def applicable_keys(measures: Measures) -> list[str]:
     """The measures for which the dataset has the parts, even if they came out undefined."""
     parts = _parts(measures.dataset)
     keys = [key for key, term in TERMS.items() if term.needs <= parts]
+    if measures.summary["effective_rank"] is None:  # It is never undefined, so it was left out.
+        keys = [key for key in keys if key != "effective_rank"]
     if measures.options.is_published:  # The papers' tables have no dimension.
         return [key for key in keys if key != "dimension"]
     return keys
@@ -166,6 +177,8 @@ def _caption(measures: Measures) -> str:
         sentences.append("Brackets hold 95% intervals.")
     if measures.is_sampled:
         sentences.append(f"A sample of {len(measures.nodes):,} {noun}s was measured.")
+    if size := measures.summary.get("effective_rank_sample"):
+        sentences.append(f"The effective rank is that of a sample of {size:,} {noun}s.")
     if (recall := measures.summary.get("recall")) is not None:
         sentences.append(f"The search for FLID found {share(recall, 1)} of the true neighbours.")
     if changed := _changed_options(measures):

@@ -19,11 +19,14 @@ def expected_spectrum(x):
     x = np.float64(x)
     variances = np.linalg.eigvalsh(np.cov(x.T))[::-1]
     variances = variances[variances > 1e-10 * variances[0]]
+    places = np.arange(1, len(variances) + 1)
+    fitted = slice(3, 100) if len(variances) >= 10 else slice(None)
+    line = np.polyfit(*np.log([places, variances])[:, fitted], 1, w=places[fitted] ** -0.5)
     return {
         "effective_rank": np.exp(stats.entropy(np.linalg.svd(x)[1])),
         "numerical_rank": np.linalg.matrix_rank(np.float32(x)),
         "anisotropy": variances[0] / variances.sum(),
-        "alpha": -np.polyfit(np.log(1 + np.arange(len(variances))), np.log(variances), 1)[0],
+        "alpha": -line[0],
     }
 
 
@@ -44,6 +47,18 @@ def finite_differences(function, x):
 def test_the_spectrum_follows_its_formulas_in_any_unit(x, unit):
     found = lidjax.spectrum(np.float32(unit) * x)
     assert vars(found) == pytest.approx(expected_spectrum(x), rel=1e-4)
+
+
+def test_the_exponent_is_fitted_from_the_fourth_value_to_the_hundredth():
+    rng = np.random.default_rng(1)
+    variances = np.arange(1, 131) ** -1.5
+    variances[:3] *= 10
+    variances[100:] /= 10
+    noise = rng.normal(size=(140, 130))
+    white = np.linalg.qr(noise - noise.mean(axis=0))[0]
+    assert lidjax.spectrum(np.float32(white * variances**0.5)).alpha == pytest.approx(1.5, 1e-4)
+    noise = np.float32(noise)
+    assert lidjax.spectrum(noise).alpha == pytest.approx(expected_spectrum(noise)["alpha"], 1e-4)
 
 
 def test_an_offset_changes_only_the_measures_that_are_not_centred():

@@ -170,6 +170,8 @@ SUBJECTS = {
     "outlier_scores": Subject(lambda _, own: (lidjax.outlier_scores(own["x"], K, method="lof"),)),
     "neighborhood_overlap": _of_two_layers(lidjax.neighborhood_overlap),
     "information_imbalance": _of_two_layers(lidjax.information_imbalance),
+    "cka": Subject(lambda _, own: (lidjax.cka(own["x"], own["x"] ** 3, mask=own["mask"]),)),
+    "cka:wide": Subject(lambda _, own: (lidjax.cka(own["x"].T, own["x"].T ** 3),)),
     "by_layer": Subject(_by_layer),
     "spectrum": Subject(
         lambda _, own: tuple(vars(lidjax.spectrum(own["x"], mask=own["mask"])).values())

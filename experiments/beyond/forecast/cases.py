@@ -104,7 +104,6 @@ def _table(name: str, score: str, task: str = "classification") -> Case:
 _NAMES = {
     "cora_linqs": "Cora, LINQS",
     "citeseer_linqs": "CiteSeer, LINQS",
-    "cornell_2020": "Cornell, 2020",
     "airports_brazil": "Airports, Brazil",
     "airports_europe": "Airports, Europe",
     "airports_usa": "Airports, USA",
