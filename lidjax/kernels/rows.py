@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
 
 from lidjax.data.arrays import is_jax_sparse
+from lidjax.data.limits import check_size
 from lidjax.errors import InputError
 from lidjax.kernels.backend import blocks, is_traced, on_cpu
 from lidjax.kernels.frames import as_host_matrix
@@ -116,16 +117,21 @@ def as_dense(x: Rows) -> Float[Array, "rows columns"]:
     return x
 
 
+def used_columns(x: sparse.csr_array) -> Int[np.ndarray, "used"]:
+    """The columns that have an entry, or the first if none has."""
+    check_size("columns", x.shape[1])
+    is_used = np.zeros(x.shape[1], bool)
+    is_used[x.indices if x.nnz else 0] = True
+    return np.flatnonzero(is_used)
+
+
 def without_empty_columns(x: Any) -> Any:
-    """A SciPy matrix without the columns that no row uses, but with at least one. Others stay."""
+    """A SciPy matrix with only its `used_columns`. Any other matrix stays as it is."""
     if not sparse.issparse(x):
         return x
     x = sparse.csr_array(x)
-    used = np.unique(x.indices)
-    if len(used) == x.shape[1]:
-        return x
-    columns, shape = np.searchsorted(used, x.indices), (x.shape[0], max(len(used), 1))
-    return sparse.csr_array((x.data, columns, x.indptr), shape, copy=True)
+    used = used_columns(x)
+    return x if len(used) == x.shape[1] else x[:, used]
 
 
 def rows_at(x: Any, indices: Int[Array | np.ndarray, "picked"]) -> Any:

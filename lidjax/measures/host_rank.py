@@ -7,7 +7,7 @@ from jaxtyping import Float
 from scipy import sparse
 
 from lidjax.data.dataset import Features
-from lidjax.kernels.rows import without_empty_columns
+from lidjax.kernels.rows import used_columns, without_empty_columns
 from lidjax.kernels.threads import slices
 from lidjax.measures.spectrum import exponential_of_entropy
 
@@ -36,9 +36,7 @@ def _affordable_rows(x: Features) -> int:
     num_rows, num_columns = x.shape
     longest_side = _LONGEST_DENSE_SIDE
     if isinstance(x, sparse.csr_array):
-        is_used = np.zeros(num_columns, bool)
-        is_used[x.indices] = True
-        num_columns, longest_side = max(int(np.count_nonzero(is_used)), 1), _LONGEST_SPARSE_SIDE
+        num_columns, longest_side = len(used_columns(x)), _LONGEST_SPARSE_SIDE
     if num_columns > longest_side:
         return min(num_rows, longest_side)
     return min(num_rows, max(_RANKME_ROWS, _MOST_PRODUCTS // num_columns**2))

@@ -59,7 +59,7 @@ def test_unrelated_small_samples_give_zero_where_the_biased_estimate_is_near_one
     assert (k * m).sum() / np.linalg.norm(k) / np.linalg.norm(m) > 0.9
 
 
-@both_shapes
+@pytest.mark.parametrize(("a", "b"), [TALL, pytest.param(*WIDE, marks=pytest.mark.slow)])
 def test_the_gradient_is_right_beside_padding_and_finite_on_collapsed_rows(a, b):
     one_differs = np.ones_like(a)
     one_differs[5] = a[5]
@@ -79,7 +79,7 @@ def test_the_gradient_is_right_beside_padding_and_finite_on_collapsed_rows(a, b)
         assert (np.asarray(gradients[0]) * step).sum() == pytest.approx(change / 2, rel=1e-3)
 
 
-@pytest.mark.parametrize("pool", [None, "mean"])
+@pytest.mark.parametrize("pool", [pytest.param(None, marks=pytest.mark.slow), "mean"])
 def test_layers_of_padded_tokens_are_compared_with_a_reference(pool):
     shape = (10, 4) if pool is None else (40, 3)
     mask = np.arange(shape[1]) < RNG.integers(1, 4, (shape[0], 1))
@@ -99,6 +99,7 @@ def test_sparse_rows_lose_their_empty_columns_and_too_many_are_refused():
         lidjax.cka(sparse.eye_array(20_000), np.ones((20_000, 1)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(100_000, 16), (16, 100_000)])
 def test_the_memory_follows_the_input(shape):
     x = jax.ShapeDtypeStruct(shape, np.float32)
