@@ -176,7 +176,7 @@ def test_a_bug_keeps_its_traceback(monkeypatch):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
 def test_a_limit_on_file_size_ends_with_a_remedy_and_no_partial_file(tmp_path):
     (tmp_path / "path.txt").write_text("".join(f"{i} {i + 1}\n" for i in range(200)))
-    script = 'ulimit -f 2; exec "$0" -B -m lidjax measure "$1/path.txt" --out "$1/out"'
+    script = 'ulimit -f 3; exec "$0" -B -m lidjax measure "$1/path.txt" --out "$1/out"'
     ended = subprocess.run(["sh", "-c", script, sys.executable, tmp_path], capture_output=True)
     assert ended.returncode == 1
     assert b"ulimit -f" in ended.stderr and b"Traceback" not in ended.stderr

@@ -49,7 +49,7 @@ def cka(a: Any, b: Any, *, mask: Any = None, pool: str | None = None) -> Any:
     Example:
         >>> import lidjax
         >>> import numpy as np
-        >>> a, unrelated = np.random.default_rng(0).normal(size=(2, 50, 100))
+        >>> a, unrelated = np.random.default_rng(0).normal(size=(2, 200, 100))
         >>> found = lidjax.cka([3 * a[:, ::-1] + 1, unrelated], a)
         >>> [round(abs(float(value)), 1) for value in found]
         [1.0, 0.0]

@@ -44,6 +44,11 @@ def test_it_follows_the_formula_in_any_unit_and_at_any_offset(a, b):
     assert lidjax.cka(moved, b) == pytest.approx(expected(moved - 1e6, b), abs=1e-5)
 
 
+def test_unrelated_wide_rows_give_about_zero():
+    values = [lidjax.cka(related(40, 90, 3)[0], B) for _ in range(200)]
+    assert abs(np.mean(values)) < 3 * np.std(values) / np.sqrt(len(values)) < 0.02
+
+
 @both_shapes
 def test_a_fill_value_costs_no_digits(a, b):
     a, b = a.copy(), b.copy()
@@ -51,6 +56,7 @@ def test_a_fill_value_costs_no_digits(a, b):
     assert lidjax.cka(a, b) == pytest.approx(expected(a, b), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_unrelated_small_samples_give_zero_where_the_biased_estimate_is_near_one():
     a, b = np.float32(RNG.normal(size=(2, 400, 10, 200)))
     values = np.asarray(jax.vmap(lidjax.cka)(a, b))
@@ -86,9 +92,9 @@ def test_layers_of_padded_tokens_are_compared_with_a_reference(pool):
     first, last = (x.reshape(*shape, -1) for x in related(mask.size, 6, 3))
     first[~mask] = last[~mask] = np.nan
     rows = [x[mask] if pool is None else np.nanmean(x, axis=1) for x in (first, last)]
-    values = pytest.approx([expected(*rows), 1], abs=1e-5)
-    assert lidjax.cka([first, last], last, mask=mask, pool=pool) == values
-    assert lidjax.by_layer(lidjax.cka, [first, last], b=last, mask=mask, pool=pool) == values
+    values = pytest.approx([expected(*rows)] * 2, abs=1e-5)
+    assert lidjax.cka([first, -first], last, mask=mask, pool=pool) == values
+    assert lidjax.by_layer(lidjax.cka, [first, -first], b=last, mask=mask, pool=pool) == values
 
 
 def test_sparse_rows_lose_their_empty_columns_and_too_many_are_refused():

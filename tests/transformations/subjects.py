@@ -107,6 +107,11 @@ def _of_two_layers(measure):
     return Subject(lambda _, own: (measure(own["x"], own["x"] ** 3, K),), has_gradient=False)
 
 
+def _cka_with_wide_rows(shared, own):
+    wide = np.random.default_rng(2).normal(size=(len(own["x"]), 2 * ROWS)).astype("f")
+    return (lidjax.cka(own["x"], wide),)
+
+
 def _by_layer(shared, own):
     def penalty(rows):
         return lidjax.rlid_penalty(rows, K)
@@ -171,7 +176,7 @@ SUBJECTS = {
     "neighborhood_overlap": _of_two_layers(lidjax.neighborhood_overlap),
     "information_imbalance": _of_two_layers(lidjax.information_imbalance),
     "cka": Subject(lambda _, own: (lidjax.cka(own["x"], own["x"] ** 3, mask=own["mask"]),)),
-    "cka:wide": Subject(lambda _, own: (lidjax.cka(own["x"].T, own["x"].T ** 3),)),
+    "cka:wide": Subject(_cka_with_wide_rows),
     "by_layer": Subject(_by_layer),
     "spectrum": Subject(
         lambda _, own: tuple(vars(lidjax.spectrum(own["x"], mask=own["mask"])).values())
