@@ -12,6 +12,7 @@ from lidjax.kernels.prepared import PreparedGraph, prepare
 from lidjax.kernels.reach.balls import ball_sizes
 from lidjax.measures.comparison import cka, information_imbalance, neighborhood_overlap
 from lidjax.measures.dimension import Dimension, dimension
+from lidjax.measures.dimension.change import DimensionChange, dimension_change
 from lidjax.measures.edges.energy import dirichlet_energy
 from lidjax.measures.edges.features import feature_smoothness, information_gain
 from lidjax.measures.edges.labels import adjusted_homophily, label_informativeness, label_smoothness
@@ -32,6 +33,7 @@ from lidjax.report.measurement import Measurement, measure
 __all__ = [
     "Dataset",
     "Dimension",
+    "DimensionChange",
     "Estimate",
     "Forecast",
     "Index",
@@ -47,6 +49,7 @@ __all__ = [
     "by_layer",
     "cka",
     "dimension",
+    "dimension_change",
     "dirichlet_energy",
     "feature_smoothness",
     "forecast",

@@ -47,6 +47,9 @@ for depth, found in enumerate(dimensions):
         f"| {imbalances[depth]:.3f} |"
     )
 print(*dimensions[-1].notes, sep="\n")
+change = lidjax.dimension_change(dimensions[-2], dimensions[-1])
+low, high = change.interval
+print(f"The last layer changes the dimension by {change.value:+.1f} ({low:+.1f} to {high:+.1f})")
 
 figure = Figure(figsize=(10, 3.2), layout="constrained")
 figure.suptitle(f"{MODEL}, on {len(sentences):,} sentences")

@@ -96,7 +96,13 @@ def study(lab: Lab) -> Findings:
         Claim("It is within 10% with near copies", error, spoilt, below=10),
         Claim("Its interval holds the truth for 93% of the sets", share, holds, above=93),
     ]
-    return Findings("The dimension of real data", list(exhibits.values()), claims, exhibits, [exhibits["errors"]])
+    return Findings(
+        "The dimension of real data",
+        list(exhibits.values()),
+        claims,
+        exhibits,
+        [exhibits["errors"]],
+    )
 
 
 def _growth_table(lab: Lab) -> Table:
@@ -129,7 +135,14 @@ def _changes_table(lab: Lab) -> Table:
         judged = np.concatenate(parts)
         shares = [MISSING if np.isnan(share) else f"{share:.0%}" for share in judged.mean(axis=0)]
         rows.append([name, str(len(judged)), *shares])
-    header = ["Second set", "Pairs", "Holds the truth", "Excludes 0", "Own intervals apart", "Width"]
+    header = [
+        "Second set",
+        "Pairs",
+        "Holds the truth",
+        "Excludes 0",
+        "Own intervals apart",
+        "Width",
+    ]
     caption = "The paired interval. Its width is relative to that of the two sets' own, added up."
     return Table(header, rows, caption)
 
@@ -177,7 +190,12 @@ def _judged(first: Points, second: Points, truth: int) -> list[float]:
     low, high = change.interval
     own = np.array([change.before.interval, change.after.interval])
     are_apart = own[:, 0].max() > own[:, 1].min()
-    judged = [low <= truth <= high, not low <= 0 <= high, are_apart, (high - low) / np.diff(own).sum()]
+    judged = [
+        low <= truth <= high,
+        not low <= 0 <= high,
+        are_apart,
+        (high - low) / np.diff(own).sum(),
+    ]
     return [float(value) for value in judged]
 
 

@@ -19,6 +19,7 @@ from lidjax.report.overview import item_noun
 _DOMINANT_VARIANCE_SHARE = 0.5
 _DOMINANT_DEVIATION_RATIO = 20
 _ROWS_FOR_VARIANCE = 2000
+_DOMINANT_COPIES_RATIO = 1.25  # Of the harmonic FLID without near copies, to that with them.
 
 
 def data_warnings(measures: Measures) -> list[str]:
@@ -28,6 +29,7 @@ def data_warnings(measures: Measures) -> list[str]:
         _about_sample(measures),
         _about_column_scales(measures),
         _about_dimension(measures),
+        _about_near_copies(measures),
         _about_invalid_flid(measures),
         _about_rows(measures),
         _about_edges(measures),
@@ -112,6 +114,26 @@ def _about_dimension(measures: Measures) -> Iterator[str]:
     if measures.dimension is not None:
         for note in measures.dimension.notes:
             yield f"On the dimension. {note}"
+
+
+def _about_near_copies(measures: Measures) -> Iterator[str]:
+    """Compares FLID's own neighbours with the dimension's curve, which has no near copies."""
+    found = measures.dimension
+    if found is None or found.near_copies == 0:
+        return
+    distances, curve = np.asarray(measures.distances), np.asarray(found.curve)
+    distances, is_known = distances[np.isfinite(distances[:, -1])], np.isfinite(curve)
+    k = distances.shape[1] - 1
+    if len(distances) == 0 or k == 0 or not is_known.any():
+        return
+    inverse = np.log(distances[:, -1:] / distances[:, :-1]).mean()
+    without = np.interp(np.log(k), np.log(found.ks)[is_known], curve[is_known])
+    if without * inverse > _DOMINANT_COPIES_RATIO:
+        yield (
+            f"Near copies dominate FLID, which keeps them as the paper's formula does. At k = {k} "
+            f"they pull its harmonic mean down to {number(1 / inverse)}, from about "
+            f"{number(without)} without them. Remove them, or go by the dimension."
+        )
 
 
 def _about_invalid_flid(measures: Measures) -> Iterator[str]:

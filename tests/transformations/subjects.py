@@ -172,6 +172,9 @@ SUBJECTS = {
     "rlid_penalty": Subject(_penalty),
     "rlid_penalty:segments": Subject(lambda s, own: _penalty(s, own, segments=own["segments"])),
     "dimension": Subject(lambda _, own: (lidjax.dimension(own["x"]).value,), False),
+    "dimension_change": Subject(
+        lambda _, own: (lidjax.dimension_change(own["x"], own["x"][:, :2]).value,), False
+    ),
     "outlier_scores": Subject(lambda _, own: (lidjax.outlier_scores(own["x"], K, method="lof"),)),
     "neighborhood_overlap": _of_two_layers(lidjax.neighborhood_overlap),
     "information_imbalance": _of_two_layers(lidjax.information_imbalance),

@@ -15,19 +15,25 @@ from pathlib import Path
 import numpy as np
 
 from lidjax.experiments.beyond.calibration import balls, fit
-from lidjax.experiments.beyond.calibration.examples import calibration_clouds, noisy_clouds, validation_clouds
+from lidjax.experiments.beyond.calibration.examples import (
+    calibration_clouds,
+    noisy_clouds,
+    rare_clouds,
+    validation_clouds,
+)
 from lidjax.experiments.beyond.calibration.surveys import Examples, joined, stored_examples
 from lidjax.measures.dimension import calibration
 from lidjax.measures.estimators import danco
 
-BATCHES = {calibration_clouds: 189, noisy_clouds: 18, validation_clouds: 8}
+_BATCHES = {calibration_clouds: 189, noisy_clouds: 18, rare_clouds: 14}
+_VALIDATION_BATCHES = 8
 _HELD_OUT = 20  # One seed in so many is kept for the printed errors.
 
 
 def calibrate_dimension(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    general, noisy, validation = (stored_examples(*each, folder) for each in BATCHES.items())
-    examples = joined(general, noisy)
+    examples = joined(*(stored_examples(*each, folder) for each in _BATCHES.items()))
+    validation = stored_examples(validation_clouds, _VALIDATION_BATCHES, folder)
     is_held_out = examples.seeds % _HELD_OUT == 0
 
     fitted_on = with_raw_labels(examples.where(~is_held_out))
@@ -52,7 +58,7 @@ def with_raw_labels(examples: Examples) -> Examples:
     """
     is_raw = examples.kinds == "raw"
     known, raw = examples.where(~is_raw), examples.where(is_raw)
-    first_fit = fit.fit(known.features, known.dimensions, networks=2, steps=fit.STEPS // 2)
+    first_fit = fit.fit(known.features, known.dimensions, networks=2, steps=fit.STEPS // 3)
     estimates = np.exp(fit.predictions(first_fit, raw.features)[:, 0])
     _, originals, of_seed = np.unique(raw.seeds, return_index=True, return_inverse=True)
     labels = np.sqrt(estimates[originals] * estimates[originals + 1])  # With and without copies.

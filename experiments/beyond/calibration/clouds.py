@@ -127,6 +127,18 @@ def fractal(rng: Random, rows: int, d: int) -> Cloud:
     return Cloud(points, float((np.log(0.5) / np.log(ratios)).sum()), "fractal")
 
 
+def carpet(rng: Random, rows: int, d: int) -> Cloud:
+    """Some cells of a grid, and the same cells of each of those, without end."""
+    columns, across = int(np.clip(d, 2, 4)), int(rng.integers(2, 5))
+    cells = np.indices((across,) * columns).reshape(columns, -1).T
+    count = int(log_uniform(rng, 3, max(0.7 * len(cells), 3.5)))
+    kept = rng.permutation(cells)[:count]
+    points = np.zeros((rows, columns))
+    for _ in range(20):
+        points = points / across + kept[rng.integers(count, size=rows)]
+    return Cloud(_stretched(rng, points), float(np.log(count) / np.log(across)), "fractal")
+
+
 def mixed(rng: Random, rows: int, d: int) -> Cloud:
     """Separate parts of unlike dimensions. The truth is their geometric mean over the rows."""
     count = int(rng.integers(2, 6))

@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from lidjax.experiments.beyond.calibration.clouds import Cloud, bent, flat, noisy, random_cloud
+from lidjax.experiments.beyond.calibration.clouds import (
+    Cloud,
+    bent,
+    carpet,
+    flat,
+    fractal,
+    noisy,
+    random_cloud,
+    side_by_side,
+)
 from lidjax.experiments.beyond.draws import Random, choose, log_uniform
 from lidjax.experiments.beyond.images import sets
 from lidjax.experiments.beyond.images.networks import NETWORKS
@@ -40,6 +49,14 @@ def noisy_clouds(seed: int) -> Iterator[Cloud]:
         deviation = np.sqrt(points.var(axis=0).mean()) * log_uniform(rng, 0.02, 0.6)
         points = points + deviation * rng.standard_normal(points.shape, np.float32)
     yield _spoilt(rng, Cloud(np.float32(points), d, "noisy"))
+
+
+def rare_clouds(seed: int) -> Iterator[Cloud]:
+    """More of the kinds that the networks would otherwise take for exceptions."""
+    rng = np.random.default_rng([seed, 3])
+    rows, d = int(log_uniform(rng, 200, 6000)), int(log_uniform(rng, 1, 30))
+    cloud = choose(rng, {fractal: 3, carpet: 2, side_by_side: 5})(rng, rows, d)
+    yield dataclasses.replace(cloud, points=np.float32(cloud.points))
 
 
 def validation_clouds(seed: int) -> Iterator[Cloud]:

@@ -12,7 +12,7 @@ from lidjax.measures.dimension.calibration import LOG_RANKS, Inputs, Parameters
 from lidjax.measures.dimension.features import Features
 
 NETWORKS = 6
-STEPS = 12_000
+STEPS = 11_000
 _WIDTH = 64
 _RANK_WIDTH = 16
 _COUNTS = 4
@@ -129,9 +129,14 @@ def _initial(key: PRNGKeyArray, inputs: Inputs) -> Parameters:
 
 
 def _loss(weights: Parameters, inputs: Inputs, truth: Array) -> Array:
-    quantiles, guess, log_chances = (array[0] for array in calibration.predict(weights, inputs))
-    errors = truth - quantiles
+    predicted = jax.tree.map(lambda array: array[0], calibration.predict(weights, inputs))
+    errors = truth - predicted.quantiles
     quantile_loss = jnp.maximum(_QUANTILES * errors, (_QUANTILES - 1) * errors).sum()
-    is_right = jax.nn.softmax(-(((LOG_RANKS - truth) / 0.02) ** 2) / 2)
-    cross_entropy = jnp.where(truth <= LOG_RANKS[-1], -is_right @ log_chances, 0)
-    return quantile_loss + abs(truth - guess) / 4 + _CROSS_ENTROPY_WEIGHT * cross_entropy
+
+    distances = abs(LOG_RANKS - truth)
+    is_whole = distances.min() < 1e-4
+    is_right = jax.nn.softmax(-((distances / 0.02) ** 2) / 2)
+    cross_entropy = jnp.where(is_whole, -is_right @ predicted.log_chances, 0)
+    cross_entropy += optax.sigmoid_binary_cross_entropy(predicted.whole_logit, 1.0 * is_whole)
+    guess_loss = jnp.where(is_whole, 0.25, 1) * abs(truth - predicted.guess)
+    return quantile_loss + guess_loss + _CROSS_ENTROPY_WEIGHT * cross_entropy

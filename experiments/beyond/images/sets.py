@@ -48,7 +48,7 @@ def pixels(rng: Random, split: Split, rows: int, d: int) -> Points:
 
 
 def layers(rng: Random, split: Split, rows: int, d: int) -> list[Points]:
-    """The same images in each layer of a network that has enough active units to keep d dimensions."""
+    """The same images in each layer of a network that has the active units for d dimensions."""
     network = NETWORKS[choose(rng, split.networks)]
     found = network(images(rng, split, rows, d))
     return [layer for layer in found if np.count_nonzero(layer[:100]) >= 2 * d * len(layer[:100])]

@@ -1,7 +1,8 @@
 """The intrinsic dimension of a set of rows, in one call.
 
-A call draws a sample (sample.py), measures its neighbourhoods (survey.py), turns those into simple
-estimates and clues (features.py), and weighs them with a fitted model (calibration.py).
+A call draws a sample (sample.py, order.py), and measures its neighbourhoods and its principal
+components (survey.py, near_copies.py, components.py). It turns those into simple estimates and
+clues (features.py, bends.py), and weighs them with a fitted model (calibration.py).
 """
 
 import functools
@@ -18,10 +19,10 @@ from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import as_index
 from lidjax.kernels.sharding import on_any_mesh
 from lidjax.measures.dimension import calibration
+from lidjax.measures.dimension.arrays import AnyArray, namespace
 from lidjax.measures.dimension.curve import curve_over_scales, plateau
 from lidjax.measures.dimension.features import features
 from lidjax.measures.dimension.result import MAX_CALIBRATED, MIN_ROWS, Dimension
-from lidjax.measures.dimension.arrays import AnyArray, namespace
 from lidjax.measures.dimension.sample import MAX_ROWS, draw_sample
 from lidjax.measures.dimension.survey import Survey, survey
 
@@ -34,9 +35,9 @@ def dimension(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Dimensi
 
     Every simple estimator is biased by borders, curvature, noise or ties. This one computes many
     of them at several scales, and combines them with a small model that was fitted on random
-    clouds of known dimension. Copies of a row count once, and at most 32,768 rows are read. The
-    same input always gives the same result. Works under `jit` and `vmap` on dense rows, and has no
-    gradient: use `lid` for that.
+    clouds and transformed images of known dimension. Copies and near copies of a row count once,
+    and at most 32,768 rows are read. The order of the rows does not matter, nor whether they are
+    sparse. Works under `jit` and `vmap` on dense rows, and has no gradient: use `lid` for that.
 
     Args:
         x: [rows, columns], dense or sparse, or an `index`. It needs at least 6 rows.
@@ -110,7 +111,9 @@ def _log_dimensions(*surveys: Survey) -> Float[AnyArray, "surveys 3"]:
     def stacked(*arrays: jax.Array) -> jax.Array:
         """Padding the components of fewer rows lets one program serve all, and compile once."""
         shape = np.array(arrays[0].shape, int)
-        return jnp.stack([jnp.pad(a, [(0, n) for n in shape - a.shape]) if a.ndim else a for a in arrays])
+        return jnp.stack(
+            [jnp.pad(a, [(0, n) for n in shape - a.shape]) if a.ndim else a for a in arrays]
+        )
 
     return jax.lax.map(of_one, jax.tree.map(stacked, *surveys))
 

@@ -54,12 +54,14 @@ def smallest(values: Float[AnyArray, "rows n"], count: int) -> Float[AnyArray, "
 
 
 def descending_eigenvalues(matrices: Float[AnyArray, "count n n"]) -> Float[AnyArray, "count n"]:
-    of_each: Callable = jax.vmap(symmetric_eigenvalues) if is_traced(matrices) else np.linalg.eigvalsh
+    of_each: Callable = (
+        jax.vmap(symmetric_eigenvalues) if is_traced(matrices) else np.linalg.eigvalsh
+    )
     return of_each(matrices)[:, ::-1]
 
 
 def decomposed(name: str, matrix: Float[AnyArray, "n n"]) -> Any:
-    """`linalg.eigh` or `linalg.cholesky`, which under `vmap` on a CPU takes one matrix at a time."""
+    """`linalg.eigh` or `linalg.cholesky`. Under `vmap`, a CPU takes one matrix at a time."""
     decompose = getattr(namespace(matrix).linalg, name)
     if not is_traced(matrix):
         return decompose(matrix)

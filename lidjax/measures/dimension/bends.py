@@ -68,7 +68,7 @@ def bends(scores: Scores) -> Signs:
         xp.log((xp.cumsum(own) + 0.01) / (_RANKS + 1)),
         *(xp.log(share + 0.003) for share in shares_left),
         xp.log(variance_left + 1e-6),
-        _RANKS <= factors,
+        factors >= _RANKS,
         *xp.maximum(descending_eigenvalues(residuals), 0),
         *xp.log(xp.maximum(descending_eigenvalues(weighted), 0) + 1e-6),
     ]

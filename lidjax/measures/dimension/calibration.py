@@ -39,11 +39,13 @@ class Prediction(NamedTuple):
         quantiles: The dimension, and its 2.5% and 97.5% quantiles.
         guess: The first guess, which need not be a whole number.
         log_chances: How likely each whole number up to COMPONENTS is.
+        whole_logit: The log odds that the dimension is one of those.
     """
 
     quantiles: Float[AnyArray, "networks 3"]
     guess: Float[AnyArray, "networks"]
     log_chances: Float[AnyArray, "networks ranks"]
+    whole_logit: Float[AnyArray, "networks"]
 
 
 @functools.cache
@@ -123,12 +125,17 @@ def predict(parameters: Parameters, inputs: Inputs) -> Prediction:
     median, error = averaged(log_ranks, is_best), averaged(errors, is_best)
 
     # The guess takes over for a fractal, and beyond the last rank.
-    hints = [xp.log(error + 0.01), 3 * (median - guess), 3 * (averaged(log_ranks, chances) - median)]
+    hints = [
+        xp.log(error + 0.01),
+        3 * (median - guess),
+        3 * (averaged(log_ranks, chances) - median),
+    ]
     outputs = layer("outputs", _silu(layer("verdict", summary, averaged(by_rank, chances), *hints)))
-    value = guess + _sigmoid(outputs[..., :1] + 2) * (median - guess)
+    whole_logit = outputs[..., :1]
+    value = guess + _sigmoid(2 * whole_logit) * (median - guess)
     reaches = 0.005 + (0.1 + error) * xp.logaddexp(0, outputs[..., 1:])
     quantiles = xp.concatenate([value, value - reaches[..., :1], value + reaches[..., 1:]], axis=2)
-    return Prediction(quantiles[:, 0], guess[:, 0, 0], log_chances[..., 0])
+    return Prediction(quantiles[:, 0], guess[:, 0, 0], log_chances[..., 0], whole_logit[:, 0, 0])
 
 
 @functools.cache

@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from lidjax.measures.dimension.features import KS, mean_log_ratios
 from lidjax.measures.dimension.arrays import AnyArray, namespace
+from lidjax.measures.dimension.features import KS, mean_log_ratios
 from lidjax.measures.dimension.survey import View
 from lidjax.measures.estimators import TIE
 

@@ -85,13 +85,15 @@ def _count_near_copies(
     # A row in a part of lower dimension has wider gaps than most, and is held to its own.
     totals = xp.cumsum(gaps, axis=1)
     following = (totals[:, _FOLLOWING:] - totals[:, :-_FOLLOWING]) / _FOLLOWING
-    usual = median_of(following[:, 1], found[:, 0])
+    usual = median_of(following[:, SMALL_GROUP - 1], found[:, 0])
     tested = np.s_[:, :-_FOLLOWING]
     expected = xp.maximum(following, usual)
     is_wide = log_ratios[tested] > np.log(_LEAST_RATIO)
     is_wide &= positions[tested] * _LEAST_GROUPS <= rows
-    is_likely = is_wide & (gaps[tested] > _LIKELY * expected)
-    is_certain = is_wide & (gaps[tested] > _CERTAIN * expected)
+    # Any cluster's edge is a wide gap, so a large group must be as tight as a single copy.
+    evidence = xp.where(positions <= SMALL_GROUP, gaps, log_ratios)[tested]
+    is_likely = is_wide & (evidence > _LIKELY * expected)
+    is_certain = is_wide & (evidence > _CERTAIN * expected)
     too_many_for_chance = mean_of(is_likely.any(axis=1), found[:, 0]) > _MOST_BY_CHANCE
     is_jump = xp.where(too_many_for_chance, is_likely, is_certain)
 

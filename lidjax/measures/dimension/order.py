@@ -43,7 +43,9 @@ def distinct_rows(x: Any, mask: Bool[AnyArray, "rows"]) -> Distinct:
     return Distinct(order, is_new & mask, _share_in_piles(sizes, mask))
 
 
-def distinct_in_table(table: Float[AnyArray, "rows rows"], mask: Bool[AnyArray, "rows"]) -> Distinct:
+def distinct_in_table(
+    table: Float[AnyArray, "rows rows"], mask: Bool[AnyArray, "rows"]
+) -> Distinct:
     """Reordering a table moves its columns too, so a fingerprint here ignores their order."""
     xp = namespace(table, mask)
     is_other = mask[None] & ~xp.eye(len(mask), dtype=bool)
@@ -51,7 +53,9 @@ def distinct_in_table(table: Float[AnyArray, "rows rows"], mask: Bool[AnyArray, 
     is_equal = is_other & (table == 0)
     places = xp.argsort(order)
     is_copy = (is_equal & (places[None] < places[:, None])).any(axis=1)
-    return Distinct(order, (mask & ~is_copy)[order], _share_in_piles(is_equal.sum(axis=1) + 1, mask))
+    return Distinct(
+        order, (mask & ~is_copy)[order], _share_in_piles(is_equal.sum(axis=1) + 1, mask)
+    )
 
 
 def spread_order(points: Any, used: Bool[AnyArray, "rows"], metric: str) -> Int[AnyArray, "rows"]:
@@ -106,18 +110,17 @@ def _fingerprints(x: Any, xp: Any) -> UInt32[AnyArray, "rows 2"]:
 
 
 def _words(values: AnyArray) -> UInt32[AnyArray, "..."]:
-    """32 mixed bits for each value. They are the same in any type that holds it, and 0 for 0."""
+    """32 mixed bits for each value, and 0 for 0. If float32 holds it, its type does not matter."""
     xp = namespace(values)
     with np.errstate(over="ignore", invalid="ignore"):
         rounded = xp.where(values == 0, np.float32(0), values.astype(np.float32))  # Not -0.
-    words = _mixed(rounded.view(np.uint32))
-    if values.dtype.itemsize < 4 or values.dtype == np.float32:
-        return words
-    if xp.issubdtype(values.dtype, np.integer):
-        lost = values - xp.clip(rounded, None, np.iinfo(values.dtype).max // 2).astype(values.dtype)
-        return words + lost.astype(np.uint32)
-    exact = values.astype(np.float64).view(np.uint64)
-    return words + xp.where(values == rounded, 0, exact ^ exact >> 32).astype(np.uint32)
+        words = _mixed(rounded.view(np.uint32))
+        if values.dtype.itemsize < 4 or values.dtype == np.float32:
+            return words
+        is_held = rounded.astype(values.dtype) == values
+    halves = values[..., None].view(np.uint32)
+    of_all_bits = _mixed(_mixed(halves[..., 0]) + halves[..., -1])
+    return words + xp.where(is_held, np.uint32(0), of_all_bits)
 
 
 def _multipliers(columns: Int[np.ndarray, "columns"]) -> UInt32[np.ndarray, "2 columns"]:

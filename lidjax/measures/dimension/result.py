@@ -30,8 +30,8 @@ class Dimension:
 
     Attributes:
         value: The estimate. It is NaN if the rows are nearly all copies, or all equally far apart.
-        interval: Where the true dimension lies. It holds the truth for 95% of clouds like those
-            of the calibration, and for somewhat fewer of other shapes.
+        interval: Where the true dimension lies. Its width is set to hold the truth for 95% of
+            transformed images, of families that the calibration has not seen.
         curve: The plain estimate at each scale in `ks`: maximum likelihood with the harmonic mean.
             `value` corrects for its bias, so it may lie above or below the whole curve. An entry
             is NaN where there are too few rows, or the distances all tie.

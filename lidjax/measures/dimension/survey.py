@@ -11,7 +11,13 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from lidjax.kernels.neighbors import knn
-from lidjax.measures.dimension.arrays import AnyArray, descending_eigenvalues, mean_of, median_of, namespace
+from lidjax.measures.dimension.arrays import (
+    AnyArray,
+    descending_eigenvalues,
+    mean_of,
+    median_of,
+    namespace,
+)
 from lidjax.measures.dimension.components import (
     SMALLEST_SHARE,
     Scores,
