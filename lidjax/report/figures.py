@@ -1,12 +1,12 @@
 """Draws a figure in the reports' style, for the page and for a paper."""
 
-import functools
 import io
 import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from lidjax.report.document import Figure, display_width, printable, shortened
+from lidjax.report.fonts import font_families, use_small_font
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,13 +33,6 @@ _STYLE: dict[str, Any] = {
     "svg.hashsalt": "lidjax",  # The same results give the same bytes.
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
 }
-_FALLBACK_FONTS = (
-    "Noto Sans CJK SC",
-    "Noto Sans CJK JP",
-    "WenQuanYi Zen Hei",
-    "Microsoft YaHei",
-    "Arial Unicode MS",
-)
 # Without a date, the same results give the same bytes.
 _METADATA: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
@@ -49,8 +42,9 @@ def render(figure: Figure, formats: Sequence[str] = ("svg", "pdf")) -> tuple[byt
     import matplotlib.figure
     import matplotlib.style
 
-    style = _STYLE | {"font.family": _fonts(), "axes.prop_cycle": f"cycler(color={list(COLORS)})"}
-    files = []
+    colors = f"cycler(color={list(COLORS)})"
+    style = _STYLE | {"font.family": font_families(), "axes.prop_cycle": colors}
+    files: list[bytes] = []
     with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         canvas = matplotlib.figure.Figure(layout="constrained")
@@ -58,6 +52,8 @@ def render(figure: Figure, formats: Sequence[str] = ("svg", "pdf")) -> tuple[byt
         for axes in canvas.axes:
             _use_plain_log_ticks(axes)
         for name in formats:
+            if name == "pdf" and files:
+                use_small_font(canvas)
             stream = io.BytesIO()
             canvas.savefig(stream, format=name, metadata=_METADATA.get(name))
             canvas.set_layout_engine(None)  # Laying out takes as long as drawing, so do it once.
@@ -92,11 +88,3 @@ def _use_plain_log_ticks(axes: "Axes") -> None:
             axis.set_major_formatter("{x:g}")
         if isinstance(axis.get_minor_formatter(), ticker.LogFormatter):
             axis.set_minor_locator(ticker.NullLocator())
-
-
-@functools.cache
-def _fonts() -> list[str]:
-    from matplotlib.font_manager import fontManager
-
-    installed = set(fontManager.get_font_names())
-    return ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed), "sans-serif"]

@@ -120,6 +120,7 @@ def fit_jobs(
             checkpoint_seconds=config["run.checkpoint_seconds"],
             on_progress=on_progress,
             final_rlid=final_rlid,
+            while_compiling=_import_slow_libraries,
         )
 
 
@@ -181,6 +182,17 @@ def _jobs_of_one_shape(
         for setting in settings
         for seed in seeds
     ]
+
+
+def _import_slow_libraries() -> None:
+    """Those that measuring, saving and reporting the runs will need. They take over a second."""
+    import jinja2  # noqa: F401
+    import matplotlib.backends.backend_pdf
+    import matplotlib.backends.backend_svg
+    import matplotlib.figure
+    import matplotlib.style  # noqa: F401
+    import orbax.checkpoint  # noqa: F401
+    import scipy.spatial  # noqa: F401
 
 
 def _traced_fields(config: Config) -> list[str]:

@@ -96,6 +96,7 @@ def fit_group(
     checkpoint_seconds: float,
     on_progress: Callable[[Status], None],
     final_rlid: bool = True,
+    while_compiling: Callable[[], None] = lambda: None,
 ) -> Result:
     """Does `fit` for each run, and resumes from the newest checkpoint in `folder` if there is one.
 
@@ -112,6 +113,7 @@ def fit_group(
         checkpoint_seconds: The time between two checkpoints.
         on_progress: Is called every few epochs. If it raises `Stopped`, a checkpoint is saved.
         final_rlid: Whether to measure the RLID of each run's best epoch.
+        while_compiling: Work for a CPU's other core, while the epochs are compiled.
     """
     num_parts, num_threads = 1, 1
     search: Search = "compiled" if final_rlid else "none"
@@ -122,7 +124,7 @@ def fit_group(
         # Many steps of one run use a single core, so that runs in turn leave the others idle.
         num_parts = len(runs.keys)
         search = "host" if final_rlid else "none"  # It compiles in a quarter of the time.
-        _compile_in_threads(program, task, runs, search)
+        _compile_in_threads(program, task, runs, search, while_compiling)
         num_threads = _count_fitting(
             program, task, runs, memory_gb, min(count_workers(), num_parts)
         )
@@ -196,16 +198,27 @@ def _one_run(program: Program, task: Task, runs: Runs) -> tuple[Runs, loop.Progr
     return one_run, jax.eval_shape(functools.partial(_start, program), task, one_run)
 
 
-def _compile_in_threads(program: Program, task: Task, runs: Runs, search: Search) -> None:
-    """Compiles the stages of one run side by side. JAX keeps the programs."""
+def _compile_in_threads(
+    program: Program, task: Task, runs: Runs, search: Search, meanwhile: Callable[[], None]
+) -> None:
+    """Compiles the epochs, which take longest, beside all the rest. JAX keeps the programs."""
     one_run, progress = _one_run(program, task, runs)
     start, advance, finish = _stages(program)
-    stages = [
-        (advance, (program, task, one_run, progress, 0)),
-        (finish, (program, search, task, one_run, progress)),
-        (start, (program, task, one_run)),
+    # Only one thread can trace at a time. The short stages go first, to give the other its work.
+    short_stages = [
+        start.lower(program, task, one_run),
+        finish.lower(program, search, task, one_run, progress),
     ]
-    for_each(lambda stage: stage[0].lower(*stage[1]).compile(), stages)
+
+    def compile_epochs() -> None:
+        advance.lower(program, task, one_run, progress, 0).compile()
+
+    def do_the_rest() -> None:
+        for stage in short_stages:
+            stage.compile()
+        meanwhile()
+
+    for_each(lambda work: work(), [compile_epochs, do_the_rest])
 
 
 def _count_fitting(program: Program, task: Task, runs: Runs, memory_gb: float, most: int) -> int:

@@ -1,0 +1,67 @@
+"""The fonts of the figures."""
+
+import functools
+import io
+import string
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lidjax.data.disk.atomic import write_atomically
+from lidjax.data.disk.cache import cache_folder, content_hash
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_USUAL_FONT = "DejaVu Sans"
+_FALLBACK_FONTS = (
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "WenQuanYi Zen Hei",
+    "Microsoft YaHei",
+    "Arial Unicode MS",
+)
+_COMMON_CHARACTERS = frozenset(string.printable + "−–±×·²…λ")
+
+
+@functools.cache
+def font_families() -> list[str]:
+    from matplotlib.font_manager import fontManager
+
+    installed = set(fontManager.get_font_names())
+    return [_USUAL_FONT, *(name for name in _FALLBACK_FONTS if name in installed), "sans-serif"]
+
+
+def use_small_font(canvas: "Figure") -> None:
+    """Sets plain text in a copy of its font that has only the common characters. It looks the same.
+
+    To embed the whole font in a PDF takes as long as to draw the figure in three formats. Call this
+    on a figure that has been drawn, since its ticks have no text before.
+    """
+    from matplotlib.font_manager import findfont
+    from matplotlib.text import Text
+
+    for text in canvas.findobj(Text):
+        if text.get_text() and _COMMON_CHARACTERS.issuperset(text.get_text()):
+            font = text.get_fontproperties()
+            try:
+                font.set_file(_small_copy(str(findfont(font)), cache_folder()))
+            except OSError:  # Without a cache, only time is lost.
+                return
+
+
+@functools.cache
+def _small_copy(font_file: str, cache: Path) -> Path:
+    """Each process writes it anew, so a damaged file is never read."""
+    from fontTools import subset
+
+    options = subset.Options(glyph_names=True, legacy_kern=True, notdef_outline=True)
+    options.drop_tables += ["FFTM"]  # A time stamp, of which fontTools would warn.
+    subsetter, stream = subset.Subsetter(options), io.BytesIO()
+    subsetter.populate(unicodes=map(ord, _COMMON_CHARACTERS))
+    with subset.load_font(font_file, options) as font:
+        subsetter.subset(font)
+        font.save(stream)
+    path = cache / "fonts" / f"{content_hash(stream.getvalue())}.ttf"
+    with write_atomically(path) as temporary:
+        temporary.write_bytes(stream.getvalue())
+    return path
