@@ -90,7 +90,10 @@ class Source:
         if sparse.issparse(self.matrix):
             rows = self.read(self.used).tocsc()
             return rows.min(axis=0).toarray().ravel(), rows.max(axis=0).toarray().ravel()
-        corners = np.array([_dense_bounds(self.read(ids)) for ids in self._batches()])
+        batches: Iterator[np.ndarray] = map(self.read, self._batches())
+        if len(self.used) == len(self.matrix) and not self.unit:  # Slices need no copy.
+            batches = (self.matrix[step] for step in self.steps(len(self.used)))
+        corners = np.array(list(map(_dense_bounds, batches)))
         return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
 
     @functools.cached_property

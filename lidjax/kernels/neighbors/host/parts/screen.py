@@ -102,7 +102,8 @@ def pair_distances(
     queries: Coordinates, rows: Coordinates, asked: np.ndarray, found: np.ndarray
 ) -> Float[np.ndarray, "pairs"]:
     """The distances of pairs of places, from their differences."""
-    per_step = max(blocks().measured // rows.shape[1], 1)
+    # A CPU hands part of each step to another thread, which only a long step repays.
+    per_step = max(4 * blocks().measured // rows.shape[1], 1)
     lists = asked.astype(np.int32, copy=False), found.astype(np.int32, copy=False)
     return run(_pair_distances, (queries, rows), lists, per_step, max(2**14 // per_step, 1))
 

@@ -55,6 +55,8 @@ def run_visits(
 ) -> np.ndarray:
     """One of the kernels of `screen`, on every visit. It gets the queries' places first."""
     _, size, width = whole[1].shape
-    per_step = max(blocks().visited // (size * max(visits.length, width)), 1)
+    # `any_within` keeps only the best of a visit's scores, so more visits fit in the cache.
+    pairs = 2 * blocks().visited if kernel is screen.any_within else blocks().visited
+    per_step = max(pairs // (size * max(visits.length, width)), 1)
     lists = visits.owners, *map(visits.spread, per_pair)
     return screen.run(kernel, whole, lists, per_step, steps=32, **static)
