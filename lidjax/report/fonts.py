@@ -49,6 +49,13 @@ def use_small_font(canvas: "Figure") -> None:
                 return
 
 
+def prepare_small_font() -> None:
+    """Makes the copy of the usual font now, for a caller who has time to spare."""
+    from matplotlib.font_manager import FontProperties, findfont
+
+    _small_copy(str(findfont(FontProperties(family=[_USUAL_FONT]))), cache_folder())
+
+
 @functools.cache
 def _small_copy(font_file: str, cache: Path) -> Path:
     """Each process writes it anew, so a damaged file is never read."""

@@ -14,6 +14,7 @@ from lidjax.kernels.backend import blocks
 from lidjax.kernels.sharding import is_leader
 from lidjax.models.methods import find_method, import_object
 from lidjax.report.document import Page
+from lidjax.report.fonts import prepare_small_font
 from lidjax.report.training import training_sections
 from lidjax.runs.config import sweep
 from lidjax.runs.config.configuration import Config, section, section_of
@@ -120,7 +121,7 @@ def fit_jobs(
             checkpoint_seconds=config["run.checkpoint_seconds"],
             on_progress=on_progress,
             final_rlid=final_rlid,
-            while_compiling=_import_slow_libraries,
+            while_compiling=_load_libraries,
         )
 
 
@@ -184,15 +185,17 @@ def _jobs_of_one_shape(
     ]
 
 
-def _import_slow_libraries() -> None:
-    """Those that measuring, saving and reporting the runs will need. They take over a second."""
-    import jinja2  # noqa: F401
-    import matplotlib.backends.backend_pdf
-    import matplotlib.backends.backend_svg
-    import matplotlib.figure
-    import matplotlib.style  # noqa: F401
-    import orbax.checkpoint  # noqa: F401
-    import scipy.spatial  # noqa: F401
+def _load_libraries() -> None:
+    """Those that will measure, save and report the runs. Together they take over a second."""
+    with contextlib.suppress(Exception):  # A broken one must not cost the runs. It shows when used.
+        import jinja2  # noqa: F401
+        import matplotlib.backends.backend_pdf
+        import matplotlib.backends.backend_svg
+        import matplotlib.style  # noqa: F401
+        import orbax.checkpoint  # noqa: F401
+        import scipy.spatial  # noqa: F401
+
+        prepare_small_font()
 
 
 def _traced_fields(config: Config) -> list[str]:
