@@ -34,8 +34,8 @@ def font_families() -> list[str]:
 def use_small_font(canvas: "Figure") -> None:
     """Sets plain text in a copy of its font that has only the common characters. It looks the same.
 
-    To embed the whole font in a PDF takes as long as to draw the figure in three formats. Call this
-    on a figure that has been drawn, since its ticks have no text before.
+    Each PDF embeds a subset of its fonts, and to cut that from a whole font takes a third of the
+    figure's time. The figure must have been drawn, since its ticks have no text before.
     """
     from matplotlib.font_manager import findfont
     from matplotlib.text import Text
@@ -43,10 +43,8 @@ def use_small_font(canvas: "Figure") -> None:
     for text in canvas.findobj(Text):
         if text.get_text() and _COMMON_CHARACTERS.issuperset(text.get_text()):
             font = text.get_fontproperties()
-            try:
-                font.set_file(_small_copy(str(findfont(font)), cache_folder()))
-            except OSError:  # Without a cache, only time is lost.
-                return
+            if copy := _small_copy(str(findfont(font)), cache_folder()):
+                font.set_file(copy)
 
 
 def prepare_small_font() -> None:
@@ -57,8 +55,8 @@ def prepare_small_font() -> None:
 
 
 @functools.cache
-def _small_copy(font_file: str, cache: Path) -> Path:
-    """Each process writes it anew, so a damaged file is never read."""
+def _small_copy(font_file: str, cache: Path) -> Path | None:
+    """Each process writes it anew, so a damaged file is never read. None if it cannot."""
     from fontTools import subset
 
     options = subset.Options(glyph_names=True, legacy_kern=True, notdef_outline=True)
@@ -69,6 +67,9 @@ def _small_copy(font_file: str, cache: Path) -> Path:
         subsetter.subset(font)
         font.save(stream)
     path = cache / "fonts" / f"{content_hash(stream.getvalue())}.ttf"
-    with write_atomically(path) as temporary:
-        temporary.write_bytes(stream.getvalue())
+    try:
+        with write_atomically(path) as temporary:
+            temporary.write_bytes(stream.getvalue())
+    except OSError:  # Without a cache, only time is lost.
+        return None
     return path

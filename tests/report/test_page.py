@@ -1,6 +1,7 @@
 from xml.etree import ElementTree
 
 import matplotlib
+import pytest
 
 from lidjax.report.document import Figure, Page, Section
 from lidjax.report.figures import legend_below, plot_label, render
@@ -35,6 +36,24 @@ def test_a_figure_neither_reads_nor_changes_the_callers_settings():
         before = matplotlib.rcParams.copy()
         assert render(figure) == plain
         assert dict.__eq__(matplotlib.rcParams, before)  # Its own == would pick a backend.
+
+
+@pytest.mark.parametrize("label", ["AV office, −1 ± 2", "Ωμέγα and Жук"])
+def test_the_small_font_changes_no_pixel_and_needs_no_cache(label, monkeypatch, tmp_path):
+    def draw(axes):
+        axes.bar([label, "To"], [1, -2])
+        axes.set_title(label, fontweight="bold")
+
+    figure, formats = Figure("name", "caption", draw), ("svg", "pdf", "png")
+    _, whole_font = render(figure, ("svg", "png"))
+    monkeypatch.setenv("LIDJAX_CACHE", str(tmp_path))
+    _, pdf, small_font = render(figure, formats)
+    assert small_font == whole_font
+    assert b"/FontFile2" in pdf
+    copies = list(tmp_path.glob("fonts/*.ttf"))
+    assert len(copies) == (2 if "office" in label else 1)
+    monkeypatch.setenv("LIDJAX_CACHE", str(copies[0]))  # A file, so nothing can be written.
+    assert render(figure, formats)[2] == whole_font
 
 
 def test_figures_get_distinct_files_inside_the_folder(tmp_path):
