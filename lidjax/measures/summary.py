@@ -1,5 +1,6 @@
 """Computes every measure that applies to a dataset. `lidjax.measure` presents the result."""
 
+import contextlib
 import dataclasses
 import math
 from typing import Any, TypeAlias
@@ -15,7 +16,7 @@ from lidjax.kernels.neighbors import knn, search_cost
 from lidjax.kernels.prepared import PreparedGraph, prepare, undirected_adjacency
 from lidjax.kernels.reach.balls import balls
 from lidjax.kernels.rows import rows_at
-from lidjax.kernels.threads import Progress
+from lidjax.kernels.threads import Progress, one_blas_thread
 from lidjax.measures.dimension import Dimension, dimension
 from lidjax.measures.dimension.result import MIN_ROWS
 from lidjax.measures.edges.features import feature_smoothness
@@ -33,6 +34,7 @@ Summary: TypeAlias = dict[str, Any]  # Numbers, None where there is none, and on
 MOST_EXACT = 100_000  # Up to this many nodes, all are measured by default.
 SAMPLE = 4096
 _MAX_SEARCH_COST = 6e12  # In multiply-adds, which is about a minute on two cores.
+_MOST_NODES_FOR_ONE_THREAD = 5000
 
 METRICS = ("euclidean", "cosine", "jaccard")
 # FLID needs a value for each row, which an estimator of the whole cloud does not give.
@@ -145,6 +147,13 @@ def compute_measures(
     dataset: Dataset, options: Options, progress: Progress | None = None
 ) -> Measures:
     """Takes each measure for which the dataset has the edges, features or labels."""
+    # The products of a small dataset are too short to share, and BLAS's threads would only spin.
+    is_small = dataset.num_nodes <= _MOST_NODES_FOR_ONE_THREAD
+    with one_blas_thread() if is_small else contextlib.nullcontext():
+        return _compute_measures(dataset, options, progress)
+
+
+def _compute_measures(dataset: Dataset, options: Options, progress: Progress | None) -> Measures:
     if dataset.features is None and dataset.graph is None:
         raise InputError("There is nothing to measure. Give a graph, features, or both.")
     if options.weighted and dataset.edge_weights is None:
