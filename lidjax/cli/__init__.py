@@ -11,7 +11,7 @@ import jax
 from lidjax.cli import listing, measure, predict, run
 from lidjax.cli.command import tell
 from lidjax.cli.failures import explain_failure
-from lidjax.cli.process import cached_compilation
+from lidjax.cli.process import cached_compilation, fewer_collections
 from lidjax.errors import InputError
 from lidjax.version import __version__
 
@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _execute(options: argparse.Namespace) -> int:
     """Runs the chosen command, and turns the failures that a user can fix into messages."""
     try:
-        with cached_compilation():
+        with cached_compilation(), fewer_collections():
             status = options.command.execute(options)
         sys.stdout.flush()  # A failure to write shows here, and not while Python exits.
     except InputError as error:

@@ -13,7 +13,8 @@ from lidjax.data.transforms import SCALINGS
 from lidjax.errors import InputError
 from lidjax.kernels.sharding import every_device
 from lidjax.measures.estimate import CONVENTIONS
-from lidjax.measures.summary import LOCAL_ESTIMATORS, METRICS, SAMPLE, Options
+from lidjax.measures.options import LOCAL_ESTIMATORS, METRICS, Options
+from lidjax.measures.summary import SAMPLE
 from lidjax.report.measurement import measure
 from lidjax.report.measurement_folder import check_folder
 

@@ -1,6 +1,8 @@
 """All that the command changes in its process. A call of the library changes none of it."""
 
+import atexit
 import contextlib
+import gc
 import logging
 import os
 import re
@@ -22,6 +24,7 @@ DETERMINISTIC_FLAG = "--xla_gpu_deterministic_ops=true"
 
 _MAX_CACHE_BYTES = 500_000_000
 _MAX_MEMORY_MAPS = 30_000
+_OBJECTS_PER_COLLECTION = 10_000  # The default is 700, or 2,000 from Python 3.13.
 _HEARTBEAT_SECONDS = 60  # A process that is silent for so long is dead, and the others end.
 
 
@@ -51,6 +54,22 @@ def cached_compilation(max_bytes: int = _MAX_CACHE_BYTES) -> Iterator[None]:
     finally:
         with contextlib.suppress(OSError):  # Another process may be removing the same entries.
             _remove_oldest_entries(folder, max_bytes)
+
+
+@contextlib.contextmanager
+def fewer_collections() -> Iterator[None]:
+    """Inside this block garbage is collected less often, and at exit not at all.
+
+    JAX, flax and matplotlib make half a million objects that last as long as the process. Going
+    through them again and again would add over a tenth to a short command.
+    """
+    atexit.register(gc.freeze)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def shed_compiled_programs() -> None:

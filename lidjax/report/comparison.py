@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from importlib import resources
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from lidjax.measures.summary import Measures, Options
+from lidjax.measures.options import Options
+from lidjax.measures.summary import Measures
 from lidjax.report.document import Block, Figure, Table, number, share, shortened
 from lidjax.report.figures import COLORS, plot_label
 from lidjax.report.overview import TERMS

@@ -13,7 +13,8 @@ from lidjax.errors import InputError
 from lidjax.kernels.rows import refuse_traced
 from lidjax.kernels.threads import Progress
 from lidjax.measures.edges.node_homophily import node_homophily
-from lidjax.measures.summary import Measures, Options, compute_measures
+from lidjax.measures.options import Options
+from lidjax.measures.summary import Measures, compute_measures
 from lidjax.report import scales
 from lidjax.report.diagnostics import data_warnings
 from lidjax.report.document import TERMINAL_WIDTH, as_text, printable

@@ -139,7 +139,7 @@ def _about_estimate(found: Dimension) -> Iterator[str]:
             "never levels off, so the dimension depends on how closely you look."
         )
     from_few = float(found.from_few_rows)
-    if max(value, from_few) > _CLEAR_RATIO * min(value, from_few):
+    if rows > 2 * COARSE_ROWS and max(value / from_few, from_few / value) > _CLEAR_RATIO:
         yield (
             f"Drift: {COARSE_ROWS} of the rows read {from_few:.1f}, and {rows:,} read {value:.1f}. "
             "The estimate depends on the number of rows, so compare sets of the same size."
