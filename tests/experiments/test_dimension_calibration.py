@@ -51,11 +51,12 @@ def test_a_scene_has_as_many_directions_as_numbers(family):
     """Tiny steps from one image span d directions, whatever else is in the batch."""
     rng = np.random.default_rng(0)
     scene = sets.random_scene(rng, sets.Split({family: 1}, {}, pictures=PHOTOGRAPHS), 7)
-    z = rng.normal(0, 0.5, 7) + rng.normal(0, 0.002, (30, 7))
-    images = scene(z).reshape(30, -1)
-    np.testing.assert_allclose(scene(z[:2]).reshape(2, -1), images[:2], atol=1e-5)
-    singular_values = np.linalg.svd(np.float64(images) - images.mean(axis=0), compute_uv=False)
-    assert singular_values[6] > 3 * singular_values[7]
+    z = rng.normal(0, 0.5, (5, 1, 7)) + rng.normal(0, 3e-4, (5, 20, 7))
+    images = np.float64(scene(z.reshape(-1, 7))).reshape(5, 20, -1)
+    np.testing.assert_allclose(scene(z[0, :2]).reshape(2, -1), images[0, :2], atol=1e-5)
+    singular_values = np.linalg.svd(images - images[:, :1], compute_uv=False)
+    # A pixel that crosses a kink of the interpolation adds a direction, at some places.
+    assert np.median(singular_values[:, 6] / singular_values[:, 7]) > 3
 
 
 def test_no_family_or_network_is_in_two_parts():

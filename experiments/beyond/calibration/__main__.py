@@ -17,6 +17,7 @@ import numpy as np
 from lidjax.experiments.beyond.calibration import balls, fit
 from lidjax.experiments.beyond.calibration.examples import (
     calibration_clouds,
+    fine_clouds,
     noisy_clouds,
     rare_clouds,
     validation_clouds,
@@ -25,7 +26,7 @@ from lidjax.experiments.beyond.calibration.surveys import Examples, joined, stor
 from lidjax.measures.dimension import calibration
 from lidjax.measures.estimators import danco
 
-_BATCHES = {calibration_clouds: 189, noisy_clouds: 18, rare_clouds: 14}
+_BATCHES = {calibration_clouds: 189, noisy_clouds: 18, rare_clouds: 14, fine_clouds: 10}
 _VALIDATION_BATCHES = 8
 _HELD_OUT = 20  # One seed in so many is kept for the printed errors.
 
@@ -37,7 +38,7 @@ def calibrate_dimension(folder: Path) -> None:
     is_held_out = examples.seeds % _HELD_OUT == 0
 
     fitted_on = with_raw_labels(examples.where(~is_held_out))
-    fitted = fit.fit(fitted_on.features, fitted_on.dimensions)
+    fitted = fit.fit(fitted_on.features, fitted_on.dimensions, is_guessed=fitted_on.kinds == "raw")
     parameters = fit.with_coverage(fitted, validation.features, validation.dimensions)
     stored = {name: np.float16(array) for name, array in parameters.items()}
     np.savez_compressed(str(calibration.FILE), allow_pickle=False, **stored)

@@ -139,6 +139,27 @@ def carpet(rng: Random, rows: int, d: int) -> Cloud:
     return Cloud(_stretched(rng, points), float(np.log(count) / np.log(across)), "fractal")
 
 
+def coil(rng: Random, rows: int, d: int) -> Cloud:
+    """A curve, or a sheet along it, wound so tightly that a few neighbours reach the next turn."""
+    d = min(d, 2)
+    # So many rows lie along the curve between a row and the distance of the next turn.
+    resolved = log_uniform(rng, 1.3, 30)
+    along = rows ** (1 / d)
+    length = log_uniform(rng, 0.5, 30)
+    turns = max(np.sqrt(along * length / (2 * np.pi * resolved)), 1.5)
+    t = rng.random(rows)
+    circle = np.exp(2j * np.pi * turns * t)
+    shapes = {
+        "helix": (circle, length * t),
+        "spiral": (circle * (0.3 + 1.4 * t), 0 * t),
+        "ring": (circle, length / (2 * np.pi) * np.exp(2j * np.pi * t)),
+    }
+    shape = choose(rng, {"helix": 3, "spiral": 1 * (length < 1.4), "ring": 1})
+    points = np.stack([part(z) for z in shapes[shape] for part in (np.real, np.imag)], axis=1)
+    width = rng.random((rows, d - 1)) * 2 * np.pi * turns * log_uniform(rng, 0.3, 1)
+    return Cloud(np.hstack([points, width]), d, "coil")
+
+
 def mixed(rng: Random, rows: int, d: int) -> Cloud:
     """Separate parts of unlike dimensions. The truth is their geometric mean over the rows."""
     count = int(rng.integers(2, 6))

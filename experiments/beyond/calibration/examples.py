@@ -9,6 +9,7 @@ from lidjax.experiments.beyond.calibration.clouds import (
     Cloud,
     bent,
     carpet,
+    coil,
     flat,
     fractal,
     noisy,
@@ -57,6 +58,18 @@ def rare_clouds(seed: int) -> Iterator[Cloud]:
     rows, d = int(log_uniform(rng, 200, 6000)), int(log_uniform(rng, 1, 30))
     cloud = choose(rng, {fractal: 3, carpet: 2, side_by_side: 5})(rng, rows, d)
     yield dataclasses.replace(cloud, points=np.float32(cloud.points))
+
+
+def fine_clouds(seed: int) -> Iterator[Cloud]:
+    """Fine structure that counts, as in a coil, and that which does not, as in near copies."""
+    rng = np.random.default_rng([seed, 4])
+    rows = int(log_uniform(rng, 300, 6000))
+    if rng.random() < 0.55:
+        yield coil(rng, rows, choose(rng, {1: 4, 2: 1}))
+        return
+    cloud = choose(rng, {flat: 1, bent: 1})(rng, rows, int(log_uniform(rng, 3, 50)))
+    points = with_near_copies(rng, np.float32(cloud.points), rng.uniform(0.4, 0.85))
+    yield dataclasses.replace(cloud, points=points)
 
 
 def validation_clouds(seed: int) -> Iterator[Cloud]:

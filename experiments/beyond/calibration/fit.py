@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from lidjax.kernels.threads import in_parallel
 from lidjax.measures.dimension import calibration
@@ -32,30 +32,35 @@ def fit(
     dimensions: Float[np.ndarray, "clouds"],
     networks: int = NETWORKS,
     steps: int = STEPS,
+    is_guessed: Bool[np.ndarray, "clouds"] | None = None,
 ) -> Parameters:
-    """Minimises the quantile loss of the log dimension, and the cross-entropy of its rank."""
+    """Minimises the quantile loss of the log dimension, and the cross-entropy of its rank.
+
+    A dimension that `is_guessed` teaches the value but not the interval, which it would narrow.
+    """
     scaling = {
         "clue_scaling": _scaling(calibration.all_clues(features)),
         "sign_scaling": _scaling(features.profile.reshape(-1, features.profile.shape[-1])),
     }
     inputs = calibration.standardised(scaling, features)
-    data = jax.tree.map(jnp.float32, (inputs, np.log(dimensions)))
+    is_known = np.ones(len(dimensions)) if is_guessed is None else ~is_guessed
+    data = jax.tree.map(jnp.float32, (inputs, np.log(dimensions), is_known))
     schedule = optax.cosine_onecycle_schedule(steps, _LEARNING_RATE, pct_start=0.1)
     optimizer = optax.chain(
         optax.clip_by_global_norm(0.3), optax.adamw(schedule, weight_decay=_WEIGHT_DECAY)
     )
 
-    def mean_loss(weights: Parameters, inputs: Inputs, truths: Array) -> Array:
-        return jax.vmap(_loss, (None, 0, 0))(weights, inputs, truths).mean()
+    def mean_loss(weights: Parameters, inputs: Inputs, *labels: Array) -> Array:
+        return jax.vmap(_loss, (None, 0, 0, 0))(weights, inputs, *labels).mean()
 
     @jax.jit
-    def fit_one(key: PRNGKeyArray, data: tuple[Inputs, Array]) -> Parameters:
+    def fit_one(key: PRNGKeyArray, data: tuple[Inputs, Array, Array]) -> Parameters:
         def step(state: tuple, key: PRNGKeyArray) -> tuple[tuple, None]:
             weights, optimizer_state = state
             batch_key, jitter_key = jax.random.split(key)
             batch = jax.random.randint(batch_key, (_BATCH,), 0, len(dimensions))
-            inputs, truths = jax.tree.map(lambda array: array[batch], data)
-            gradient = jax.grad(mean_loss)(weights, _jittered(jitter_key, inputs), truths)
+            inputs, *labels = jax.tree.map(lambda array: array[batch], data)
+            gradient = jax.grad(mean_loss)(weights, _jittered(jitter_key, inputs), *labels)
             updates, optimizer_state = optimizer.update(gradient, optimizer_state, weights)
             return (optax.apply_updates(weights, updates), optimizer_state), None
 
@@ -128,10 +133,11 @@ def _initial(key: PRNGKeyArray, inputs: Inputs) -> Parameters:
     return parameters
 
 
-def _loss(weights: Parameters, inputs: Inputs, truth: Array) -> Array:
+def _loss(weights: Parameters, inputs: Inputs, truth: Array, is_known: Array) -> Array:
     predicted = jax.tree.map(lambda array: array[0], calibration.predict(weights, inputs))
     errors = truth - predicted.quantiles
-    quantile_loss = jnp.maximum(_QUANTILES * errors, (_QUANTILES - 1) * errors).sum()
+    of_value, of_low, of_high = jnp.maximum(_QUANTILES * errors, (_QUANTILES - 1) * errors)
+    quantile_loss = of_value + is_known * (of_low + of_high)
 
     distances = abs(LOG_RANKS - truth)
     is_whole = distances.min() < 1e-4

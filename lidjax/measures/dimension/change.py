@@ -16,7 +16,7 @@ from lidjax.measures.dimension.result import Dimension
 
 # The share of their own intervals by which two estimates of one dimension differ, at most, in 95%
 # of the pairs of layers that the calibration held out: if their curves are alike, and if unlike.
-_UNSHARED_IF_ALIKE, _UNSHARED_IF_UNLIKE = 0.25, 0.65
+_UNSHARED_IF_ALIKE, _UNSHARED_IF_UNLIKE = 0.25, 0.7
 _UNLIKE = 0.2  # The root mean square of the difference between the logs of two curves.
 
 

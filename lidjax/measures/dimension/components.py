@@ -33,7 +33,7 @@ class Scores(NamedTuple):
 
 def coordinates_of(sample: Sample) -> tuple[Float[AnyArray, "rows _"], Bool[AnyArray, "rows"]]:
     """Places the rows by their distances to the first few (Nyström's method), outliers apart."""
-    squares = sample.squared_distances_to_first(_LANDMARKS).astype(np.float32)
+    squares = sample.squared_distances_between(slice(None), slice(_LANDMARKS))
     xp = namespace(squares)
     from_centre = squares[:, 0]
     present = sample.used & (from_centre <= _FARTHEST**2 * median_of(from_centre, sample.used))

@@ -62,15 +62,16 @@ def find_near_copies(
 
 def _check_the_rest(sample: Sample, start: int) -> tuple[Int[AnyArray, "n"], Bool[AnyArray, "n"]]:
     """The counts and the repeats from `start` on. So few rows cost less than a second search."""
-    squares = sample.squared_distances_to_first(len(sample.used))[start:]
+    squares = sample.squared_distances_between(slice(start, None), slice(None))
     xp = namespace(squares)
-    squares = xp.maximum(squares, _ROUNDING * squares[:, :1])
-    row, other = np.arange(start, len(sample.used))[:, None], np.arange(len(sample.used))[None]
-    squares = xp.where((row != other) & sample.used[None] & sample.used[row], squares, np.inf)
-    nearest = smallest(squares, SMALL_GROUP + _FOLLOWING + 1)
+    if xp is not np:
+        squares = xp.where(sample.used[start:, None] & sample.used[None], squares, np.inf)
+    nearest = smallest(squares, SMALL_GROUP + _FOLLOWING + 2)[:, 1:]  # Without the row itself.
+    nearest = xp.maximum(nearest, _ROUNDING * squares[:, :1] + np.finfo("f").tiny)
     counts = _count_near_copies(xp.sqrt(nearest), sample.used.sum())
-    to_earlier = squares.min(axis=1, where=other < row, initial=np.inf)
-    return counts, to_earlier < nearest[np.arange(len(counts)), counts]
+    places = np.arange(len(counts))
+    earliest = (squares < nearest[places, counts][:, None]).argmax(axis=1)
+    return counts, (counts > 0) & (earliest < start + places)
 
 
 def _count_near_copies(
@@ -87,11 +88,12 @@ def _count_near_copies(
     following = (totals[:, _FOLLOWING:] - totals[:, :-_FOLLOWING]) / _FOLLOWING
     usual = median_of(following[:, SMALL_GROUP - 1], found[:, 0])
     tested = np.s_[:, :-_FOLLOWING]
-    expected = xp.maximum(following, usual)
     is_wide = log_ratios[tested] > np.log(_LEAST_RATIO)
     is_wide &= positions[tested] * _LEAST_GROUPS <= rows
     # Any cluster's edge is a wide gap, so a large group must be as tight as a single copy.
-    evidence = xp.where(positions <= SMALL_GROUP, gaps, log_ratios)[tested]
+    is_small = positions[tested] <= SMALL_GROUP
+    evidence = xp.where(is_small, gaps[tested], log_ratios[tested])
+    expected = xp.where(is_small, xp.maximum(following, usual), usual)
     is_likely = is_wide & (evidence > _LIKELY * expected)
     is_certain = is_wide & (evidence > _CERTAIN * expected)
     too_many_for_chance = mean_of(is_likely.any(axis=1), found[:, 0]) > _MOST_BY_CHANCE

@@ -30,13 +30,12 @@ class Distinct(NamedTuple):
 
 def distinct_rows(x: Any, mask: Bool[AnyArray, "rows"]) -> Distinct:
     xp = namespace(x, mask)
-    fingerprints = _fingerprints(x, xp)
+    low, high = _fingerprints(x, xp)
     if xp is np:  # One key of 64 bits sorts many times faster than three of 32.
-        keys = np.ascontiguousarray(fingerprints).view("<u8")[:, 0]
-        order = np.where(mask, keys >> 1, np.uint64(2**63)).argsort()
+        order = np.where(mask, np.uint64(high) << 31 | low >> 1, np.uint64(2**63)).argsort()
     else:
-        order = xp.lexsort((*fingerprints.T, ~mask))
-    (low, high), mask = fingerprints[order].T, mask[order]
+        order = xp.lexsort((low, high, ~mask))
+    low, high, mask = low[order], high[order], mask[order]
     is_new = xp.append(True, (low[1:] != low[:-1]) | (high[1:] != high[:-1])) | ~mask
     groups = xp.cumsum(is_new)
     sizes = (np.bincount(groups) if xp is np else xp.bincount(groups, length=len(mask) + 1))[groups]
@@ -90,23 +89,23 @@ def _share_in_piles(sizes: Int[AnyArray, "rows"], mask: Bool[AnyArray, "rows"]) 
     return (mask & (sizes >= xp.maximum(rows / 100, _LEAST_PILE))).sum() / rows
 
 
-def _fingerprints(x: Any, xp: Any) -> UInt32[AnyArray, "rows 2"]:
+def _fingerprints(x: Any, xp: Any) -> UInt32[AnyArray, "2 rows"]:
     """64 bits for each row. Sums of whole numbers are exact, so equal rows get equal ones."""
     if sparse.issparse(x):
         terms = _words(x.data)[None] * _multipliers(x.indices)
         totals = np.cumsum(np.pad(terms, ((0, 0), (1, 0))), axis=1, dtype=np.uint32)
-        return np.diff(totals[:, x.indptr], axis=1).T
+        return np.diff(totals[:, x.indptr], axis=1)
 
     multipliers = _multipliers(np.arange(x.shape[1]))
 
     def of_rows(rows: AnyArray) -> AnyArray:
         words = _words(rows)
-        return xp.stack([xp.einsum("ij,j->i", words, each) for each in multipliers], axis=1)
+        return xp.stack([xp.einsum("ij,j->i", words, each) for each in multipliers])
 
     if xp is not np:
         return of_rows(x)
     step = max(_VALUES_AT_ONCE // x.shape[1], 1)
-    return np.vstack(list(in_parallel(of_rows, (x[i : i + step] for i in range(0, len(x), step)))))
+    return np.hstack(list(in_parallel(of_rows, (x[i : i + step] for i in range(0, len(x), step)))))
 
 
 def _words(values: AnyArray) -> UInt32[AnyArray, "..."]:

@@ -1,7 +1,6 @@
 """The rows that `dimension` reads: a fixed random sample, without copies, and their distances."""
 
 import dataclasses
-from collections.abc import Iterator
 from typing import Any
 
 import jax.numpy as jnp
@@ -52,49 +51,60 @@ class Sample:
 
     def squared_distances(self, sets: Int[AnyArray, "sets size"]) -> Float[AnyArray, "sets size _"]:
         """Between the rows of each set, in a unit of that set's own."""
-        if sparse.issparse(self.points):
-            # One set at a time, so that only the columns that it uses become dense.
-            dense = _dense_blocks(self.points[sets.ravel()], sets.shape[1])
-            return np.stack([_squared_distances(rows, len(rows), self.metric) for rows in dense])
-        if self.metric != "precomputed":
-            return _squared_distances(self.points[sets], sets.shape[1], self.metric)
-        tables = scaled_to_one(self.points[sets[:, :, None], sets[:, None, :]])
-        return ((tables + tables.mT) / 2) ** 2
-
-    def squared_distances_to_first(self, count: int) -> Float[AnyArray, "rows count"]:
-        """From every row to so many of the first, in a unit of their own."""
         if self.metric == "precomputed":
-            return scaled_to_one(self.points[:, :count] / 2 + self.points[:count].T / 2) ** 2
-        return _squared_distances(self.points, count, self.metric)
+            tables = scaled_to_one(self.points[sets[:, :, None], sets[:, None, :]])
+            return ((tables + tables.mT) / 2) ** 2
+        if sparse.issparse(self.points):
+            centres = np.repeat(sets[:, 0], sets.shape[1])
+            offsets = self._from(self.points[centres], self.points[sets.ravel()])
+            products = _products_within_sets(offsets, sets.shape[1])
+        else:
+            members = self.points[sets]
+            offsets = self._from(members[:, :1], members)
+            products = offsets @ offsets.mT
+        lengths = namespace(products).diagonal(products, axis1=1, axis2=2)
+        return self._squares(products, lengths[:, :, None], lengths[:, None, :])
+
+    def squared_distances_between(self, rows: slice, others: slice) -> Float[AnyArray, "rows _"]:
+        """In float32 and a unit of their own. They are exact to about 1e-6 of the cloud's size."""
+        if self.metric == "precomputed":
+            table = self.points[rows, others] / 2 + self.points[others, rows].T / 2
+            return scaled_to_one(table).astype(np.float32) ** 2
+        if sparse.issparse(self.points):
+            offsets = self._from(self.points[np.zeros(len(self.used), int)], self.points)
+            products = (offsets[rows] @ offsets[others].T).toarray()
+            lengths = (offsets * offsets).sum(axis=1)
+        else:
+            offsets = self._from(self.points[:1], self.points).astype(np.float32)
+            products = offsets[rows] @ offsets[others].T
+            lengths = namespace(offsets).einsum("ij,ij->i", offsets, offsets)
+        return self._squares(products, lengths[rows, None], lengths[None, others]).astype("f")
+
+    def _from(self, centres: Any, points: Any) -> Any:
+        """Products of offsets from a near row cancel less. Sets cannot be shifted."""
+        return points if self.metric == "jaccard" else scaled_to_one(points - centres)
+
+    def _squares(self, products: AnyArray, lengths: AnyArray, other_lengths: AnyArray) -> AnyArray:
+        xp = namespace(products)
+        if self.metric == "jaccard":
+            return (1 - products / xp.maximum(lengths + other_lengths - products, 1)) ** 2
+        squares = -2 * products
+        squares += lengths
+        squares += other_lengths
+        return xp.maximum(squares, 0)
 
 
-def _dense_blocks(points: sparse.csr_array, size: int) -> Iterator[Float[np.ndarray, "size _"]]:
-    """Each `size` consecutive rows, without the columns that are 0 in all of them."""
-    for start in range(0, points.shape[0], size):
-        offsets = points.indptr[start : start + size + 1]
-        entries = slice(offsets[0], offsets[-1])
-        used_columns, columns = np.unique(points.indices[entries], return_inverse=True)
-        block = np.zeros((size, len(used_columns)), points.dtype)
-        block[np.repeat(np.arange(size), np.diff(offsets)), columns] = points.data[entries]
-        yield block
-
-
-def _squared_distances(points: Any, count: int, metric: str) -> Float[AnyArray, "... rows count"]:
-    """From the rows of a matrix, or of each of a stack of them, to its first so many."""
-    xp = namespace(points)
-    if sparse.issparse(points):
-        if metric != "jaccard":
-            points = scaled_to_one(points - points[np.zeros(points.shape[0], int)])
-        products, lengths = (points @ points[:count].T).toarray(), (points * points).sum(axis=1)
-    else:
-        if metric != "jaccard":
-            points = scaled_to_one(points - points[..., :1, :])
-        products = points @ points[..., :count, :].mT
-        lengths = xp.einsum("...ij,...ij->...i", points, points)
-    sums = lengths[..., :, None] + lengths[..., None, :count]
-    if metric == "jaccard":
-        return (1 - products / xp.maximum(sums - products, 1)) ** 2
-    return xp.maximum(sums - 2 * products, 0)
+def _products_within_sets(points: sparse.csr_array, size: int) -> Float[np.ndarray, "sets size _"]:
+    """Of each `size` consecutive rows. With columns of its own for each set, one product does."""
+    entries = points.tocoo()
+    keys = entries.row.astype(np.int64) // size * points.shape[1] + entries.col
+    used_keys, columns = np.unique(keys, return_inverse=True)
+    shape = (points.shape[0], max(len(used_keys), 1))
+    apart = sparse.csr_array((np.float64(entries.data), (entries.row, columns)), shape=shape)
+    pairs = (apart @ apart.T).tocoo()
+    products = np.zeros((points.shape[0], size))
+    products[pairs.row, pairs.col % size] = pairs.data
+    return products.reshape(-1, size, size)
 
 
 def draw_sample(x: Any, mask: Bool[AnyArray, "rows"], metric: str) -> tuple[Sample, AnyArray]:

@@ -164,9 +164,13 @@ def _view(sample: Sample, found: Found, rows: AnyArray) -> View:
     sets = xp.hstack([centres[:, None], found.indices[centres]])
     sets = xp.where(present, sets, centres[:, None])
 
-    def shape_of(size: int) -> Shape:
-        members = np.s_[: _ROWS_IN_SHAPES // size, : size + 1]
-        return _shape(sample.squared_distances(sets[members]), present[members])
+    def squares_of(size: int) -> Float[AnyArray, "sets size size"]:
+        return sample.squared_distances(sets[: _ROWS_IN_SHAPES // size, : size + 1])
+
+    small, medium, large = SHAPE_SIZES
+    of_medium = squares_of(medium)
+    each = (of_medium[:, : small + 1, : small + 1], of_medium, squares_of(large))
+    shapes = tuple(_shape(one, present[: len(one), : one.shape[1]]) for one in each)
 
     return View(
         rows=xp.round(rows).astype(np.int32),
@@ -174,7 +178,7 @@ def _view(sample: Sample, found: Found, rows: AnyArray) -> View:
         log_radii=xp.append(0, xp.cumsum(mean_of(steps, is_found[:, 1:]))),
         ties=mean_of(steps <= TIE, is_found[:, 1:]),
         variation=_variation(log_radii, xp.log(farthest[:, 0]), counted),
-        shapes=tuple(map(shape_of, SHAPE_SIZES)),
+        shapes=shapes,
     )
 
 
