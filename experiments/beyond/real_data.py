@@ -155,7 +155,7 @@ def estimate(method: str, kind: str, seed: int, copies: bool, tiny: bool) -> Row
     if copies:
         clouds = [with_near_copies(rng, x, rng.uniform(0.02, 0.05)) for x in clouds]
     if method in PEERS:
-        fitted = (PEERS[method](scikit_dimension().id, np.float64(x)) for x in clouds)
+        fitted = (PEERS[method](scikit_dimension().id, np.asarray(x, np.float64)) for x in clouds)
         return {"value": [float(np.nan_to_num(one.dimension_)) for one in fitted]}
     value, low, high = np.array([_value_and_interval(x) for x in clouds]).T
     return {"value": value, "low": low, "high": high}

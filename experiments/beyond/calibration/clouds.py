@@ -5,6 +5,7 @@ sometimes spoilt by noise or rounding. No cloud is taken from a benchmark.
 """
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Float
@@ -32,7 +33,14 @@ def random_cloud(rng: Random) -> Cloud:
     rows = min(int(log_uniform(rng, low, high)), MAX_ROWS)
     low, high = choose(rng, {(1, 32): 82, (32, 140): 18})
     d = int(log_uniform(rng, low, high))
-    kinds = {flat: 12, bent: 36, noisy: 16, elongated: 10, decaying: 5, side_by_side: 5}
+    kinds: dict[Callable, float] = {
+        flat: 12,
+        bent: 36,
+        noisy: 16,
+        elongated: 10,
+        decaying: 5,
+        side_by_side: 5,
+    }
     kinds |= {scattered: 6, rounded: 5, fractal: 2, mixed: 1.5, non_euclidean: 2}
     cloud = choose(rng, kinds)(rng, rows, d)
     return dataclasses.replace(cloud, points=cloud.points.astype(np.float32))

@@ -49,7 +49,7 @@ def noisy_clouds(seed: int) -> Iterator[Cloud]:
         points = np.pad(points, ((0, 0), (0, int(log_uniform(rng, 30, 500)))))
         deviation = np.sqrt(points.var(axis=0).mean()) * log_uniform(rng, 0.02, 0.6)
         points = points + deviation * rng.standard_normal(points.shape, np.float32)
-    yield _spoilt(rng, Cloud(np.float32(points), d, "noisy"))
+    yield _spoilt(rng, Cloud(np.asarray(points, np.float32), d, "noisy"))
 
 
 def rare_clouds(seed: int) -> Iterator[Cloud]:
@@ -57,7 +57,7 @@ def rare_clouds(seed: int) -> Iterator[Cloud]:
     rng = np.random.default_rng([seed, 3])
     rows, d = int(log_uniform(rng, 200, 6000)), int(log_uniform(rng, 1, 30))
     cloud = choose(rng, {fractal: 3, carpet: 2, side_by_side: 5})(rng, rows, d)
-    yield dataclasses.replace(cloud, points=np.float32(cloud.points))
+    yield dataclasses.replace(cloud, points=np.asarray(cloud.points, np.float32))
 
 
 def fine_clouds(seed: int) -> Iterator[Cloud]:
@@ -68,7 +68,7 @@ def fine_clouds(seed: int) -> Iterator[Cloud]:
         yield coil(rng, rows, choose(rng, {1: 4, 2: 1}))
         return
     cloud = choose(rng, {flat: 1, bent: 1})(rng, rows, int(log_uniform(rng, 3, 50)))
-    points = with_near_copies(rng, np.float32(cloud.points), rng.uniform(0.4, 0.85))
+    points = with_near_copies(rng, np.asarray(cloud.points, np.float32), rng.uniform(0.4, 0.85))
     yield dataclasses.replace(cloud, points=points)
 
 
@@ -123,7 +123,7 @@ def _raw(rng: Random, split: sets.Split, rows: int, d: int) -> Iterator[Cloud]:
         points = patches(rng, rows)
     else:
         items = rng.choice(len(fashion_mnist()), rows, replace=False)
-        points = np.float32(fashion_mnist()[items].reshape(rows, -1) / 255)
+        points = np.asarray(fashion_mnist()[items].reshape(rows, -1) / 255, np.float32)
         if rng.random() < 0.35:
             layers = NETWORKS[choose(rng, {"MLP": 1, "CNN": 1})](points[:, :, None])
             points = _narrowed(rng, layers[rng.integers(len(layers))])
@@ -138,7 +138,7 @@ def _with_more_dimensions(rng: Random, points: Points) -> tuple[Points, int]:
     d = int(log_uniform(rng, 1, 16))
     other = choose(rng, {flat: 3, bent: 1})(rng, len(points), d).points
     ratio = np.sqrt(points[:500].var(axis=0).sum() / other.var(axis=0).sum())
-    return np.hstack([points, np.float32(other * ratio * log_uniform(rng, 0.15, 4))]), d
+    return np.hstack([points, np.asarray(other * ratio * log_uniform(rng, 0.15, 4), np.float32)]), d
 
 
 def _narrowed(rng: Random, points: Points) -> Points:

@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from lidjax.kernels.threads import in_parallel
 from lidjax.measures.dimension import calibration
+from lidjax.measures.dimension.arrays import AnyArray
 from lidjax.measures.dimension.calibration import LOG_RANKS, Inputs, Parameters
 from lidjax.measures.dimension.features import Features
 
@@ -95,10 +96,12 @@ def predictions(parameters: Parameters, features: Features) -> Float[np.ndarray,
     return np.array([calibration.log_dimension(parameters, cloud) for cloud in clouds])
 
 
-def _scaling(values: Float[np.ndarray, "examples n"]) -> Float[np.ndarray, "4 n"]:
+def _scaling(values: Float[AnyArray, "examples n"]) -> Float[np.ndarray, "4 n"]:
     least, greatest = np.quantile(values[:200_000], [0.0005, 0.9995], axis=0)
-    clipped = np.float64(values[:200_000]).clip(least, greatest)
-    return np.float32([least, greatest, clipped.mean(axis=0), clipped.std(axis=0).clip(0.05)])
+    clipped = np.asarray(values[:200_000], np.float64).clip(least, greatest)
+    return np.asarray(
+        [least, greatest, clipped.mean(axis=0), clipped.std(axis=0).clip(0.05)], np.float32
+    )
 
 
 def _jittered(key: PRNGKeyArray, inputs: Inputs) -> Inputs:

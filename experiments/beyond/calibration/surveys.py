@@ -40,11 +40,11 @@ def survey_of(points: np.ndarray, metric: str = "euclidean") -> Survey:
 
 def examples_of(source: Source, seeds: Iterable[int]) -> Examples:
     each = [
-        Examples(features(survey_of(cloud.points, cloud.metric)), cloud.dimension, cloud.kind, seed)
+        (features(survey_of(cloud.points, cloud.metric)), cloud.dimension, cloud.kind, seed)
         for seed in seeds
         for cloud in source(seed)
     ]
-    return jax.tree.map(lambda *parts: np.array(parts), *each)
+    return Examples(*jax.tree.map(lambda *parts: np.array(parts), *each))
 
 
 def stored_examples(source: Source, batches: int, folder: Path) -> Examples:

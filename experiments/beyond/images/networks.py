@@ -47,7 +47,7 @@ def _classifier_layers(model: Classifier, images: Images) -> list[Points]:
 
 @functools.cache
 def _trained(model: Classifier) -> Callable[[np.ndarray], list[Array]]:
-    images = np.float32(fashion_mnist()[:, :, :, None] / 255)
+    images = np.asarray(fashion_mnist()[:, :, :, None] / 255, np.float32)
     labels = fashion_mnist_labels()
     optimizer = optax.adam(optax.cosine_decay_schedule(3e-3, _STEPS))
 
@@ -68,7 +68,8 @@ def _trained(model: Classifier) -> Callable[[np.ndarray], list[Array]]:
     @jax.jit
     def layers(images: Array) -> list[Array]:
         grey = jax.image.resize(images.mean(axis=3), (len(images), 28, 28), "linear")
-        return model.apply(parameters, grey[:, :, :, None])[1]
+        outputs: Any = model.apply(parameters, grey[:, :, :, None])
+        return outputs[1]
 
     return layers
 
@@ -97,7 +98,7 @@ def _pretrained(name: str) -> Any:
 def _in_batches(layers: Callable[[np.ndarray], list[Any]], images: Images) -> list[Points]:
     rows, pixels, channels = images.shape
     side = round(pixels**0.5)
-    padded = np.pad(np.float32(images), ((0, -rows % _IMAGES_AT_ONCE), (0, 0), (0, 0)))
+    padded = np.pad(np.asarray(images, np.float32), ((0, -rows % _IMAGES_AT_ONCE), (0, 0), (0, 0)))
     batches = padded.reshape(-1, _IMAGES_AT_ONCE, side, side, channels)
     return [np.concatenate(parts)[:rows] for parts in zip(*map(layers, batches), strict=True)]
 

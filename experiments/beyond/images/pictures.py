@@ -33,7 +33,7 @@ class Picture:
     def grid(self) -> Positions:
         """The pixels of an image that nothing has moved."""
         steps = (2 * np.arange(self.side) + 1) / self.side - 1
-        return np.complex64(steps[None] + 1j * steps[:, None]).reshape(1, -1)
+        return np.asarray(steps[None] + 1j * steps[:, None], np.complex64).reshape(1, -1)
 
     def at(self, positions: Positions) -> Images:
         flat = positions.ravel()
@@ -67,7 +67,7 @@ def photograph(rng: Random, test: bool) -> Picture:
         whole = photographs[rng.integers(len(photographs))]
         size = int(log_uniform(rng, 56, min(whole.shape[:2])))
         top, left = rng.integers(np.array(whole.shape[:2]) - size + 1)
-        square = np.rot90(whole[top : top + size, left : left + size], rng.integers(4))
+        square = np.rot90(whole[top : top + size, left : left + size], int(rng.integers(4)))
         if square[size // 4 : -size // 4, size // 4 : -size // 4].mean(axis=2).std() > 0.08:
             break
     side = choose(rng, {16: 2, 24: 3, 32: 4})
@@ -78,8 +78,8 @@ def photograph(rng: Random, test: bool) -> Picture:
 def patches(rng: Random, rows: int) -> Float[np.ndarray, "rows columns"]:
     """Grey squares from all over a photograph. Their dimension is not known."""
     whole = _photographs(False)[rng.integers(2)].mean(axis=2)
-    side = rng.integers(6, 20)
-    windows = np.lib.stride_tricks.sliding_window_view(np.float32(whole), (side, side))
+    side = int(rng.integers(6, 20))
+    windows = np.lib.stride_tricks.sliding_window_view(np.asarray(whole, np.float32), (side, side))
     tops, lefts = rng.integers(windows.shape[:2], size=(rows, 2)).T
     return windows[tops, lefts].reshape(rows, -1)
 
@@ -92,7 +92,7 @@ def _picture(rng: Random, square: np.ndarray, side: int) -> Picture:
         ndimage.zoom(channel, zoom, order=3, grid_mode=True, mode="reflect")
         for channel in np.moveaxis(blurred, 2, 0)
     ]
-    return Picture(np.float32(np.stack(channels, axis=2).clip(0, 1)), side)
+    return Picture(np.asarray(np.stack(channels, axis=2).clip(0, 1), np.float32), side)
 
 
 @functools.cache

@@ -56,7 +56,7 @@ def layers(rng: Random, split: Split, rows: int, d: int) -> list[Points]:
 
 def side_by_side(rng: Random, split: Split, rows: int, d: int) -> Points:
     """The columns of independent sets, whose dimensions add up to d."""
-    parts = [pixels(rng, split, rows, part) for part in parts_of(rng, d, rng.integers(2, 6))]
+    parts = [pixels(rng, split, rows, part) for part in parts_of(rng, d, int(rng.integers(2, 6)))]
     if rng.random() < 0.5:
         parts = [part / np.sqrt(part.var(axis=0).sum()) for part in parts]
     return np.hstack(parts)
@@ -76,7 +76,7 @@ def random_scene(rng: Random, split: Split, d: int) -> Scene:
         centres = rng.normal(0, 0.5, (2, 1, d))
         steps = _STEP * np.vstack([np.eye(d), -np.eye(d)])
         ahead, behind = scene((centres + steps).reshape(-1, d)).reshape(2, 2, d, -1).swapaxes(0, 1)
-        jacobians = np.float64(ahead - behind)
+        jacobians = np.asarray(ahead - behind, np.float64)
         metrics = jacobians @ jacobians.mT
         effects = np.linalg.eigvalsh(metrics)
         if (effects[:, 0] > _WEAKEST_EFFECT**2 * effects[:, -1]).all():
@@ -95,6 +95,7 @@ def _any_scene(rng: Random, split: Split) -> Scene:
     picture = choose(rng, split.pictures)(rng, split.has_test_pictures)
     strength = log_uniform(rng, *_STRENGTHS)
     seed = rng.integers(2**32)
-    return lambda z: np.float32(
-        family(np.random.default_rng(seed), picture, np.float32(z), strength)
+    return lambda z: np.asarray(
+        family(np.random.default_rng(seed), picture, np.asarray(z, np.float32), strength),
+        np.float32,
     )

@@ -79,7 +79,7 @@ def _in_turn(turn: complex, rng: Random, grid: Positions, z: Latents, strength: 
     """Each number magnifies the picture around one place, or turns it if `turn` is imaginary."""
     d = z.shape[1]
     reach = _reach(rng, d)
-    amounts = np.float32(min(2.5 * strength / reach**2 / d**0.5, 0.6)) * z
+    amounts = np.asarray(min(2.5 * strength / reach**2 / d**0.5, 0.6), np.float32) * z
     positions = grid
     for place, amount in zip(_places(rng, d), amounts.T, strict=True):
         offsets = positions - place
@@ -160,7 +160,7 @@ def _posed(rng: Random, positions: Positions, z: Latents, strength: float) -> Po
     amounts = np.pad(z, ((0, 0), (0, 6 - z.shape[1])))
     if rng.random() < 0.5:
         amounts[:, :4] = amounts[:, rng.permutation(4)]
-    amounts = np.float32(amounts * strength * np.exp(rng.normal(0, 0.4, 6)))
+    amounts = np.asarray(amounts * strength * np.exp(rng.normal(0, 0.4, 6)), np.float32)
     across, down, turn, zoom, stretch, shear = amounts.T[:, :, None]
     skewed = positions + np.tanh(stretch + 1j * shear) / 2 * positions.conj()
     return skewed * np.exp(0.7 * zoom + 1.5j * turn) + across + 1j * down
@@ -171,7 +171,7 @@ def _toned(rng: Random, images: Images, z: Latents, strength: float) -> Images:
     if z.size == 0:
         return images
     amounts = np.pad(z, ((0, 0), (0, 4 - z.shape[1]))) * strength * np.exp(rng.normal(0, 0.4, 4))
-    brightness, contrast, gamma, sharpness = np.float32(amounts.T[:, :, None, None])
+    brightness, contrast, gamma, sharpness = np.asarray(amounts.T[:, :, None, None], np.float32)
     side = round(images.shape[1] ** 0.5)
     if z.shape[1] == 4:
         squares = images.reshape(len(images), side, side, -1)
@@ -185,7 +185,7 @@ def _toned(rng: Random, images: Images, z: Latents, strength: float) -> Images:
 def _mixed(z: Latents, each: Fields, strength: float) -> Positions:
     """The sum of the fields, weighted by the numbers, with `strength` as its root mean square."""
     scale = strength / np.sqrt((abs(each) ** 2).mean(axis=1).sum())
-    return np.complex64(z) @ np.complex64(scale * each)
+    return np.asarray(z, np.complex64) @ np.asarray(scale * each, np.complex64)
 
 
 def _both_ways(patterns: Patterns) -> Fields:
@@ -215,7 +215,7 @@ def _places(rng: Random, count: int) -> Complex[np.ndarray, "count"]:
     across = int(np.ceil(count**0.5))
     cells = np.divmod(rng.permutation(across**2)[:count], across)
     down, right = 1.4 * (cells + rng.uniform(0.15, 0.85, (2, count))) / across - 0.7
-    return np.complex64(right + 1j * down)
+    return np.asarray(right + 1j * down, np.complex64)
 
 
 def _reach(rng: Random, count: int) -> float:

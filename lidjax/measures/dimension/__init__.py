@@ -18,6 +18,7 @@ from lidjax.errors import InputError
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import as_index
 from lidjax.kernels.sharding import on_any_mesh
+from lidjax.kernels.threads import in_parallel, one_blas_thread
 from lidjax.measures.dimension import calibration
 from lidjax.measures.dimension.arrays import AnyArray, namespace
 from lidjax.measures.dimension.curve import curve_over_scales, plateau
@@ -64,7 +65,8 @@ def dimension(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Dimensi
 
     is_dense = isinstance(x, np.ndarray | jax.Array)
     if not is_traced(x, mask) and (is_dense or sparse.issparse(x)):
-        with jax.core.eval_context():  # Known rows stay known inside a caller's jit.
+        # Known rows stay known inside a caller's jit. The products are too short to share.
+        with jax.core.eval_context(), one_blas_thread():
             return jax.device_put(_estimate(x, mask, metric))
     if not is_dense:
         raise InputError(
@@ -96,7 +98,7 @@ def _estimate(x: Any, mask: Bool[AnyArray, "rows"], metric: str) -> Dimension:
         sampled=(xp.asarray(mask).sum() > MAX_ROWS) & (rows == MAX_ROWS),
         ties=surveyed.fine.ties[:4].mean().astype(np.float32),
         near_copies=xp.round(rows * surveyed.near_copies).astype(np.int32),
-        collapsed=collapsed.astype(np.float32),
+        collapsed=xp.asarray(collapsed, np.float32),
         from_few_rows=from_few_rows[0],
     )
 
@@ -106,14 +108,12 @@ def _log_dimensions(*surveys: Survey) -> Float[AnyArray, "surveys 3"]:
         return calibration.log_dimension(calibration.shipped(), features(one))
 
     if not is_traced(surveys):
-        return np.stack([of_one(one) for one in surveys])
+        return np.stack(list(in_parallel(of_one, surveys)))
 
     def stacked(*arrays: jax.Array) -> jax.Array:
         """Padding the components of fewer rows lets one program serve all, and compile once."""
-        shape = np.array(arrays[0].shape, int)
-        return jnp.stack(
-            [jnp.pad(a, [(0, n) for n in shape - a.shape]) if a.ndim else a for a in arrays]
-        )
+        largest = jnp.zeros_like(arrays[0])
+        return jnp.stack([largest.at[tuple(map(slice, one.shape))].set(one) for one in arrays])
 
     return jax.lax.map(of_one, jax.tree.map(stacked, *surveys))
 

@@ -25,7 +25,7 @@ def scaled_to_one(values: Any) -> Any:
     """Scales a matrix, or each of a stack of them, so that no square overflows or vanishes."""
     xp = namespace(values)
     if isinstance(values, AnyArray):
-        each = {"axis": (-2, -1), "keepdims": True, "initial": 0}
+        each: dict[str, Any] = {"axis": (-2, -1), "keepdims": True, "initial": 0}
         peak = xp.maximum(values.max(**each), -values.min(**each))
     else:
         peak = abs(values.data).max(initial=0)
@@ -39,11 +39,11 @@ def mean_of(values: AnyArray, counted: Bool[AnyArray, "rows ..."]) -> AnyArray:
     return xp.where(counted, values, 0).sum(axis=0) / xp.maximum(counted.sum(axis=0), 1)
 
 
-def median_of(values: AnyArray, counted: Bool[AnyArray, "rows"]) -> AnyArray:
-    """The lower median, and 0 if nothing is counted."""
+def quantile_of(values: AnyArray, counted: Bool[AnyArray, "rows"], share: float = 0.5) -> AnyArray:
+    """The value with this share of the others below it, and 0 if nothing is counted."""
     xp = namespace(values, counted)
-    middle = xp.sort(xp.where(counted, values, np.inf))[xp.maximum(counted.sum() - 1, 0) // 2]
-    return xp.where(counted.any(), middle, 0)
+    place = (share * xp.maximum(counted.sum() - 1, 0)).astype(np.int32)
+    return xp.where(counted.any(), xp.sort(xp.where(counted, values, np.inf))[place], 0)
 
 
 def smallest(values: Float[AnyArray, "rows n"], count: int) -> Float[AnyArray, "rows count"]:

@@ -88,7 +88,9 @@ def _loadings(scores: Scores, factors: Int[AnyArray, ""]) -> Float[AnyArray, "re
     terms = xp.vstack([scores.present[None].astype(np.float32), scores.values.T])
     terms = np.ascontiguousarray(terms) if xp is np else terms
     later, earlier = np.tril_indices(1 + (int(factors) if xp is np else _FACTORS))
-    stacked = xp.vstack([terms[later] * terms[earlier], terms[1:]])
+    # After the regressors come the components, each as its product with the constant.
+    stacked = terms[np.r_[later, _RANKS + 1]]
+    stacked *= terms[np.r_[earlier, 0 * _RANKS]]
     gram = stacked @ stacked.T / xp.maximum(scores.present.sum(), 1).astype(np.float32)
 
     # The last block of the factor is not read, and must only be positive definite.
@@ -114,7 +116,7 @@ def rescaled_neighbors(scores: Scores) -> tuple[Float[AnyArray, "estimates"], Si
     for power in _POWERS:
         points = values * (scores.shares / xp.maximum(scores.shares[0], 1e-9))[None] ** power
         lengths = xp.where(scores.present, (points**2).sum(axis=1), 1e9)
-        costs = xp.where(is_self, 1e9, lengths[None] - 2 * points[:_QUERIES] @ points.T)
+        costs = xp.where(is_self, 1e9, (-2 * points[:_QUERIES]) @ points.T + lengths[None])
         squares = smallest(costs, most_k + 1) + lengths[:_QUERIES, None]
         log_radii = mean_of(xp.log(xp.maximum(squares, 1e-5)) / 2, is_query)
         inverses = log_radii[ks] - xp.cumsum(log_radii)[ks - 1] / xp.maximum(ks, 1)

@@ -144,7 +144,10 @@ def _windows() -> list[Float[np.ndarray, "ranks ranks"]]:
     steps = np.arange(COMPONENTS)[None] - np.arange(COMPONENTS)[:, None]
     near = 0.72 ** abs(steps)
     weights = [steps == 1, near * (steps <= 0), near * (steps > 0), steps <= 0, steps > 0]
-    return [np.float32(one / np.maximum(one.sum(axis=1, keepdims=True), 1e-9)) for one in weights]
+    return [
+        np.asarray(one / np.maximum(one.sum(axis=1, keepdims=True), 1e-9), np.float32)
+        for one in weights
+    ]
 
 
 def _sigmoid(values: AnyArray) -> AnyArray:

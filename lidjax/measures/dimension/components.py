@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from lidjax.measures.dimension.arrays import AnyArray, decomposed, mean_of, median_of, namespace
+from lidjax.measures.dimension.arrays import AnyArray, decomposed, mean_of, namespace, quantile_of
 from lidjax.measures.dimension.sample import Sample
 
 COMPONENTS = 64
@@ -36,7 +36,7 @@ def coordinates_of(sample: Sample) -> tuple[Float[AnyArray, "rows _"], Bool[AnyA
     squares = sample.squared_distances_between(slice(None), slice(_LANDMARKS))
     xp = namespace(squares)
     from_centre = squares[:, 0]
-    present = sample.used & (from_centre <= _FARTHEST**2 * median_of(from_centre, sample.used))
+    present = sample.used & (from_centre <= _FARTHEST**2 * quantile_of(from_centre, sample.used))
     is_landmark = present[:_LANDMARKS]
 
     # Centring the squared distances both ways turns them into products.

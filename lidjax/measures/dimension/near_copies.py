@@ -5,12 +5,12 @@ exponential with the mean 1 / d. A gap of many times that mean is no chance. Fin
 as a tight helix, has a low d and so wide gaps throughout, and is not mistaken for copies.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from lidjax.measures.dimension.arrays import AnyArray, mean_of, median_of, namespace, smallest
+from lidjax.measures.dimension.arrays import AnyArray, mean_of, namespace, quantile_of, smallest
 from lidjax.measures.dimension.sample import Sample
 
 SMALL_GROUP = 8  # Up to so many near copies of a row are found, however many rows have them.
@@ -48,7 +48,7 @@ def find_near_copies(
     rows, queries = len(sample.used), len(indices)
     counts = _count_near_copies(distances, sample.used.sum())
     is_copy = np.arange(indices.shape[1])[None] < counts[:, None]
-    is_repeat = (is_copy & (indices < np.arange(queries)[:, None])).any(axis=1)
+    is_repeat: Any = (is_copy & (indices < np.arange(queries)[:, None])).any(axis=1)
 
     all_counts = counts
     if queries < rows <= MOST_CHECKED and (xp is not np or counts.any()):
@@ -86,7 +86,10 @@ def _count_near_copies(
     # A row in a part of lower dimension has wider gaps than most, and is held to its own.
     totals = xp.cumsum(gaps, axis=1)
     following = (totals[:, _FOLLOWING:] - totals[:, :-_FOLLOWING]) / _FOLLOWING
-    usual = median_of(following[:, SMALL_GROUP - 1], found[:, 0])
+    usual = quantile_of(following[:, SMALL_GROUP - 1], found[:, 0])
+    # Along a tight coil the first gaps are all wide, where a group of copies widens only one.
+    first_quartile = xp.minimum(*(quantile_of(gaps[:, j], found[:, 0], 0.25) for j in (0, 1)))
+    usual = xp.maximum(usual, first_quartile / -np.log(0.75))
     tested = np.s_[:, :-_FOLLOWING]
     is_wide = log_ratios[tested] > np.log(_LEAST_RATIO)
     is_wide &= positions[tested] * _LEAST_GROUPS <= rows

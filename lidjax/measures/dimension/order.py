@@ -112,7 +112,9 @@ def _words(values: AnyArray) -> UInt32[AnyArray, "..."]:
     """32 mixed bits for each value, and 0 for 0. If float32 holds it, its type does not matter."""
     xp = namespace(values)
     with np.errstate(over="ignore", invalid="ignore"):
-        rounded = xp.where(values == 0, np.float32(0), values.astype(np.float32))  # Not -0.
+        rounded = xp.asarray(values, np.float32)
+        # This turns -0 into 0. Adding 0 is faster, but a compiler would leave it out.
+        rounded = rounded + 0 if xp is np else xp.where(rounded == 0, 0, rounded)
         words = _mixed(rounded.view(np.uint32))
         if values.dtype.itemsize < 4 or values.dtype == np.float32:
             return words
@@ -122,11 +124,14 @@ def _words(values: AnyArray) -> UInt32[AnyArray, "..."]:
     return words + xp.where(is_held, np.uint32(0), of_all_bits)
 
 
-def _multipliers(columns: Int[np.ndarray, "columns"]) -> UInt32[np.ndarray, "2 columns"]:
-    numbers = 2 * columns.astype(np.uint32)[None] + np.uint32([[1], [2]])
+def _multipliers(columns: Int[np.ndarray, "columns"]) -> UInt32[AnyArray, "2 columns"]:
+    numbers = 2 * columns.astype(np.uint32)[None] + np.array([[1], [2]], np.uint32)
     return _mixed(_mixed(numbers)) | np.uint32(1)
 
 
 def _mixed(bits: UInt32[AnyArray, "..."]) -> UInt32[AnyArray, "..."]:
-    bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA77)
-    return bits ^ bits >> 15
+    mixed = bits >> 16
+    mixed ^= bits
+    mixed *= np.uint32(0x85EBCA77)
+    mixed ^= mixed >> 15
+    return mixed

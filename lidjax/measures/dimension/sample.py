@@ -14,6 +14,7 @@ from lidjax.measures.dimension.order import distinct_in_table, distinct_rows, sp
 MAX_ROWS = 32_768  # The calibration reaches this far.
 
 _MAX_SPARSE_DENSITY = 0.1
+_LARGE_VALUE = 1000  # So many times the least that is stored.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +83,13 @@ class Sample:
 
     def _from(self, centres: Any, points: Any) -> Any:
         """Products of offsets from a near row cancel less. Sets cannot be shifted."""
-        return points if self.metric == "jaccard" else scaled_to_one(points - centres)
+        if self.metric == "jaccard":
+            return points
+        if not sparse.issparse(points):
+            return scaled_to_one(points - centres)
+        # Shifting fills sparse rows in, and float64 needs it only for large values, such as dates.
+        large = _LARGE_VALUE * abs(points.data).min(initial=np.inf)
+        return scaled_to_one((points - centres * (abs(centres) > large)).astype(np.float64))
 
     def _squares(self, products: AnyArray, lengths: AnyArray, other_lengths: AnyArray) -> AnyArray:
         xp = namespace(products)

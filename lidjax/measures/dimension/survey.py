@@ -4,6 +4,7 @@ The cloud is surveyed twice. Among all its rows, the neighbourhoods are as small
 they can be. Among a few hundred rows, they are wide enough to look past noise.
 """
 
+import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,12 +12,13 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from lidjax.kernels.neighbors import knn
+from lidjax.kernels.threads import in_parallel
 from lidjax.measures.dimension.arrays import (
     AnyArray,
     descending_eigenvalues,
     mean_of,
-    median_of,
     namespace,
+    quantile_of,
 )
 from lidjax.measures.dimension.components import (
     SMALLEST_SHARE,
@@ -118,19 +120,26 @@ def survey(
     found = search(sample, queries, NEIGHBORS + SMALL_GROUP)
     copies = find_near_copies(sample, *found)
     rows = sample.used.sum() * (1 - copies.share)
-    fine = _view(sample, _without_copies(found, copies), rows)
-
     cleaned = sample.first(COMPONENT_ROWS).only(~copies.is_repeat[:COMPONENT_ROWS])
     few = cleaned.first(COARSE_ROWS)
-    coarse = _view(few, search(few, COARSE_ROWS, NEIGHBORS), few.used.sum())
+    among_few = search(few, COARSE_ROWS, NEIGHBORS)
 
-    members = np.arange(GLOBAL_SIZE + 1)[None]
-    present = members < few.used.sum()
-    whole = _shape(few.squared_distances(xp.where(present, members, 0)), present)
+    def neighborhoods() -> tuple[View, View, Shape]:
+        members = np.arange(GLOBAL_SIZE + 1)[None]
+        present = members < few.used.sum()
+        return (
+            _view(sample, _without_copies(found, copies), rows),
+            _view(few, among_few, few.used.sum()),
+            _shape(few.squared_distances(xp.where(present, members, 0)), present),
+        )
 
-    coordinates, is_placed = coordinates_of(cleaned)
-    scores = principal_scores(coordinates, is_placed)
-    few_scores = principal_scores(coordinates[:COARSE_ROWS], is_placed[:COARSE_ROWS])
+    def components() -> tuple[Scores, Scores]:
+        coordinates, is_placed = coordinates_of(cleaned)
+        of_few = principal_scores(coordinates[:COARSE_ROWS], is_placed[:COARSE_ROWS])
+        return principal_scores(coordinates, is_placed), of_few
+
+    each: Callable = in_parallel if xp is np else map
+    (fine, coarse, whole), (scores, few_scores) = each(operator.call, (neighborhoods, components))
     return (
         Survey(fine, coarse, whole, scores, copies.share),
         Survey(coarse, coarse, whole, few_scores, 0 * copies.share),
@@ -205,7 +214,7 @@ def _variation(
     inverse, inverse_spread = standardised(log_inverses(16))
     moments = [log_inverses(16), radius**3, inverse**3, radius * inverse]
     means = [mean_of(moment, counted) for moment in moments]
-    medians = [median_of(log_inverses(k), counted) for k in (4, 16, 64)]
+    medians = [quantile_of(log_inverses(k), counted) for k in (4, 16, 64)]
     return xp.stack([radius_spread, inverse_spread, *means, *medians])
 
 
@@ -227,7 +236,7 @@ def _shape(squares: Float[AnyArray, "sets size size"], present: Bool[AnyArray, "
     means = products.sum(axis=2, keepdims=True) / counts
     centred = products - means - means.mT + means.sum(axis=1, keepdims=True) / counts
     variances = descending_eigenvalues(xp.where(pairs, centred, 0))
-    total = abs(variances).sum(axis=1, keepdims=True)
+    total = xp.abs(variances).sum(axis=1, keepdims=True)
     shares = variances / xp.where(total > 0, total, 1)
     return Shape(
         log_spectrum=mean_of(xp.log(xp.maximum(shares[:, :-1], SMALLEST_SHARE)), counted),
