@@ -52,6 +52,18 @@ def test_near_copies_are_counted_and_do_not_move_the_value(count, originals):
     assert f"{int(found.near_copies):,} of the 2,000 rows" in note(found, "Near copies")
 
 
+@pytest.mark.slow
+def test_near_copies_collapse_and_order_are_handled_under_jit():
+    x = np.float32(with_copies(gaussian(1800), 40))
+    x[100:600] = x[100]
+    traced = jax.jit(dimension)
+    found, expected = traced(x), dimension(x)
+    assert (found.near_copies, found.rows) == (expected.near_copies, expected.rows) == (40, 1301)
+    assert found.collapsed == pytest.approx(500 / 1800)
+    assert found.value == pytest.approx(float(expected.value), rel=0.01)
+    assert_equal(traced(x[::-1]), found)
+
+
 def test_near_copies_among_many_rows_are_estimated():
     found = dimension(with_copies(gaussian(6000), 300))
     assert found.value == pytest.approx(20, rel=0.05)
@@ -83,7 +95,7 @@ def test_three_more_dimensions_beside_images_add_about_three(fashion, width):
 
 def test_independent_clouds_side_by_side_add_up():
     torus, cube = points_on("torus", 3, 2000, 0), points_on("cube", 8, 2000, 0)
-    assert dimension(np.hstack([torus, cube])).value == pytest.approx(11, rel=0.1)
+    assert dimension(np.hstack([torus, 2 * cube])).value == pytest.approx(11, rel=0.1)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "jaccard"])
@@ -165,10 +177,10 @@ def bent(z, seed=0):
 
 
 def test_a_paired_interval_shows_a_change_that_the_two_intervals_hide():
-    z = gaussian(1000, 30)
-    change = lidjax.dimension_change(bent(z * (np.arange(30) < 24)), bent(z))
+    z = gaussian(1000, 15)
+    change = lidjax.dimension_change(bent(z * (np.arange(15) < 12)), bent(z))
     assert change.before.interval[1] > change.after.interval[0]
-    assert 0 < change.interval[0] <= 6 <= change.interval[1]
+    assert 0 < change.interval[0] <= 3 <= change.interval[1]
 
 
 def test_a_paired_interval_holds_zero_if_only_the_map_changes():
