@@ -74,6 +74,12 @@ def test_far_outliers_and_far_groups_do_not_make_the_rest_look_like_noise():
     assert dimension(groups).value == pytest.approx(4, rel=0.1)
 
 
+@pytest.mark.parametrize("step", [10, 1e6])
+def test_groups_along_a_line_are_not_a_noisy_line(step):
+    x = cloud("Gaussian", 5) + step * (np.arange(ROWS) % 5)[:, None]
+    assert dimension(x).value == pytest.approx(5, rel=0.05)
+
+
 def test_an_index_brings_its_mask_and_metric():
     options = {"mask": np.arange(ROWS) < 300, "metric": "cosine"}
     assert_same(dimension(lidjax.index(TORUS, **options)), dimension(TORUS, **options), rtol=0)
@@ -155,6 +161,7 @@ def test_rows_without_a_dimension_give_nan_and_the_reason(x, metric, reason):
     ("x", "options"),
     [
         (np.where(np.arange(ROWS)[:, None] == 17, np.nan, TORUS), {}),
+        (np.where(np.arange(ROWS)[:, None] == 17, 9.97e36, TORUS), {}),
         (TORUS[0], {}),
         (TORUS + 1j, {}),
         (TORUS, {"mask": np.ones(3, bool)}),

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from lidjax.errors import InputError
 from lidjax.kernels.backend import is_traced
-from lidjax.kernels.neighbors import as_index
+from lidjax.kernels.neighbors import as_index, knn
 from lidjax.kernels.sharding import on_any_mesh
 from lidjax.kernels.threads import in_parallel, one_blas_thread
 from lidjax.measures.dimension import calibration
@@ -67,7 +67,11 @@ def dimension(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Dimensi
     if not is_traced(x, mask) and (is_dense or sparse.issparse(x)):
         # Known rows stay known inside a caller's jit. The products are too short to share.
         with jax.core.eval_context(), one_blas_thread():
-            return jax.device_put(_estimate(x, mask, metric))
+            try:
+                return jax.device_put(_estimate(x, mask, metric))
+            except InputError:  # It names a row of the sample. This names the caller's own.
+                knn(x, 1, queries=x[:1], mask=mask, metric=metric)
+                raise
     if not is_dense:
         raise InputError(
             "Sparse rows cannot be sampled under jit. Make them dense, or call dimension outside."

@@ -14,6 +14,8 @@ SMALLEST_SHARE = 1e-5  # Of the variance. Less than this is rounding.
 _LANDMARKS = 256
 _COORDINATES = 112
 _FARTHEST = 6  # Rows beyond so many times the median distance from the centre are outliers.
+_WIDE_GAP = 1.5  # Of one distance from the centre to the one before it.
+_LEAST_GROUP = 40
 
 
 class Scores(NamedTuple):
@@ -35,8 +37,7 @@ def coordinates_of(sample: Sample) -> tuple[Float[AnyArray, "rows _"], Bool[AnyA
     """Places the rows by their distances to the first few (Nyström's method), outliers apart."""
     squares = sample.squared_distances_between(slice(None), slice(_LANDMARKS))
     xp = namespace(squares)
-    from_centre = squares[:, 0]
-    present = sample.used & (from_centre <= _FARTHEST**2 * quantile_of(from_centre, sample.used))
+    present = _near_the_centre(squares[:, 0], sample.used)
     is_landmark = present[:_LANDMARKS]
 
     # Centring the squared distances both ways turns them into products.
@@ -46,6 +47,17 @@ def coordinates_of(sample: Sample) -> tuple[Float[AnyArray, "rows _"], Bool[AnyA
     products = xp.where(present[:, None] & is_landmark[None], products, 0)
     variances, axes = _leading(products[:_LANDMARKS], _COORDINATES)
     return products @ (axes * _inverse_roots(variances, SMALLEST_SHARE / 10)[None]), present
+
+
+def _near_the_centre(
+    squares: Float[AnyArray, "rows"], used: Bool[AnyArray, "rows"]
+) -> Bool[AnyArray, "rows"]:
+    """Without outliers, or groups beyond a wide gap, which would make the rest look like noise."""
+    xp = namespace(squares, used)
+    ascending = xp.sort(xp.where(used, squares, np.inf))
+    inner, outer = ascending[_LEAST_GROUP:-1], ascending[_LEAST_GROUP + 1 :]
+    first_gap = xp.where(outer > _WIDE_GAP**2 * inner, inner, np.inf).min(initial=np.inf)
+    return used & (squares <= xp.minimum(first_gap, _FARTHEST**2 * quantile_of(squares, used)))
 
 
 def principal_scores(
