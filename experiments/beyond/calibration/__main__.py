@@ -20,13 +20,20 @@ from lidjax.experiments.beyond.calibration.examples import (
     fine_clouds,
     noisy_clouds,
     rare_clouds,
+    symmetric_clouds,
     validation_clouds,
 )
 from lidjax.experiments.beyond.calibration.surveys import Examples, joined, stored_examples
 from lidjax.measures.dimension import calibration
 from lidjax.measures.estimators import danco
 
-_BATCHES = {calibration_clouds: 189, noisy_clouds: 18, rare_clouds: 14, fine_clouds: 10}
+_BATCHES = {
+    calibration_clouds: 189,
+    noisy_clouds: 18,
+    rare_clouds: 14,
+    fine_clouds: 10,
+    symmetric_clouds: 8,
+}
 _VALIDATION_BATCHES = 8
 _HELD_OUT = 20  # One seed in so many is kept for the printed errors.
 

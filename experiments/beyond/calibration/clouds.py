@@ -168,6 +168,19 @@ def coil(rng: Random, rows: int, d: int) -> Cloud:
     return Cloud(np.hstack([points, width]), d, "coil")
 
 
+def symmetric(rng: Random, rows: int, d: int) -> Cloud:
+    """Bent by an odd function without a bias, so that no product of two directions shows it."""
+    points = _normal(rng, rows, d) if rng.random() < 0.6 else rng.uniform(-1.7, 1.7, (rows, d))
+    bend = choose(rng, {np.tanh: 4, np.sin: 1})
+    if rng.random() < 0.2:  # Each column is only squeezed.
+        return Cloud(np.tanh(log_uniform(rng, 0.5, 1.5) * points), d, "symmetric")
+    columns = int(log_uniform(rng, 2 * d + 2, _MAX_COLUMNS))
+    for _ in range(choose(rng, {1: 3, 2: 1})):
+        weights = rng.normal(0, points.shape[1] ** -0.5, (points.shape[1], columns))
+        points = bend(log_uniform(rng, 0.4, 2) * points @ weights)
+    return Cloud(points, d, "symmetric")
+
+
 def mixed(rng: Random, rows: int, d: int) -> Cloud:
     """Separate parts of unlike dimensions. The truth is their geometric mean over the rows."""
     count = int(rng.integers(2, 6))

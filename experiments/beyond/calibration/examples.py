@@ -15,6 +15,7 @@ from lidjax.experiments.beyond.calibration.clouds import (
     noisy,
     random_cloud,
     side_by_side,
+    symmetric,
 )
 from lidjax.experiments.beyond.draws import Random, choose, log_uniform
 from lidjax.experiments.beyond.images import sets
@@ -70,6 +71,12 @@ def fine_clouds(seed: int) -> Iterator[Cloud]:
     cloud = choose(rng, {flat: 1, bent: 1})(rng, rows, int(log_uniform(rng, 3, 50)))
     points = with_near_copies(rng, np.asarray(cloud.points, np.float32), rng.uniform(0.4, 0.85))
     yield dataclasses.replace(cloud, points=points)
+
+
+def symmetric_clouds(seed: int) -> Iterator[Cloud]:
+    rng = np.random.default_rng([seed, 5])
+    cloud = symmetric(rng, int(log_uniform(rng, 200, 5000)), int(log_uniform(rng, 2, 45)))
+    yield _spoilt(rng, dataclasses.replace(cloud, points=cloud.points.astype(np.float32)))
 
 
 def validation_clouds(seed: int) -> Iterator[Cloud]:
