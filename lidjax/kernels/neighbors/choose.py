@@ -27,6 +27,7 @@ from lidjax.kernels.neighbors.request import Answer, Request
 from lidjax.kernels.sharding import count_shards
 
 _SMALL_SEARCH = 4e7  # Pairs × columns that a tree gets through before a kernel could be started.
+_MANY_NEIGHBORS = 32
 _FEW_COLUMNS = 6  # Up to so many, a tree always wins.
 _MOST_TREE_COLUMNS = 16  # Up to so many, it wins if the dimension is below the next figure.
 _MOST_TREE_DIMENSION = 6.5
@@ -93,7 +94,9 @@ def _forest_pays(problem: Problem, design: forest.Design) -> bool:
 
 def _suits_a_tree(problem: Problem) -> bool:
     rows, columns = problem.rows.values.shape
-    is_small = min(problem.num_queries, rows) * rows * columns < _SMALL_SEARCH and rows < 4096
+    # The other methods measure and merge several times k pairs for each query, and a tree only k.
+    most_work = _SMALL_SEARCH * max(problem.k / _MANY_NEIGHBORS, 1)
+    is_small = min(problem.num_queries, rows) * rows * columns < most_work and rows < 4096
     return is_small or _has_few_directions(problem)
 
 
