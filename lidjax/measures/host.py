@@ -21,14 +21,14 @@ Result = TypeVar("Result")
 _MOST_VALUES = 2**18  # In one array. With more, repeated calls are clearly faster when compiled.
 
 
-def library_of(*arrays: Any) -> Any:
-    """`jax.numpy` if any array is JAX's, traced or not, and NumPy otherwise."""
-    return jnp if any(isinstance(array, jax.Array) for array in arrays) else np
+def library_of(*trees: Any) -> Any:
+    """`jax.numpy` if any array in these is JAX's, traced or not, and NumPy otherwise."""
+    return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(trees)) else np
 
 
 def for_products(matrix: Any) -> Any:
     """A dense or sparse matrix whose `@` stays in NumPy if the matrix is on the host."""
-    if isinstance(matrix, SparseMatrix) and library_of(*jax.tree.leaves(matrix)) is np:
+    if isinstance(matrix, SparseMatrix) and library_of(matrix) is np:
         return sparse.csr_array((matrix.values, matrix.columns, matrix.offsets), matrix.shape)
     return matrix
 

@@ -76,7 +76,7 @@ def row_length(num_rows: int, num_columns: int) -> float:
 def scaled(x: Rows, scaling: ColumnScaling) -> Rows:
     """The features as a model reads them."""
     values = stored(x)
-    xp = library_of(*jax.tree.leaves((x, scaling)))
+    xp = library_of(x, scaling)
     shift, factor = (_per_value(xp.asarray(scaling[name]), x) for name in ("shift", "factor"))
     result = (values - shift) * factor
     if isinstance(x, SparseMatrix):

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from lidjax.data.dataset import Features
 from lidjax.kernels.prepared import PreparedGraph, undirected_adjacency
+from lidjax.measures.fingerprints import count_copies
 from lidjax.measures.summary import Measures
 from lidjax.report.document import counted, number, printable, share, shortened
 from lidjax.report.measurement_forecast import forecast_notes
@@ -44,26 +45,6 @@ def degrees(graph: PreparedGraph) -> Int[np.ndarray, "nodes"]:
     matrix = undirected_adjacency(graph).matrix
     is_edge = np.asarray(matrix.values) > 0
     return np.bincount(np.asarray(matrix.rows)[is_edge], minlength=matrix.shape[0])
-
-
-def count_copies(x: Features) -> int:
-    """How many rows equal some other row. Only a 64-bit hash of each is held in memory."""
-    hashes = np.fromiter(map(hash, _rows_as_bytes(x)), np.int64)
-    _, counts = np.unique(hashes, return_counts=True)
-    return int(counts[counts > 1].sum())
-
-
-def _rows_as_bytes(x: Features) -> Iterator[bytes]:
-    """Each row in a form that is the same for equal rows, however they are stored."""
-    if not sparse.issparse(x):
-        for row in np.asarray(x):
-            yield (row + 0).tobytes()  # Adding 0 turns -0.0 into 0.0.
-        return
-    csr = sparse.csr_array(x, copy=True)
-    csr.sum_duplicates()
-    csr.eliminate_zeros()
-    for start, stop in itertools.pairwise(csr.indptr):
-        yield csr.indices[start:stop].tobytes() + csr.data[start:stop].tobytes()
 
 
 def _about_sample(measures: Measures) -> Iterator[str]:

@@ -10,9 +10,9 @@ import pytest
 from scipy import sparse, spatial, stats
 
 import lidjax
+from lidjax.measures.fingerprints import count_copies
 from lidjax.report import scales
 from lidjax.report.comparison import benchmarks, comparison_blocks
-from lidjax.report.diagnostics import count_copies
 from lidjax.report.document import Figure, Table, as_text
 from lidjax.report.figures import render
 from lidjax.report.measurement import measure

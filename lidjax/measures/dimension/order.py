@@ -3,13 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt32
+from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
-from lidjax.kernels.threads import in_parallel
-from lidjax.measures.dimension.arrays import AnyArray, namespace, scaled_to_one
+from lidjax.measures.dimension.arrays import AnyArray, scaled_to_one
+from lidjax.measures.fingerprints import fingerprints, words_of
+from lidjax.measures.host import library_of
 
-_VALUES_AT_ONCE = 2**17
 _GOLDEN_STEP = np.uint32(0x9E3779B9)  # Its multiples spread evenly over the 32-bit numbers.
 _LEAST_PILE = 5
 
@@ -29,8 +29,8 @@ class Distinct(NamedTuple):
 
 
 def distinct_rows(x: Any, mask: Bool[AnyArray, "rows"]) -> Distinct:
-    xp = namespace(x, mask)
-    low, high = _fingerprints(x, xp)
+    xp = library_of(x, mask)
+    low, high = fingerprints(x)
     if xp is np:  # One key of 64 bits sorts many times faster than three of 32.
         order = np.where(mask, np.uint64(high) << 31 | low >> 1, np.uint64(2**63)).argsort()
     else:
@@ -46,9 +46,9 @@ def distinct_in_table(
     table: Float[AnyArray, "rows rows"], mask: Bool[AnyArray, "rows"]
 ) -> Distinct:
     """Reordering a table moves its columns too, so a fingerprint here ignores their order."""
-    xp = namespace(table, mask)
+    xp = library_of(table, mask)
     is_other = mask[None] & ~xp.eye(len(mask), dtype=bool)
-    order = xp.lexsort((_words(table).sum(axis=1, where=is_other, dtype=np.uint32), ~mask))
+    order = xp.lexsort((words_of(table).sum(axis=1, where=is_other, dtype=np.uint32), ~mask))
     is_equal = is_other & (table == 0)
     places = xp.argsort(order)
     is_copy = (is_equal & (places[None] < places[:, None])).any(axis=1)
@@ -62,7 +62,7 @@ def spread_order(points: Any, used: Bool[AnyArray, "rows"], metric: str) -> Int[
 
     The most central comes first. The order is the same in any unit, position and rotation.
     """
-    xp = namespace(points, used)
+    xp = library_of(points, used)
     remoteness = xp.where(used, _remoteness(points, used, metric), np.inf)
     central_first = xp.argsort(remoteness, stable=True)
     ranks = xp.arange(len(used), dtype=np.uint32)
@@ -71,7 +71,7 @@ def spread_order(points: Any, used: Bool[AnyArray, "rows"], metric: str) -> Int[
 
 def _remoteness(points: Any, used: Bool[AnyArray, "rows"], metric: str) -> Float[AnyArray, "rows"]:
     """Each row's squared distance from the mean, but for a unit and an offset."""
-    xp = namespace(points, used)
+    xp = library_of(points, used)
     weights = used.astype(points.dtype) / xp.maximum(used.sum(), 1).astype(points.dtype)
     if metric == "precomputed":
         return scaled_to_one(xp.where(used[None] & used[:, None], points, 0)) ** 2 @ weights
@@ -84,54 +84,6 @@ def _remoteness(points: Any, used: Bool[AnyArray, "rows"], metric: str) -> Float
 
 
 def _share_in_piles(sizes: Int[AnyArray, "rows"], mask: Bool[AnyArray, "rows"]) -> AnyArray:
-    xp = namespace(sizes, mask)
+    xp = library_of(sizes, mask)
     rows = xp.maximum(mask.sum(), 1)
     return (mask & (sizes >= xp.maximum(rows / 100, _LEAST_PILE))).sum() / rows
-
-
-def _fingerprints(x: Any, xp: Any) -> UInt32[AnyArray, "2 rows"]:
-    """64 bits for each row. Sums of whole numbers are exact, so equal rows get equal ones."""
-    if sparse.issparse(x):
-        terms = _words(x.data)[None] * _multipliers(x.indices)
-        totals = np.cumsum(np.pad(terms, ((0, 0), (1, 0))), axis=1, dtype=np.uint32)
-        return np.diff(totals[:, x.indptr], axis=1)
-
-    multipliers = _multipliers(np.arange(x.shape[1]))
-
-    def of_rows(rows: AnyArray) -> AnyArray:
-        words = _words(rows)
-        return xp.stack([xp.einsum("ij,j->i", words, each) for each in multipliers])
-
-    if xp is not np:
-        return of_rows(x)
-    step = max(_VALUES_AT_ONCE // x.shape[1], 1)
-    return np.hstack(list(in_parallel(of_rows, (x[i : i + step] for i in range(0, len(x), step)))))
-
-
-def _words(values: AnyArray) -> UInt32[AnyArray, "..."]:
-    """32 mixed bits for each value, and 0 for 0. If float32 holds it, its type does not matter."""
-    xp = namespace(values)
-    with np.errstate(over="ignore", invalid="ignore"):
-        rounded = xp.asarray(values, np.float32)
-        # This turns -0 into 0. Adding 0 is faster, but a compiler would leave it out.
-        rounded = rounded + 0 if xp is np else xp.where(rounded == 0, 0, rounded)
-        words = _mixed(rounded.view(np.uint32))
-        if values.dtype.itemsize < 4 or values.dtype == np.float32:
-            return words
-        is_held = rounded.astype(values.dtype) == values
-    halves = values[..., None].view(np.uint32)
-    of_all_bits = _mixed(_mixed(halves[..., 0]) + halves[..., -1])
-    return words + xp.where(is_held, np.uint32(0), of_all_bits)
-
-
-def _multipliers(columns: Int[np.ndarray, "columns"]) -> UInt32[AnyArray, "2 columns"]:
-    numbers = 2 * columns.astype(np.uint32)[None] + np.array([[1], [2]], np.uint32)
-    return _mixed(_mixed(numbers)) | np.uint32(1)
-
-
-def _mixed(bits: UInt32[AnyArray, "..."]) -> UInt32[AnyArray, "..."]:
-    mixed = bits >> 16
-    mixed ^= bits
-    mixed *= np.uint32(0x85EBCA77)
-    mixed ^= mixed >> 15
-    return mixed

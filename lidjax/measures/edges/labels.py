@@ -242,7 +242,7 @@ def _entries(graph: _LabeledGraph) -> tuple[Array, Array, Array]:
     Without weights these are integers, so that sums of them are exact.
     """
     matrix = graph.adjacency.matrix
-    labels = library_of(*jax.tree.leaves(graph)).where(graph.batch.kept, graph.labels, -1)
+    labels = library_of(graph).where(graph.batch.kept, graph.labels, -1)
     receiving, sending = labels[matrix.rows], labels[matrix.columns]
     is_known = (matrix.values > 0) & (receiving >= 0) & (sending >= 0)
     if graph.weights is None:

@@ -1,0 +1,71 @@
+"""Tells equal rows from distinct ones in one pass, however they are stored."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int, UInt32
+from scipy import sparse
+
+from lidjax.kernels.threads import in_parallel
+from lidjax.measures.host import library_of
+
+_VALUES_AT_ONCE = 2**17
+
+
+def count_copies(x: Any) -> int:
+    """How many rows equal some other row."""
+    if sparse.issparse(x):
+        x = sparse.csr_array(x, copy=True)
+        x.sum_duplicates()
+    low, high = fingerprints(x if sparse.issparse(x) else np.asarray(x))
+    _, counts = np.unique(high.astype(np.uint64) << 32 | low, return_counts=True)
+    return int(counts[counts > 1].sum())
+
+
+def fingerprints(x: Any) -> UInt32[Any, "2 rows"]:
+    """64 bits for each row. Sums of whole numbers are exact, so equal rows get equal ones."""
+    if sparse.issparse(x):
+        terms = words_of(x.data)[None] * _multipliers(x.indices)
+        totals = np.cumsum(np.pad(terms, ((0, 0), (1, 0))), axis=1, dtype=np.uint32)
+        return np.diff(totals[:, x.indptr], axis=1)
+
+    xp = library_of(x)
+    multipliers = _multipliers(np.arange(x.shape[1]))
+
+    def of_rows(rows: Any) -> Any:
+        words = words_of(rows)
+        return xp.stack([xp.einsum("ij,j->i", words, each) for each in multipliers])
+
+    if xp is not np:
+        return of_rows(x)
+    step = max(_VALUES_AT_ONCE // x.shape[1], 1)
+    return np.hstack(list(in_parallel(of_rows, (x[i : i + step] for i in range(0, len(x), step)))))
+
+
+def words_of(values: Any) -> UInt32[Any, "..."]:
+    """32 mixed bits for each value, and 0 for 0. If float32 holds it, its type does not matter."""
+    xp = library_of(values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = xp.asarray(values, np.float32)
+        # This turns -0 into 0. Adding 0 is faster, but a compiler would leave it out.
+        rounded = rounded + 0 if xp is np else xp.where(rounded == 0, 0, rounded)
+        words = _mixed(rounded.view(np.uint32))
+        if values.dtype.itemsize < 4 or values.dtype == np.float32:
+            return words
+        is_held = rounded.astype(values.dtype) == values
+    halves = values[..., None].view(np.uint32)
+    of_all_bits = _mixed(_mixed(halves[..., 0]) + halves[..., -1])
+    return words + xp.where(is_held, np.uint32(0), of_all_bits)
+
+
+def _multipliers(columns: Int[np.ndarray, "columns"]) -> UInt32[Any, "2 columns"]:
+    numbers = 2 * columns.astype(np.uint32)[None] + np.array([[1], [2]], np.uint32)
+    return _mixed(_mixed(numbers)) | np.uint32(1)
+
+
+def _mixed(bits: UInt32[Any, "..."]) -> UInt32[Any, "..."]:
+    mixed = bits >> 16
+    mixed ^= bits
+    mixed *= np.uint32(0x85EBCA77)
+    mixed ^= mixed >> 15
+    return mixed
