@@ -46,11 +46,13 @@ def test_the_curve_is_the_harmonic_likelihood_estimate():
     assert (found.k, found.level, found.rows, found.notes) == (4, True, ROWS, ())
 
 
-def test_unit_position_and_rotation_do_not_matter():
+# A torus's rows are all equally far from its centre, so rounding picks the central ones.
+@pytest.mark.parametrize(("name", "rtol"), [("nonlinear", 2e-3), ("torus", 2e-2)])
+def test_unit_position_and_rotation_do_not_matter(name, rtol):
     rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(COLUMNS, COLUMNS)))
-    expected = dimension(TORUS)
-    assert_same(dimension(TORUS @ rotation + 1e8), expected)
-    assert_same(dimension(TORUS * np.float32(1e-25)), expected)
+    x = cloud(name, 4)
+    assert_same(dimension(x @ rotation + 1e8), dimension(x), rtol)
+    assert_same(dimension(x * np.float32(1e-25)), dimension(x), rtol)
 
 
 def test_noise_is_looked_past_and_noted():

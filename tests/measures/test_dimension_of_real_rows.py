@@ -177,8 +177,8 @@ def bent(z, seed=0):
 
 
 def test_a_paired_interval_shows_a_change_that_the_two_intervals_hide():
-    z = gaussian(1000, 15)
-    change = lidjax.dimension_change(bent(z * (np.arange(15) < 12)), bent(z))
+    z = gaussian(1000, 19)
+    change = lidjax.dimension_change(bent(z * (np.arange(19) < 16)), bent(z))
     assert change.before.interval[1] > change.after.interval[0]
     assert 0 < change.interval[0] <= 3 <= change.interval[1]
 

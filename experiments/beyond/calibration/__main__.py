@@ -1,4 +1,4 @@
-"""Regenerates the two calibrations that ship with lidjax, in about an hour and a half of one core.
+"""Regenerates the two calibrations that ship with lidjax, in under two hours of one core.
 
     python -m lidjax.experiments.beyond.calibration runs/calibration
 
@@ -16,10 +16,13 @@ import numpy as np
 
 from lidjax.experiments.beyond.calibration import balls, fit
 from lidjax.experiments.beyond.calibration.examples import (
+    RAW_VARIANTS,
     calibration_clouds,
     fine_clouds,
+    grouped_clouds,
     noisy_clouds,
     rare_clouds,
+    raw_clouds,
     symmetric_clouds,
     validation_clouds,
 )
@@ -28,11 +31,13 @@ from lidjax.measures.dimension import calibration
 from lidjax.measures.estimators import danco
 
 _BATCHES = {
-    calibration_clouds: 189,
-    noisy_clouds: 18,
-    rare_clouds: 14,
+    calibration_clouds: 240,
+    noisy_clouds: 20,
+    rare_clouds: 16,
     fine_clouds: 10,
     symmetric_clouds: 8,
+    grouped_clouds: 4,
+    raw_clouds: 2,
 }
 _VALIDATION_BATCHES = 8
 _HELD_OUT = 20  # One seed in so many is kept for the printed errors.
@@ -68,10 +73,9 @@ def with_raw_labels(examples: Examples) -> Examples:
     known, raw = examples.where(~is_raw), examples.where(is_raw)
     first_fit = fit.fit(known.features, known.dimensions, networks=2, steps=fit.STEPS // 3)
     estimates = np.exp(fit.predictions(first_fit, raw.features)[:, 0])
-    _, originals, of_seed = np.unique(raw.seeds, return_index=True, return_inverse=True)
-    labels = np.sqrt(estimates[originals] * estimates[originals + 1])  # With and without copies.
+    plain, with_copies, *_ = estimates.reshape(-1, RAW_VARIANTS).T
     dimensions = examples.dimensions.astype(float)
-    dimensions[is_raw] += labels[of_seed]
+    dimensions[is_raw] += np.sqrt(plain * with_copies).repeat(RAW_VARIANTS)
     return examples._replace(dimensions=dimensions)
 
 

@@ -8,15 +8,13 @@ import dataclasses
 from collections.abc import Callable
 
 import numpy as np
-from jaxtyping import Float
 from scipy.spatial.distance import cdist
 
+from lidjax.experiments.beyond.calibration import maps
 from lidjax.experiments.beyond.draws import Random, choose, log_uniform, parts_of
+from lidjax.experiments.beyond.manifolds import Points
 from lidjax.measures.dimension.sample import MAX_ROWS
 
-Points = Float[np.ndarray, "rows columns"]
-
-_MAX_COLUMNS = 256
 _MAX_TABLE_ROWS = 1200  # For a cloud that is given as a table of distances.
 
 
@@ -55,7 +53,9 @@ def bent(rng: Random, rows: int, d: int) -> Cloud:
     # More rows along each direction can resolve tighter bends.
     rows_across = rows ** (1 / d)
     frequency = log_uniform(rng, 0.25, max(1.6, min(rows_across / 6, 40)))
-    points = choose(rng, {_waves: 3, _products: 4, _graph: 2, _network: 2})(rng, points, frequency)
+    points = choose(rng, {maps.waves: 3, maps.products: 4, maps.graph: 2, maps.network: 2})(
+        rng, points, frequency
+    )
     return Cloud(points, d, "bent")
 
 
@@ -73,7 +73,9 @@ def elongated(rng: Random, rows: int, d: int) -> Cloud:
         points = points * ratio ** -((steps - np.min(steps)) / np.ptp(steps))
     if rng.random() < 0.3:
         points /= np.sqrt(points.var(axis=0).mean())
-        points = choose(rng, {_waves: 1, _graph: 1, _network: 1})(rng, points, rng.uniform(0.2, 1))
+        points = choose(rng, {maps.waves: 1, maps.graph: 1, maps.network: 1})(
+            rng, points, rng.uniform(0.2, 1)
+        )
     return Cloud(points, d, "elongated")
 
 
@@ -84,7 +86,9 @@ def decaying(rng: Random, rows: int, d: int) -> Cloud:
     points = points * np.arange(1, points.shape[1] + 1) ** -rng.uniform(0.2, 1)
     if rng.random() < 0.75:
         points /= np.sqrt(points.var(axis=0).mean())
-        points = choose(rng, {_waves: 1, _network: 3})(rng, points, log_uniform(rng, 0.15, 1.2))
+        points = choose(rng, {maps.waves: 1, maps.network: 3})(
+            rng, points, log_uniform(rng, 0.15, 1.2)
+        )
     return Cloud(points, d, "decaying")
 
 
@@ -135,6 +139,17 @@ def fractal(rng: Random, rows: int, d: int) -> Cloud:
     return Cloud(points, float((np.log(0.5) / np.log(ratios)).sum()), "fractal")
 
 
+def layered(rng: Random, rows: int, d: int) -> Cloud:
+    """Bent curves or sheets, stacked as a Cantor set, as in a strange attractor."""
+    d, ratio = min(d, int(rng.integers(1, 4))), log_uniform(rng, 0.04, 0.4)
+    heights = np.zeros((rows, 1))
+    for _ in range(24):
+        heights = ratio * heights + rng.integers(2, size=(rows, 1))
+    points = np.hstack([_distribution(rng, rows, d), heights * log_uniform(rng, 0.4, 3)])
+    points = maps.graph(rng, points, log_uniform(rng, 0.5, 2))
+    return Cloud(points, d + float(np.log(0.5) / np.log(ratio)), "fractal")
+
+
 def carpet(rng: Random, rows: int, d: int) -> Cloud:
     """Some cells of a grid, and the same cells of each of those, without end."""
     columns, across = int(np.clip(d, 2, 4)), int(rng.integers(2, 5))
@@ -174,7 +189,7 @@ def symmetric(rng: Random, rows: int, d: int) -> Cloud:
     bend = choose(rng, {np.tanh: 4, np.sin: 1})
     if rng.random() < 0.2:  # Each column is only squeezed.
         return Cloud(np.tanh(log_uniform(rng, 0.5, 1.5) * points), d, "symmetric")
-    columns = int(log_uniform(rng, 2 * d + 2, _MAX_COLUMNS))
+    columns = int(log_uniform(rng, 2 * d + 2, maps.MAX_COLUMNS))
     for _ in range(choose(rng, {1: 3, 2: 1})):
         weights = rng.normal(0, points.shape[1] ** -0.5, (points.shape[1], columns))
         points = bend(log_uniform(rng, 0.4, 2) * points @ weights)
@@ -266,79 +281,6 @@ def _stretched(rng: Random, points: Points) -> Points:
         return points
     scales = np.exp(rng.uniform(0, 1.4) * rng.random(points.shape[1]))
     return points * scales / np.sqrt(np.mean(scales**2))
-
-
-def _waves(rng: Random, points: Points, frequency: float) -> Points:
-    """Sines of random mixtures of the columns."""
-    columns = _more_columns(rng, points)
-    waves = np.sin(frequency * _mixtures(rng, points, columns) + rng.uniform(0, 7, columns))
-    return _with_linear_part(rng, points, waves, needed=columns < 2 * points.shape[1] + 1)
-
-
-def _products(rng: Random, points: Points, frequency: float) -> Points:
-    """Each new column is a random function of one column, or the product of two such."""
-    inputs, columns = points.shape[1], _more_columns(rng, points)
-
-    def factors(sources: np.ndarray) -> Points:
-        chosen = points[:, sources]
-        kind = choose(rng, {"wave": 3, "line": 2, "step": 1, "growth": 1})
-        if kind == "wave":
-            return np.sin(frequency * chosen + rng.uniform(0, 7, columns))
-        if kind == "line":
-            return chosen + rng.uniform(0, 2.5) * rng.choice([-1, 1], columns)
-        if kind == "step":
-            return np.tanh(min(frequency, 1.5) * chosen + rng.normal(0, 0.7, columns))
-        return np.exp(np.clip(rng.uniform(0.2, 0.7) * rng.choice([-1, 1], columns) * chosen, -4, 4))
-
-    products = factors(np.arange(columns) % inputs)
-    if rng.random() < 0.75:
-        products = products * factors(rng.permutation(columns) % inputs)
-    return _with_linear_part(rng, points, products, needed=columns < 2 * inputs)
-
-
-def _graph(rng: Random, points: Points, frequency: float) -> Points:
-    """The graph of a few quadratic or wavy functions."""
-    columns = int(log_uniform(rng, 1, points.shape[1] + 3))
-    terms = _mixtures(rng, points, _more_columns(rng, points))
-    terms = terms**2 if rng.random() < 0.5 else np.sin(frequency * terms + rng.uniform(0, 7))
-    heights = terms @ rng.normal(rng.choice([0, 1]), 1, (terms.shape[1], columns))
-    return _with_linear_part(rng, points, heights, needed=True)
-
-
-def _network(rng: Random, points: Points, frequency: float) -> Points:
-    """One or two layers of a random neural network."""
-    width = max(_more_columns(rng, points), min(3 * points.shape[1], _MAX_COLUMNS), 8)
-    activation = np.tanh if rng.random() < 0.5 else lambda z: z / (1 + np.exp(-z.clip(-30, 30)))
-    for _ in range(rng.integers(1, 3)):
-        points = (points - points.mean(axis=0)) / np.sqrt(points.var(axis=0).mean())
-        weights = rng.normal(0, points.shape[1] ** -0.5, (points.shape[1], width))
-        inputs = min(1.5 * frequency, 2.5) * points @ weights + rng.normal(0, 0.7, width)
-        points = activation(np.float32(inputs))
-    return points
-
-
-def _mixtures(rng: Random, points: Points, columns: int) -> Points:
-    """Unit combinations of all columns, or of a few each. Every column is used in turn."""
-    inputs = points.shape[1]
-    share = 1 if rng.random() < 0.5 else rng.uniform(0, 2) / inputs
-    weights = rng.normal(size=(inputs, columns)) * (rng.random((inputs, columns)) < share)
-    weights[np.arange(columns) % inputs, np.arange(columns)] = rng.choice([-1, 1], columns)
-    return points @ (weights / np.linalg.norm(weights, axis=0))
-
-
-def _with_linear_part(rng: Random, points: Points, bends: Points, needed: bool) -> Points:
-    """Keeping the old columns ensures that the map loses no dimension and does not fold."""
-    if not needed and rng.random() < 0.65:
-        return bends
-    ratio = np.sqrt(points.var(axis=0).sum() / bends.var(axis=0).sum())
-    widest = np.sqrt(points.var(axis=0).mean() / bends.var(axis=0).mean())
-    return np.hstack([points, bends * min(ratio * log_uniform(rng, 0.3, 3), 4 * widest)])
-
-
-def _more_columns(rng: Random, points: Points) -> int:
-    inputs = points.shape[1]
-    wanted = int(log_uniform(rng, inputs + 1, 6 * inputs + 12))
-    return max(min(wanted, _MAX_COLUMNS), inputs + 1)
 
 
 def _on_sphere(rng: Random, rows: int, columns: int) -> Points:

@@ -12,6 +12,7 @@ from lidjax.experiments.beyond.calibration.clouds import (
     coil,
     flat,
     fractal,
+    layered,
     noisy,
     random_cloud,
     side_by_side,
@@ -25,17 +26,18 @@ from lidjax.experiments.beyond.manifolds import Points
 from lidjax.experiments.beyond.near_copies import with_near_copies
 from lidjax.measures.dimension.sample import MAX_ROWS
 
+RAW_VARIANTS = 5  # The rows as they are, with near copies, and thrice with more dimensions.
 _MAX_IMAGE_DIMENSION = 60
-_MAX_COLUMNS = 1024  # A wider set keeps a random choice of its columns, to save time.
+_MAX_COLUMNS = 512  # A wider set keeps a random choice of its columns, to save time.
 _MAX_NETWORK_ROWS = 3000
 
 
 def calibration_clouds(seed: int) -> Iterator[Cloud]:
     """One cloud, or several that are related."""
     rng = np.random.default_rng(seed)
-    if rng.random() < 0.63:
+    if rng.random() < 0.42:
         return iter([_spoilt(rng, random_cloud(rng))])
-    kind = choose(rng, {_pixels: 54, _layers: 18, _side_by_side: 14, _beside_a_cloud: 11, _raw: 3})
+    kind = choose(rng, {_pixels: 48, _layers: 22, _side_by_side: 19, _beside_a_cloud: 9, _raw: 2})
     return _image_clouds(rng, kind, sets.CALIBRATION)
 
 
@@ -57,7 +59,7 @@ def rare_clouds(seed: int) -> Iterator[Cloud]:
     """More of the kinds that the networks would otherwise take for exceptions."""
     rng = np.random.default_rng([seed, 3])
     rows, d = int(log_uniform(rng, 200, 6000)), int(log_uniform(rng, 1, 30))
-    cloud = choose(rng, {fractal: 3, carpet: 2, side_by_side: 5})(rng, rows, d)
+    cloud = choose(rng, {fractal: 2, carpet: 2, layered: 2, side_by_side: 5})(rng, rows, d)
     yield dataclasses.replace(cloud, points=np.asarray(cloud.points, np.float32))
 
 
@@ -77,6 +79,24 @@ def symmetric_clouds(seed: int) -> Iterator[Cloud]:
     rng = np.random.default_rng([seed, 5])
     cloud = symmetric(rng, int(log_uniform(rng, 200, 5000)), int(log_uniform(rng, 2, 45)))
     yield _spoilt(rng, dataclasses.replace(cloud, points=cloud.points.astype(np.float32)))
+
+
+def grouped_clouds(seed: int) -> Iterator[Cloud]:
+    """Groups along a line or in a plane, which from afar look like that under a little noise."""
+    rng = np.random.default_rng([seed, 6])
+    rows, d = int(log_uniform(rng, 300, 4000)), int(log_uniform(rng, 2, 24))
+    points = np.float64(choose(rng, {flat: 1, bent: 1})(rng, rows, d).points)
+    places = rng.normal(size=(int(log_uniform(rng, 2, 12)), choose(rng, {1: 3, 2: 1})))
+    if rng.random() < 0.5:
+        places[:, 0] = np.arange(len(places))
+    distance = np.sqrt(points.var(axis=0).mean()) * log_uniform(rng, 5, 1e6)
+    shifts = distance * places @ rng.normal(size=(places.shape[1], points.shape[1]))
+    yield Cloud(points + shifts[rng.integers(len(shifts), size=rows)], d, "scattered")
+
+
+def raw_clouds(seed: int) -> Iterator[Cloud]:
+    """More real rows of unknown dimension, which are what users bring."""
+    return _image_clouds(np.random.default_rng([seed, 7]), _raw, sets.CALIBRATION)
 
 
 def validation_clouds(seed: int) -> Iterator[Cloud]:
@@ -136,7 +156,7 @@ def _raw(rng: Random, split: sets.Split, rows: int, d: int) -> Iterator[Cloud]:
             points = _narrowed(rng, layers[rng.integers(len(layers))])
     yield Cloud(points, 0, "raw")
     yield Cloud(with_near_copies(rng, points, log_uniform(rng, 0.01, 0.1)), 0, "raw")
-    for _ in range(3):
+    for _ in range(RAW_VARIANTS - 2):
         yield Cloud(*_with_more_dimensions(rng, points), "raw")
 
 

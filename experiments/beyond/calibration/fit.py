@@ -13,7 +13,7 @@ from lidjax.measures.dimension.calibration import LOG_RANKS, Inputs, Parameters
 from lidjax.measures.dimension.features import Features
 
 NETWORKS = 6
-STEPS = 11_000
+STEPS = 24_000
 _WIDTH = 64
 _RANK_WIDTH = 16
 _COUNTS = 4

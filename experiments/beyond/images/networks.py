@@ -41,12 +41,30 @@ class Classifier(nn.Module):
         return nn.Dense(10)(x), layers
 
 
-def _classifier_layers(model: Classifier, images: Images) -> list[Points]:
+class Transformer(nn.Module):
+    """The same, from 16 patches. Each of its layers is the mean over the patches."""
+
+    width: int = 96
+    depth: int = 3
+
+    @nn.compact
+    def __call__(self, x: Array) -> tuple[Array, list[Array]]:
+        x = nn.Conv(self.width, (7, 7), strides=7)(x).reshape(len(x), -1, self.width)
+        x += self.param("positions", nn.initializers.normal(0.3), x.shape[1:])[None]
+        layers = []
+        for _ in range(self.depth):
+            x += nn.MultiHeadAttention(num_heads=2)(nn.LayerNorm()(x))
+            x += nn.Dense(self.width)(nn.gelu(nn.Dense(self.width)(nn.LayerNorm()(x))))
+            layers.append(x.mean(axis=1))
+        return nn.Dense(10)(nn.LayerNorm()(layers[-1])), layers
+
+
+def _classifier_layers(model: nn.Module, images: Images) -> list[Points]:
     return _in_batches(_trained(model), images)
 
 
 @functools.cache
-def _trained(model: Classifier) -> Callable[[np.ndarray], list[Array]]:
+def _trained(model: nn.Module) -> Callable[[np.ndarray], list[Array]]:
     images = np.asarray(fashion_mnist()[:, :, :, None] / 255, np.float32)
     labels = fashion_mnist_labels()
     optimizer = optax.adam(optax.cosine_decay_schedule(3e-3, _STEPS))
@@ -108,6 +126,7 @@ NETWORKS: dict[str, Network] = {
     "Smooth MLP": functools.partial(_classifier_layers, Classifier((), (384, 128), jnp.tanh)),
     "CNN": functools.partial(_classifier_layers, Classifier((8, 16), (256, 96), nn.relu)),
     "Deep CNN": functools.partial(_classifier_layers, Classifier((8, 16, 32), (128,), nn.gelu)),
+    "Transformer": functools.partial(_classifier_layers, Transformer()),
     "ResNet-18": functools.partial(_pretrained_layers, "microsoft/resnet-18", 32, 1),
     "DINOv2": functools.partial(_pretrained_layers, "facebook/dinov2-small", 42, 3),
 }

@@ -37,7 +37,7 @@ class Split:
 CALIBRATION = Split(
     {"augmented": 6, "waves": 5, "fields": 3, "bumps": 3}
     | {"polynomials": 2, "lighting": 2, "ripples": 1, "blends": 1},
-    {"MLP": 3, "Smooth MLP": 1, "CNN": 4, "ResNet-18": 0.8},
+    {"MLP": 3, "Smooth MLP": 1, "CNN": 3, "Transformer": 2, "ResNet-18": 0.7},
 )
 VALIDATION = Split({"splines": 1, "lenses": 1}, {"Deep CNN": 1})
 TEST = Split({"swirls": 1, "glare": 1, "collage": 1}, {"DINOv2": 1}, has_test_pictures=True)

@@ -2,14 +2,13 @@
 
 A call draws a sample (sample.py, order.py), and measures its neighbourhoods and its principal
 components (survey.py, near_copies.py, components.py). It turns those into simple estimates and
-clues (features.py, bends.py), and weighs them with a fitted model (calibration.py).
+clues (features.py, tangents.py), and weighs them with a fitted model (calibration.py).
 """
 
 import functools
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy import sparse
@@ -18,14 +17,15 @@ from lidjax.errors import InputError
 from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import as_index, knn
 from lidjax.kernels.sharding import on_any_mesh
-from lidjax.kernels.threads import in_parallel, one_blas_thread
+from lidjax.kernels.threads import one_blas_thread
 from lidjax.measures.dimension import calibration
-from lidjax.measures.dimension.arrays import AnyArray, namespace
+from lidjax.measures.dimension.arrays import AnyArray, map_alike
 from lidjax.measures.dimension.curve import curve_over_scales, plateau
 from lidjax.measures.dimension.features import features
 from lidjax.measures.dimension.result import MAX_CALIBRATED, MIN_ROWS, Dimension
 from lidjax.measures.dimension.sample import MAX_ROWS, draw_sample
 from lidjax.measures.dimension.survey import Survey, survey
+from lidjax.measures.host import library_of
 
 __all__ = ["Dimension", "dimension"]
 
@@ -68,7 +68,7 @@ def dimension(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Dimensi
         # Known rows stay known inside a caller's jit. The products are too short to share.
         with jax.core.eval_context(), one_blas_thread():
             try:
-                return jax.device_put(_estimate(x, mask, metric))
+                return jax.device_put(_estimate(*jax.device_get((x, mask)), metric))
             except InputError:  # It names a row of the sample. This names the caller's own.
                 knn(x, 1, queries=x[:1], mask=mask, metric=metric)
                 raise
@@ -80,14 +80,14 @@ def dimension(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Dimensi
 
 
 def _estimate(x: Any, mask: Bool[AnyArray, "rows"], metric: str) -> Dimension:
-    xp = namespace(x, mask)
+    xp = library_of(x, mask)
     sample, collapsed = draw_sample(x, mask, metric)
     surveyed, of_few_rows = survey(sample)
     curve = xp.asarray(curve_over_scales(surveyed.fine))
     k, level = map(xp.asarray, plateau(surveyed.fine))
     rows = sample.used.sum()
 
-    value, low, high = xp.exp(_log_dimensions(surveyed, of_few_rows)).T
+    value, low, high = xp.exp(xp.stack(map_alike(_log_dimension, surveyed, of_few_rows))).T
     high = xp.where(value > MAX_CALIBRATED, np.inf, high)
     estimates = xp.minimum(xp.stack([value, low, high]), x.shape[1])  # The number of columns.
     known = (rows >= MIN_ROWS) & xp.isfinite(curve).any()
@@ -107,19 +107,8 @@ def _estimate(x: Any, mask: Bool[AnyArray, "rows"], metric: str) -> Dimension:
     )
 
 
-def _log_dimensions(*surveys: Survey) -> Float[AnyArray, "surveys 3"]:
-    def of_one(one: Survey) -> Float[AnyArray, "3"]:
-        return calibration.log_dimension(calibration.shipped(), features(one))
-
-    if not is_traced(surveys):
-        return np.stack(list(in_parallel(of_one, surveys)))
-
-    def stacked(*arrays: jax.Array) -> jax.Array:
-        """Padding the components of fewer rows lets one program serve all, and compile once."""
-        largest = jnp.zeros_like(arrays[0])
-        return jnp.stack([largest.at[tuple(map(slice, one.shape))].set(one) for one in arrays])
-
-    return jax.lax.map(of_one, jax.tree.map(stacked, *surveys))
+def _log_dimension(surveyed: Survey) -> Float[AnyArray, "3"]:
+    return calibration.log_dimension(calibration.shipped(), features(surveyed))
 
 
 @functools.partial(jax.jit, static_argnames="metric")

@@ -14,9 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from lidjax.measures.dimension.arrays import AnyArray, namespace
+from lidjax.measures.dimension.arrays import AnyArray
 from lidjax.measures.dimension.components import COMPONENTS
 from lidjax.measures.dimension.features import Features, typical_estimate
+from lidjax.measures.host import library_of
 
 FILE = resources.files(__package__) / "calibration.npz"
 LOG_RANKS = np.log(np.arange(1, COMPONENTS + 1, dtype=np.float32))
@@ -57,7 +58,7 @@ def shipped() -> Parameters:
 
 def log_dimension(parameters: Parameters, features: Features) -> Float[AnyArray, "3"]:
     """The logs of the dimension and of the two ends of its interval."""
-    xp = namespace(parameters, features)
+    xp = library_of(parameters, features)
     members = predict(parameters, standardised(parameters, features)).quantiles
     value, low, high = members.mean(axis=0)
     # The networks disagree on a cloud unlike those they were fitted on, which widens the interval.
@@ -68,7 +69,7 @@ def log_dimension(parameters: Parameters, features: Features) -> Float[AnyArray,
 
 def all_clues(features: Features) -> Float[AnyArray, "... clues"]:
     """The clues, a typical estimate, and how far each estimate is from that one."""
-    xp = namespace(features)
+    xp = library_of(features)
     typical = typical_estimate(features.estimates)
     differences = xp.arcsinh(3 * (features.estimates - typical))
     return xp.concatenate([features.clues, typical, differences], axis=-1)
@@ -76,7 +77,7 @@ def all_clues(features: Features) -> Float[AnyArray, "... clues"]:
 
 def standardised(parameters: Parameters, features: Features) -> Inputs:
     """Clipped to the range that the networks have seen, so that they never extrapolate far."""
-    xp = namespace(parameters, features)
+    xp = library_of(parameters, features)
 
     def scaled(values: AnyArray, scaling: Float[AnyArray, "4 n"]) -> AnyArray:
         least, greatest, mean, deviation = scaling.reshape(4, *[1] * (values.ndim - 1), -1)
@@ -88,7 +89,7 @@ def standardised(parameters: Parameters, features: Features) -> Inputs:
 
 def predict(parameters: Parameters, inputs: Inputs) -> Prediction:
     """Every array has three axes: the networks, the ranks or else 1, and the channels."""
-    xp = namespace(parameters, inputs)
+    xp = library_of(parameters, inputs)
 
     def layer(name: str, *values: AnyArray) -> AnyArray:
         joined = xp.concatenate(values, axis=2)
@@ -151,7 +152,7 @@ def _windows() -> list[Float[np.ndarray, "ranks ranks"]]:
 
 
 def _sigmoid(values: AnyArray) -> AnyArray:
-    return (1 + namespace(values).tanh(values / 2)) / 2
+    return (1 + library_of(values).tanh(values / 2)) / 2
 
 
 def _silu(values: AnyArray) -> AnyArray:
@@ -159,6 +160,6 @@ def _silu(values: AnyArray) -> AnyArray:
 
 
 def _log_softmax(scores: AnyArray, axis: int) -> AnyArray:
-    xp = namespace(scores)
+    xp = library_of(scores)
     shifted = scores - scores.max(axis=axis, keepdims=True)
     return shifted - xp.log(xp.exp(shifted).sum(axis=axis, keepdims=True))

@@ -8,13 +8,15 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from lidjax.errors import InputError
+from lidjax.kernels.backend import is_traced
 from lidjax.kernels.neighbors import as_index
 from lidjax.kernels.sharding import on_any_mesh
 from lidjax.measures.dimension import dimension
-from lidjax.measures.dimension.arrays import mean_of, namespace
+from lidjax.measures.dimension.arrays import mean_of
 from lidjax.measures.dimension.result import Dimension
+from lidjax.measures.host import library_of, on_host
 
-# The share of their own intervals by which two estimates of one dimension differ, at most, in 95%
+# The share of their own intervals by which two estimates of one dimension differ, at most, in 98%
 # of the pairs of layers that the calibration held out: if their curves are alike, and if unlike.
 _UNSHARED_IF_ALIKE, _UNSHARED_IF_UNLIKE = 0.25, 0.7
 _UNLIKE = 0.2  # The root mean square of the difference between the logs of two curves.
@@ -78,10 +80,16 @@ def dimension_change(
     first, second = (
         x if isinstance(x, Dimension) else dimension(x, mask=mask, metric=metric) for x in given
     )
-    xp = namespace(first, second)
+    if is_traced(first, second):
+        return DimensionChange(*_difference(first, second), first, second)
+    return DimensionChange(*on_host(_difference, first, second), first, second)
+
+
+def _difference(first: Dimension, second: Dimension) -> tuple[Float[Any, ""], Float[Any, "2"]]:
+    xp = library_of(first, second)
 
     # At k = 1 the curve is too noisy to compare.
-    differences = xp.log(xp.asarray(second.curve)[1:] / xp.asarray(first.curve)[1:])
+    differences = xp.log(second.curve[1:] / first.curve[1:])
     distance = xp.sqrt(mean_of(differences**2, xp.isfinite(differences)))
     unlikeness = xp.tanh(distance / _UNLIKE)
     unshared = _UNSHARED_IF_ALIKE + unlikeness * (_UNSHARED_IF_UNLIKE - _UNSHARED_IF_ALIKE)
@@ -93,4 +101,4 @@ def dimension_change(
     of_shared_bias = reaches.mean() * change  # It still scales the difference.
     margin = xp.hypot(of_unshared_bias, of_shared_bias)
     interval = xp.stack([change - margin, change + margin]).astype(np.float32)
-    return DimensionChange(jax.device_put(change), jax.device_put(interval), first, second)
+    return change, interval

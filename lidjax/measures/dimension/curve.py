@@ -3,10 +3,11 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from lidjax.measures.dimension.arrays import AnyArray, namespace
+from lidjax.measures.dimension.arrays import AnyArray
 from lidjax.measures.dimension.features import KS, mean_log_ratios
 from lidjax.measures.dimension.survey import View
 from lidjax.measures.estimators import TIE
+from lidjax.measures.host import library_of
 
 _KS = np.array(KS)
 _SMALLEST_K = 4  # Below it, the curve is too noisy to look level.
@@ -16,7 +17,7 @@ _LEVEL = 1.12  # Over three successive values of k, the greatest estimate over t
 
 
 def curve_over_scales(view: View) -> Float[AnyArray, "ks"]:
-    xp = namespace(view)
+    xp = library_of(view)
     inverses = mean_log_ratios(view)
     known = (inverses > TIE) & (view.reach > _KS)
     return xp.where(known, 1 / xp.maximum(inverses, TIE), np.nan)
@@ -24,7 +25,7 @@ def curve_over_scales(view: View) -> Float[AnyArray, "ks"]:
 
 def plateau(view: View) -> tuple[Int[AnyArray, ""], Bool[AnyArray, ""]]:
     """The smallest untied k from which the curve is level, or else the steadiest; and which."""
-    xp = namespace(view)
+    xp = library_of(view)
     local = (_KS >= _SMALLEST_K) & (view.rows >= _KS * _MIN_ROWS_PER_NEIGHBOR)
     local &= view.reach > _KS
     largest_k = xp.where(local, _KS, _SMALLEST_K).max()

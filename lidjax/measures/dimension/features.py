@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from lidjax.measures.dimension.arrays import AnyArray, namespace
-from lidjax.measures.dimension.bends import bends, rescaled_neighbors
+from lidjax.measures.dimension.arrays import AnyArray
 from lidjax.measures.dimension.components import COMPONENTS, SMALLEST_SHARE
 from lidjax.measures.dimension.survey import Shape, Survey, View
+from lidjax.measures.host import library_of
 
 KS = (1, 2, 4, 8, 16, 32, 64)
 
@@ -35,19 +35,18 @@ _Part = tuple[Float[AnyArray, "estimates"], Float[AnyArray, "clues"]]
 
 
 def features(survey: Survey) -> Features:
-    xp = namespace(survey)
+    xp = library_of(survey)
     parts = [_of_distances(survey.fine), _of_distances(survey.coarse)]
     for view in (survey.fine, survey.coarse):
         parts += [_of_shape(shape, view.reach + 1) for shape in view.shapes]
     parts.append(_of_shape(survey.whole, survey.fine.rows))
-    rescaled_estimates, roughness = rescaled_neighbors(survey.components)
-    parts.append((rescaled_estimates, xp.sqrt(survey.near_copies)[None]))
+    parts.append((survey.tangents.estimates, xp.sqrt(survey.near_copies)[None]))
     estimates, clues = (xp.concatenate(arrays) for arrays in zip(*parts, strict=True))
 
-    signs = [*bends(survey.components), *roughness]
-    signs += _of_spectrum(xp.log(xp.maximum(survey.components.shares, SMALLEST_SHARE / 2)))
-    for shape in (*survey.fine.shapes[1:], survey.coarse.shapes[-1], survey.whole):
-        signs += _of_spectrum(shape.log_spectrum)
+    log_shares = xp.log(xp.maximum(survey.shares, SMALLEST_SHARE / 2))
+    shapes = (*survey.fine.shapes[1:], survey.coarse.shapes[-1], survey.whole)
+    spectra = [survey.tangents.log_odds, log_shares, *(shape.log_spectrum for shape in shapes)]
+    signs = [survey.tangents.log_odds, *_of_spectra(spectra)]
     log_ranks = np.log(np.arange(1, COMPONENTS + 1))
     log_rows = xp.full(COMPONENTS, xp.log(survey.fine.rows + 1))
     signs += [log_ranks, log_ranks - typical_estimate(estimates), log_rows]
@@ -60,12 +59,18 @@ def typical_estimate(estimates: Float[AnyArray, "... estimates"]) -> Float[AnyAr
     return estimates[..., 2:6].mean(axis=-1, keepdims=True)
 
 
-def _of_spectrum(log_spectrum: Float[AnyArray, "size"]) -> list[Float[AnyArray, "ranks"]]:
-    """Its height at each rank, and its fall to the next."""
-    xp = namespace(log_spectrum)
-    heights = log_spectrum[np.minimum(np.arange(COMPONENTS + 1), len(log_spectrum) - 1)]
-    falls = -xp.diff(heights) * np.arange(1, COMPONENTS + 1) ** 0.5
-    return [heights[:-1] - heights[0], xp.arcsinh(falls)]
+def _of_spectra(log_spectra: list[Float[AnyArray, "size"]]) -> Float[AnyArray, "signs ranks"]:
+    """Each one's height at each rank, its fall to the next, and how far that fall stands out."""
+    xp = library_of(log_spectra)
+    ranks = np.arange(COMPONENTS + 1)
+    heights = xp.stack([one[np.minimum(ranks, len(one) - 1)] for one in log_spectra])
+    # Random spectra fall most at their start, so later falls mean more.
+    log_falls = xp.log(0.1 + xp.maximum(-xp.diff(heights), 0) * ranks[None, 1:] ** 0.75)
+    steps = abs(ranks[1:, None] - ranks[None, 1:])
+    nearness = np.where(steps > 0, 0.7**steps, 0)
+    around = log_falls @ (nearness / nearness.sum(axis=0, keepdims=True))
+    peaks = xp.arcsinh(3 * (log_falls - around))
+    return xp.concatenate([heights[:, :-1] - heights[:, :1], log_falls, peaks])
 
 
 def mean_log_ratios(view: View) -> Float[AnyArray, "ks"]:
@@ -73,14 +78,14 @@ def mean_log_ratios(view: View) -> Float[AnyArray, "ks"]:
 
     Where there are too few neighbours for a k, it is that of the greatest k possible.
     """
-    xp = namespace(view)
+    xp = library_of(view)
     ks = np.array([k for k in KS if k < len(view.log_radii)])
     ks = xp.clip(view.reach - 1, 1, ks).astype(np.int32)
     return view.log_radii[ks] - xp.cumsum(view.log_radii)[ks - 1] / ks
 
 
 def _of_distances(view: View) -> _Part:
-    xp = namespace(view)
+    xp = library_of(view)
     inverses = xp.maximum(mean_log_ratios(view), 1 / _LARGEST)
     estimates = -xp.log(inverses)
     radius_spread, inverse_spread, log_inverse, radius_skew, inverse_skew, link = view.variation[:6]
@@ -103,7 +108,7 @@ def _of_distances(view: View) -> _Part:
 
 def _of_shape(shape: Shape, rows: Int[AnyArray, ""]) -> _Part:
     """Counts the principal directions in several ways, and says how clear each count is."""
-    xp = namespace(shape, rows)
+    xp = library_of(shape, rows)
     spectrum = shape.log_spectrum - shape.log_spectrum[0]
     positions = np.arange(1, len(spectrum) + 1)
     variances = xp.exp(spectrum)

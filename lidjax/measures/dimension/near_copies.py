@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from lidjax.measures.dimension.arrays import AnyArray, mean_of, namespace, quantile_of, smallest
+from lidjax.measures.dimension.arrays import AnyArray, mean_of, only_if, quantile_of, smallest
 from lidjax.measures.dimension.sample import Sample
+from lidjax.measures.host import library_of
 
 SMALL_GROUP = 8  # Up to so many near copies of a row are found, however many rows have them.
 MOST_CHECKED = 2048  # Up to so many rows, every one is checked.
@@ -44,17 +45,20 @@ def find_near_copies(
     sample: Sample, indices: Int[AnyArray, "queries k"], distances: Float[AnyArray, "queries k"]
 ) -> NearCopies:
     """From the neighbours of the sample's first rows. A missing one is infinitely far."""
-    xp = namespace(indices, distances)
+    xp = library_of(indices, distances)
     rows, queries = len(sample.used), len(indices)
     counts = _count_near_copies(distances, sample.used.sum())
     is_copy = np.arange(indices.shape[1])[None] < counts[:, None]
     is_repeat: Any = (is_copy & (indices < np.arange(queries)[:, None])).any(axis=1)
 
     all_counts = counts
-    if queries < rows <= MOST_CHECKED and (xp is not np or counts.any()):
-        more_counts, is_late_repeat = _check_the_rest(sample, queries)
-        all_counts = xp.append(counts, more_counts * counts.any())
-        is_repeat = xp.append(is_repeat, is_late_repeat & counts.any())
+    if queries < rows <= MOST_CHECKED:
+        none = np.zeros(rows - queries, counts.dtype), np.zeros(rows - queries, bool)
+        more_counts, is_late_repeat = only_if(
+            counts.any(), lambda: _check_the_rest(sample, queries), none
+        )
+        all_counts = xp.append(counts, more_counts)
+        is_repeat = xp.append(is_repeat, is_late_repeat)
     # Of a group of c + 1 rows, c are repeats.
     share = mean_of(all_counts / (all_counts + 1), sample.used[: len(all_counts)])
     return NearCopies(counts, xp.pad(is_repeat, (0, rows - len(is_repeat))), share)
@@ -63,11 +67,11 @@ def find_near_copies(
 def _check_the_rest(sample: Sample, start: int) -> tuple[Int[AnyArray, "n"], Bool[AnyArray, "n"]]:
     """The counts and the repeats from `start` on. So few rows cost less than a second search."""
     squares = sample.squared_distances_between(slice(start, None), slice(None))
-    xp = namespace(squares)
+    xp = library_of(squares)
     if xp is not np:
         squares = xp.where(sample.used[start:, None] & sample.used[None], squares, np.inf)
     nearest = smallest(squares, SMALL_GROUP + _FOLLOWING + 2)[:, 1:]  # Without the row itself.
-    nearest = xp.maximum(nearest, _ROUNDING * squares[:, :1] + np.finfo("f").tiny)
+    nearest = xp.maximum(nearest, _ROUNDING * abs(squares[:, :1]) + np.finfo("f").tiny)
     counts = _count_near_copies(xp.sqrt(nearest), sample.used.sum())
     places = np.arange(len(counts))
     earliest = (squares < nearest[places, counts][:, None]).argmax(axis=1)
@@ -77,7 +81,7 @@ def _check_the_rest(sample: Sample, start: int) -> tuple[Int[AnyArray, "n"], Boo
 def _count_near_copies(
     distances: Float[AnyArray, "queries neighbors"], rows: Int[AnyArray, ""]
 ) -> Int[AnyArray, "queries"]:
-    xp = namespace(distances)
+    xp = library_of(distances)
     found = xp.isfinite(distances)
     positions = np.arange(1, distances.shape[1])[None]
     log_ratios = xp.where(found[:, 1:], xp.diff(xp.log(xp.where(found, distances, 1))), 0)

@@ -8,8 +8,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
-from lidjax.measures.dimension.arrays import AnyArray, namespace, scaled_to_one
+from lidjax.measures.dimension.arrays import AnyArray, scaled_to_one
 from lidjax.measures.dimension.order import distinct_in_table, distinct_rows, spread_order
+from lidjax.measures.host import library_of
 
 MAX_ROWS = 32_768  # The calibration reaches this far.
 
@@ -44,7 +45,7 @@ class Sample:
     def only(self, kept: Bool[AnyArray, "rows"]) -> "Sample":
         """Without the other rows. Traced ones cannot be removed, so they go last."""
         marked = dataclasses.replace(self, used=self.used & kept)
-        if namespace(self.points, marked.used) is jnp:
+        if library_of(self.points, marked.used) is jnp:
             return marked.at(jnp.argsort(~marked.used, stable=True))
         if marked.used.all() or not marked.used.any():
             return marked
@@ -63,11 +64,11 @@ class Sample:
             members = self.points[sets]
             offsets = self._from(members[:, :1], members)
             products = offsets @ offsets.mT
-        lengths = namespace(products).diagonal(products, axis1=1, axis2=2)
-        return self._squares(products, lengths[:, :, None], lengths[:, None, :])
+        lengths = products.diagonal(axis1=1, axis2=2).copy()
+        return self._squares(products, lengths[:, :, None], lengths[:, None, :]).clip(min=0)
 
     def squared_distances_between(self, rows: slice, others: slice) -> Float[AnyArray, "rows _"]:
-        """In float32 and a unit of their own. They are exact to about 1e-6 of the cloud's size."""
+        """In float32 and a unit of their own. They err by 1e-6 of the cloud's size, even at 0."""
         if self.metric == "precomputed":
             table = self.points[rows, others] / 2 + self.points[others, rows].T / 2
             return scaled_to_one(table).astype(np.float32) ** 2
@@ -78,8 +79,9 @@ class Sample:
         else:
             offsets = self._from(self.points[:1], self.points).astype(np.float32)
             products = offsets[rows] @ offsets[others].T
-            lengths = namespace(offsets).einsum("ij,ij->i", offsets, offsets)
-        return self._squares(products, lengths[rows, None], lengths[None, others]).astype("f")
+            lengths = library_of(offsets).einsum("ij,ij->i", offsets, offsets)
+        squares = self._squares(products, lengths[rows, None], lengths[None, others])
+        return squares.astype(np.float32, copy=False)
 
     def _from(self, centres: Any, points: Any) -> Any:
         """Products of offsets from a near row cancel less. Sets cannot be shifted."""
@@ -92,13 +94,15 @@ class Sample:
         return scaled_to_one((points - centres * (abs(centres) > large)).astype(np.float64))
 
     def _squares(self, products: AnyArray, lengths: AnyArray, other_lengths: AnyArray) -> AnyArray:
-        xp = namespace(products)
+        """Overwrites NumPy's products, as a new table takes longer to allocate than to fill."""
+        xp = library_of(products)
         if self.metric == "jaccard":
             return (1 - products / xp.maximum(lengths + other_lengths - products, 1)) ** 2
-        squares = -2 * products
+        squares = products
+        squares *= -2
         squares += lengths
         squares += other_lengths
-        return xp.maximum(squares, 0)
+        return squares
 
 
 def _products_within_sets(points: sparse.csr_array, size: int) -> Float[np.ndarray, "sets size _"]:
@@ -119,7 +123,7 @@ def draw_sample(x: Any, mask: Bool[AnyArray, "rows"], metric: str) -> tuple[Samp
 
     Masking rows gives the same sample as removing them, and so does reordering them.
     """
-    xp = namespace(x, mask)
+    xp = library_of(x, mask)
     x, mask = _tidy(x) if sparse.issparse(x) else xp.asarray(x), xp.asarray(mask)
     if xp is jnp:  # A NaN cannot be refused under jit, so its row is left out.
         mask &= jnp.isfinite(x).all(axis=1, where=mask if metric == "precomputed" else None)
@@ -133,7 +137,7 @@ def draw_sample(x: Any, mask: Bool[AnyArray, "rows"], metric: str) -> tuple[Samp
 
 def _distinct(rows: Sample) -> tuple[Sample, Float[AnyArray, ""]]:
     """At most MAX_ROWS distinct rows in random order, and the share that has collapsed."""
-    xp = namespace(rows.points, rows.used)
+    xp = library_of(rows.points, rows.used)
     find = distinct_in_table if rows.metric == "precomputed" else distinct_rows
     order, is_first, collapsed = find(rows.points, rows.used)
     places = xp.argsort(~is_first, stable=True)[:MAX_ROWS]
@@ -157,7 +161,7 @@ def _tidy(x: Any) -> sparse.csr_array:
 def _prepared(sample: Sample) -> Sample:
     """Floating-point rows that are equal where the metric sees copies."""
     points, used, metric = sample.points, sample.used, sample.metric
-    xp = namespace(points, used)
+    xp = library_of(points, used)
     if points.dtype != np.float32:
         wide = xp is np or points.dtype == np.float64
         points = points.astype(np.float64 if wide else np.float32)
@@ -193,7 +197,7 @@ def _stored_by_density(points: Any) -> Any:
 
 
 def _divide_rows(points: Any, divisors: Float[AnyArray, "rows"]) -> Any:
-    divisors = namespace(divisors).where(divisors > 0, divisors, 1)
+    divisors = library_of(divisors).where(divisors > 0, divisors, 1)
     if not sparse.issparse(points):
         return points / divisors[:, None]
     values = points.data / np.repeat(divisors, np.diff(points.indptr))

@@ -16,19 +16,20 @@ from lidjax.kernels.threads import in_parallel
 from lidjax.measures.dimension.arrays import (
     AnyArray,
     descending_eigenvalues,
+    map_alike,
     mean_of,
-    namespace,
     quantile_of,
 )
 from lidjax.measures.dimension.components import (
     SMALLEST_SHARE,
-    Scores,
+    centre_of,
     coordinates_of,
-    principal_scores,
 )
 from lidjax.measures.dimension.near_copies import SMALL_GROUP, NearCopies, find_near_copies
 from lidjax.measures.dimension.sample import Sample
+from lidjax.measures.dimension.tangents import Tangents, tangents
 from lidjax.measures.estimators import TIE
+from lidjax.measures.host import library_of
 
 QUERIES = 1024
 NEIGHBORS = 65
@@ -91,20 +92,22 @@ class View(NamedTuple):
 class Survey(NamedTuple):
     """A cloud among all its rows, among a few, and as a whole.
 
-    `near_copies` is the share of the rows that nearly repeat another, and were left out.
+    `shares` are the principal components' shares of the variance. `near_copies` is the share of
+    the rows that nearly repeat another, and were left out.
     """
 
     fine: View
     coarse: View
     whole: Shape
-    components: Scores
+    shares: Float[AnyArray, "components"]
+    tangents: Tangents
     near_copies: Float[AnyArray, ""]
 
 
 def search_with_knn(sample: Sample, queries: int, k: int) -> Found:
     points, used = sample.points, sample.used
     found = knn(points, k + 1, queries=points[:queries], mask=used, metric=sample.metric)
-    xp = namespace(points, found)
+    xp = library_of(points, used)
     # The rows are distinct, so the nearest to each is itself.
     indices, distances = xp.asarray(found.indices)[:, 1:], xp.asarray(found.distances)[:, 1:]
     distances = xp.maximum(distances, np.finfo(distances.dtype).tiny)
@@ -116,39 +119,42 @@ def survey(
     sample: Sample, search: Search = search_with_knn, queries: int = QUERIES
 ) -> tuple[Survey, Survey]:
     """Of all the rows, and of the first COARSE_ROWS alone."""
-    xp = namespace(sample.points, sample.used)
+    xp = library_of(sample.points, sample.used)
     found = search(sample, queries, NEIGHBORS + SMALL_GROUP)
     copies = find_near_copies(sample, *found)
     rows = sample.used.sum() * (1 - copies.share)
     cleaned = sample.first(COMPONENT_ROWS).only(~copies.is_repeat[:COMPONENT_ROWS])
     few = cleaned.first(COARSE_ROWS)
-    among_few = search(few, COARSE_ROWS, NEIGHBORS)
 
     def neighborhoods() -> tuple[View, View, Shape]:
         members = np.arange(GLOBAL_SIZE + 1)[None]
         present = members < few.used.sum()
         return (
             _view(sample, _without_copies(found, copies), rows),
-            _view(few, among_few, few.used.sum()),
+            _view(few, search(few, COARSE_ROWS, NEIGHBORS), few.used.sum()),
             _shape(few.squared_distances(xp.where(present, members, 0)), present),
         )
 
-    def components() -> tuple[Scores, Scores]:
+    def components() -> list[tuple[AnyArray, Tangents]]:
         coordinates, is_placed = coordinates_of(cleaned)
-        of_few = principal_scores(coordinates[:COARSE_ROWS], is_placed[:COARSE_ROWS])
-        return principal_scores(coordinates, is_placed), of_few
+
+        def among(present: Bool[AnyArray, "rows"]) -> tuple[AnyArray, Tangents]:
+            centre = centre_of(coordinates, present)
+            return centre.shares, tangents(centre)
+
+        return map_alike(among, is_placed, is_placed & (np.arange(len(is_placed)) < COARSE_ROWS))
 
     each: Callable = in_parallel if xp is np else map
-    (fine, coarse, whole), (scores, few_scores) = each(operator.call, (neighborhoods, components))
+    (fine, coarse, whole), (of_all, of_few) = each(operator.call, (neighborhoods, components))
     return (
-        Survey(fine, coarse, whole, scores, copies.share),
-        Survey(coarse, coarse, whole, few_scores, 0 * copies.share),
+        Survey(fine, coarse, whole, *of_all, copies.share),
+        Survey(coarse, coarse, whole, *of_few, 0 * copies.share),
     )
 
 
 def _without_copies(found: Found, copies: NearCopies) -> Found:
     """Leaves out each query's own near copies, and the repeats as queries and as neighbours."""
-    xp = namespace(found)
+    xp = library_of(found)
     queries, width = found.indices.shape
     is_copy = np.arange(width)[None] < copies.counts[:, None]
     left_out = is_copy | copies.is_repeat[found.indices] | copies.is_repeat[:queries, None]
@@ -158,7 +164,7 @@ def _without_copies(found: Found, copies: NearCopies) -> Found:
 
 
 def _view(sample: Sample, found: Found, rows: AnyArray) -> View:
-    xp = namespace(found)
+    xp = library_of(found)
     is_found = xp.isfinite(found.distances)
     counted = is_found[:, 0]
 
@@ -200,7 +206,7 @@ def _variation(
 
     Last come the medians of the log inverse dimension at three k, which odd rows cannot move.
     """
-    xp = namespace(log_radii)
+    xp = library_of(log_radii)
 
     def standardised(values: Float[AnyArray, "queries"]) -> tuple[AnyArray, AnyArray]:
         centred = values - mean_of(values, counted)
@@ -220,7 +226,7 @@ def _variation(
 
 def _shape(squares: Float[AnyArray, "sets size size"], present: Bool[AnyArray, "sets _"]) -> Shape:
     """From the squared distances within each set, whose first member is its centre."""
-    xp = namespace(squares, present)
+    xp = library_of(squares, present)
     counted = present[:, 1]
     pairs = present[:, :, None] & present[:, None, :]
 
