@@ -9,7 +9,8 @@ from scipy import sparse
 from lidjax.kernels.threads import in_parallel
 from lidjax.measures.host import library_of
 
-_VALUES_AT_ONCE = 2**17
+_BYTES_AT_ONCE = 2**21  # Smaller blocks make the threads wait for each other.
+_GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
 def count_copies(x: Any) -> int:
@@ -38,7 +39,7 @@ def fingerprints(x: Any) -> UInt32[Any, "2 rows"]:
 
     if xp is not np:
         return of_rows(x)
-    step = max(_VALUES_AT_ONCE // x.shape[1], 1)
+    step = max(_BYTES_AT_ONCE // (max(x.itemsize, 4) * x.shape[1]), 1)
     return np.hstack(list(in_parallel(of_rows, (x[i : i + step] for i in range(0, len(x), step)))))
 
 
@@ -48,14 +49,23 @@ def words_of(values: Any) -> UInt32[Any, "..."]:
     with np.errstate(over="ignore", invalid="ignore"):
         rounded = xp.asarray(values, np.float32)
         # This turns -0 into 0. Adding 0 is faster, but a compiler would leave it out.
-        rounded = rounded + 0 if xp is np else xp.where(rounded == 0, 0, rounded)
-        words = _mixed(rounded.view(np.uint32))
-        if values.dtype.itemsize < 4 or values.dtype == np.float32:
-            return words
-        is_held = rounded.astype(values.dtype) == values
-    halves = values[..., None].view(np.uint32)
-    of_all_bits = _mixed(_mixed(halves[..., 0]) + halves[..., -1])
-    return words + xp.where(is_held, np.uint32(0), of_all_bits)
+        bits = (rounded + 0 if xp is np else xp.where(rounded == 0, 0, rounded)).view(np.uint32)
+        if values.dtype.itemsize >= 4 and values.dtype != np.float32:
+            bits += _words_of_change(values, rounded)
+    return _mixed(bits)
+
+
+def _words_of_change(values: Any, rounded: Any) -> UInt32[Any, "..."]:
+    """32 mixed bits for what rounding changed, and 0 if it changed nothing."""
+    if values.dtype.itemsize == 4:
+        return _mixed(rounded.astype(values.dtype).view(np.uint32) - values.view(np.uint32))
+    if values.dtype.itemsize > 8:  # No measure sees more digits than float64 has.
+        values = values.astype(np.float64)
+    changes = rounded.astype(values.dtype).view(np.uint64)
+    changes -= values.view(np.uint64)
+    changes *= _GOLDEN_STEP  # Every bit then reaches the upper half.
+    changes >>= 32
+    return changes.astype(np.uint32)
 
 
 def _multipliers(columns: Int[np.ndarray, "columns"]) -> UInt32[Any, "2 columns"]:

@@ -124,6 +124,7 @@ def test_the_order_of_a_table_of_distances_changes_nothing():
         [0.0, 1.0, -1.0, 2.0],
         [1e8, 1e8 + 1e-7, 1e8 + 1, 1e300],
         [0.0, 1e-60, 2e-60, -1e-60],
+        np.longdouble([0.0, 0.1, 0.1 + 1e-12, -0.1]),
         np.int64([2**60, 2**60 + 1, 2**60 + 2**32, -1]),
         np.int32([2**31 - 1, 2**31 - 2, 0, -(2**31)]),
         np.uint8([0, 1, 128, 255]),
@@ -132,11 +133,20 @@ def test_the_order_of_a_table_of_distances_changes_nothing():
 def test_fingerprints_find_the_rows_that_numpy_finds_distinct(values):
     x = np.random.default_rng(0).choice(np.array(values), (3000, 6))
     for rows in (x, sparse.csr_array(x)):
-        found = order.distinct_rows(rows, np.ones(len(x), bool))
-        np.testing.assert_array_equal(
-            np.unique(x[found.order[found.is_first]], axis=0), np.unique(x, axis=0)
-        )
-        assert found.is_first.sum() == len(np.unique(x, axis=0))
+        found = order.distinct_rows(rows, np.ones(len(x), bool), len(x))
+        np.testing.assert_array_equal(np.unique(x[found.picked], axis=0), np.unique(x, axis=0))
+        assert found.used.sum() == len(np.unique(x, axis=0))
+
+
+@pytest.mark.parametrize("limit", [1, 40, 500])
+def test_the_same_rows_are_picked_under_jit(limit):
+    rng = np.random.default_rng(0)
+    x, mask = np.float32(rng.integers(3, size=(500, 5))), rng.random(500) < 0.8
+    expected = order.distinct_rows(x, mask, limit)
+    found = jax.jit(order.distinct_rows, static_argnums=2)(x, mask, limit)
+    np.testing.assert_array_equal(found.picked[found.used], expected.picked)
+    assert found.collapsed == pytest.approx(expected.collapsed)
+    assert expected.collapsed > 0
 
 
 def test_collapse_is_named_with_its_share():

@@ -2,8 +2,9 @@
 
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, UInt64
 from scipy import sparse
 
 from lidjax.measures.dimension.arrays import AnyArray, scaled_to_one
@@ -15,35 +16,44 @@ _LEAST_PILE = 5
 
 
 class Distinct(NamedTuple):
-    """The rows by their fingerprints, which is a random order.
+    """The first distinct rows by their fingerprints, which is a random order.
 
     Attributes:
-        order: The rows' indices.
-        is_first: In that order, whether a row is in the mask and equals no row before it.
-        collapsed: The share of the rows that lie in piles: a hundredth of them or more, all equal.
+        picked: The rows' indices. There is at least one.
+        used: False for padding, which comes last.
+        collapsed: The share of all rows that lie in piles: a hundredth of them or more, all equal.
     """
 
-    order: Int[AnyArray, "rows"]
-    is_first: Bool[AnyArray, "rows"]
+    picked: Int[AnyArray, "picked"]
+    used: Bool[AnyArray, "picked"]
     collapsed: Float[AnyArray, ""]
 
 
-def distinct_rows(x: Any, mask: Bool[AnyArray, "rows"]) -> Distinct:
-    xp = library_of(x, mask)
+def distinct_rows(x: Any, mask: Bool[AnyArray, "rows"], limit: int) -> Distinct:
     low, high = fingerprints(x)
-    if xp is np:  # One key of 64 bits sorts many times faster than three of 32.
-        order = np.where(mask, np.uint64(high) << 31 | low >> 1, np.uint64(2**63)).argsort()
-    else:
-        order = xp.lexsort((low, high, ~mask))
+    if library_of(x, mask) is np:
+        return _least_keys(np.uint64(high) << 32 | low, mask, limit)
+    order = jnp.lexsort((low, high, ~mask))
     low, high, mask = low[order], high[order], mask[order]
-    is_new = xp.append(True, (low[1:] != low[:-1]) | (high[1:] != high[:-1])) | ~mask
-    groups = xp.cumsum(is_new)
-    sizes = (np.bincount(groups) if xp is np else xp.bincount(groups, length=len(mask) + 1))[groups]
-    return Distinct(order, is_new & mask, _share_in_piles(sizes, mask))
+    is_new = jnp.append(True, (low[1:] != low[:-1]) | (high[1:] != high[:-1])) | ~mask
+    groups = jnp.cumsum(is_new)
+    sizes = jnp.bincount(groups, length=len(mask) + 1)[groups]
+    return Distinct(*_first(order, is_new & mask, limit), _share_in_piles(sizes, mask))
+
+
+def _least_keys(keys: UInt64[Any, "rows"], mask: Bool[AnyArray, "rows"], limit: int) -> Distinct:
+    """NumPy sorts keys many times faster than it orders rows by them, so only a few are ordered."""
+    if not mask.any():
+        return Distinct(np.zeros(1, int), np.zeros(1, bool), np.zeros(()))
+    distinct, sizes = np.unique(keys[mask], return_counts=True)
+    candidates = np.flatnonzero(mask & (keys <= distinct[:limit][-1]))
+    _, firsts = np.unique(keys[candidates], return_index=True)
+    collapsed = _share_in_piles(sizes.repeat(sizes), mask[mask])
+    return Distinct(candidates[firsts], np.ones(len(firsts), bool), collapsed)
 
 
 def distinct_in_table(
-    table: Float[AnyArray, "rows rows"], mask: Bool[AnyArray, "rows"]
+    table: Float[AnyArray, "rows rows"], mask: Bool[AnyArray, "rows"], limit: int
 ) -> Distinct:
     """Reordering a table moves its columns too, so a fingerprint here ignores their order."""
     xp = library_of(table, mask)
@@ -52,9 +62,18 @@ def distinct_in_table(
     is_equal = is_other & (table == 0)
     places = xp.argsort(order)
     is_copy = (is_equal & (places[None] < places[:, None])).any(axis=1)
-    return Distinct(
-        order, (mask & ~is_copy)[order], _share_in_piles(is_equal.sum(axis=1) + 1, mask)
-    )
+    collapsed = _share_in_piles(is_equal.sum(axis=1) + 1, mask)
+    return Distinct(*_first(order, (mask & ~is_copy)[order], limit), collapsed)
+
+
+def _first(
+    order: Int[AnyArray, "rows"], is_wanted: Bool[AnyArray, "rows"], limit: int
+) -> tuple[Int[AnyArray, "picked"], Bool[AnyArray, "picked"]]:
+    xp = library_of(order, is_wanted)
+    places = xp.argsort(~is_wanted, stable=True)[:limit]
+    if xp is np:
+        places = places[: max(is_wanted.sum(), 1)]
+    return order[places], is_wanted[places]
 
 
 def spread_order(points: Any, used: Bool[AnyArray, "rows"], metric: str) -> Int[AnyArray, "rows"]:

@@ -137,13 +137,9 @@ def draw_sample(x: Any, mask: Bool[AnyArray, "rows"], metric: str) -> tuple[Samp
 
 def _distinct(rows: Sample) -> tuple[Sample, Float[AnyArray, ""]]:
     """At most MAX_ROWS distinct rows in random order, and the share that has collapsed."""
-    xp = library_of(rows.points, rows.used)
     find = distinct_in_table if rows.metric == "precomputed" else distinct_rows
-    order, is_first, collapsed = find(rows.points, rows.used)
-    places = xp.argsort(~is_first, stable=True)[:MAX_ROWS]
-    if xp is np:
-        places = places[: max(is_first.sum(), 1)]
-    return dataclasses.replace(rows.at(order[places]), used=is_first[places]), collapsed
+    picked, used, collapsed = find(rows.points, rows.used, MAX_ROWS)
+    return dataclasses.replace(rows.at(picked), used=used), collapsed
 
 
 def _rows_at(x: Any, picked: Int[AnyArray, "picked"], metric: str) -> Any:
