@@ -46,23 +46,24 @@ def fingerprints(x: Any) -> UInt32[Any, "2 rows"]:
 def words_of(values: Any) -> UInt32[Any, "..."]:
     """32 mixed bits for each value, and 0 for 0. If float32 holds it, its type does not matter."""
     xp = library_of(values)
+    if values.dtype.itemsize not in (4, 8):  # No measure sees more digits than float64 has.
+        values = values.astype(np.float32 if values.dtype.itemsize < 4 else np.float64)
     with np.errstate(over="ignore", invalid="ignore"):
-        rounded = xp.asarray(values, np.float32)
         # This turns -0 into 0. Adding 0 is faster, but a compiler would leave it out.
-        bits = (rounded + 0 if xp is np else xp.where(rounded == 0, 0, rounded)).view(np.uint32)
-        if values.dtype.itemsize >= 4 and values.dtype != np.float32:
-            bits += _words_of_change(values, rounded)
+        values = values + 0 if xp is np else xp.where(values == 0, 0, values)
+        rounded = xp.asarray(values, np.float32)
+        bits = rounded.view(np.uint32)
+        if values.dtype != np.float32:
+            bits += _words_of_change(values, rounded.astype(values.dtype))
     return _mixed(bits)
 
 
 def _words_of_change(values: Any, rounded: Any) -> UInt32[Any, "..."]:
-    """32 mixed bits for what rounding changed, and 0 if it changed nothing."""
+    """32 mixed bits for what rounding changed, or 0 for nothing. It overwrites NumPy's values."""
     if values.dtype.itemsize == 4:
-        return _mixed(rounded.astype(values.dtype).view(np.uint32) - values.view(np.uint32))
-    if values.dtype.itemsize > 8:  # No measure sees more digits than float64 has.
-        values = values.astype(np.float64)
-    changes = rounded.astype(values.dtype).view(np.uint64)
-    changes -= values.view(np.uint64)
+        return _mixed(values.view(np.uint32) - rounded.view(np.uint32))
+    changes = values.view(np.uint64)
+    changes -= rounded.view(np.uint64)
     changes *= _GOLDEN_STEP  # Every bit then reaches the upper half.
     changes >>= 32
     return changes.astype(np.uint32)
