@@ -93,6 +93,12 @@ def test_three_more_dimensions_beside_images_add_about_three(fashion, width):
     assert found.value == pytest.approx(float(dimension(fashion).value) + 3, rel=0.15)
 
 
+def test_a_bag_of_words_gets_no_narrow_interval(benchmark_data):
+    """No rank stands out there, and every network settles on one of the last."""
+    low, high = dimension(lidjax.load("citeseer").features).interval
+    assert high > 1.5 * low
+
+
 def test_independent_clouds_side_by_side_add_up():
     torus, cube = points_on("torus", 3, 2000, 0), points_on("cube", 8, 2000, 0)
     assert dimension(np.hstack([torus, 2 * cube])).value == pytest.approx(11, rel=0.1)

@@ -21,6 +21,7 @@ from lidjax.measures.host import library_of
 
 FILE = resources.files(__package__) / "calibration.npz"
 LOG_RANKS = np.log(np.arange(1, COMPONENTS + 1, dtype=np.float32))
+_USUAL_SPREAD = 0.05  # The logs of the guesses differ by less on nine held-out clouds in ten.
 
 Parameters = Mapping[str, AnyArray]
 
@@ -59,10 +60,13 @@ def shipped() -> Parameters:
 def log_dimension(parameters: Parameters, features: Features) -> Float[AnyArray, "3"]:
     """The logs of the dimension and of the two ends of its interval."""
     xp = library_of(parameters, features)
-    members = predict(parameters, standardised(parameters, features)).quantiles
-    value, low, high = members.mean(axis=0)
+    members = predict(parameters, standardised(parameters, features))
+    value, low, high = members.quantiles.mean(axis=0)
     # The networks disagree on a cloud unlike those they were fitted on, which widens the interval.
-    reaches = xp.hypot(xp.stack([value - low, high - value]), 2 * members[:, 0].std())
+    # If no rank stands out they may all settle on the last ones, so their guesses count too.
+    excess = xp.maximum(members.guess.var() - _USUAL_SPREAD**2, 0)
+    disagreement = xp.sqrt(members.quantiles[:, 0].var() + excess)
+    reaches = xp.hypot(xp.stack([value - low, high - value]), 2 * disagreement)
     below, above = parameters["widening"] * reaches
     return xp.stack([value, value - below, value + above])
 
