@@ -85,7 +85,7 @@ def grouped_clouds(seed: int) -> Iterator[Cloud]:
     """Groups along a line or in a plane, which from afar look like that under a little noise."""
     rng = np.random.default_rng([seed, 6])
     rows, d = int(log_uniform(rng, 300, 4000)), int(log_uniform(rng, 2, 24))
-    points = np.float64(choose(rng, {flat: 1, bent: 1})(rng, rows, d).points)
+    points = choose(rng, {flat: 1, bent: 1})(rng, rows, d).points.astype(np.float64)
     places = rng.normal(size=(int(log_uniform(rng, 2, 12)), choose(rng, {1: 3, 2: 1})))
     if rng.random() < 0.5:
         places[:, 0] = np.arange(len(places))

@@ -68,7 +68,7 @@ def dimension(x: Any, *, mask: Any = None, metric: str = "euclidean") -> Dimensi
         # Known rows stay known inside a caller's jit. The products are too short to share.
         with jax.core.eval_context(), one_blas_thread():
             try:
-                return jax.device_put(_estimate(*jax.device_get((x, mask)), metric))
+                return jax.device_put(_estimate(jax.device_get(x), jax.device_get(mask), metric))
             except InputError:  # It names a row of the sample. This names the caller's own.
                 knn(x, 1, queries=x[:1], mask=mask, metric=metric)
                 raise

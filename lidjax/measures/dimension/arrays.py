@@ -30,7 +30,7 @@ def map_alike(work: Callable, *items: Any) -> list[Any]:
     return [jax.tree.map(operator.itemgetter(i), results) for i in range(len(items))]
 
 
-def only_if(condition: Bool[AnyArray, ""], compute: Callable[[], Any], otherwise: Any) -> Any:
+def only_if(condition: Bool[Any, ""], compute: Callable[[], Any], otherwise: Any) -> Any:
     """`compute()`, which takes no time unless the condition holds."""
     if is_traced(condition):
         return jax.lax.cond(condition, compute, lambda: otherwise)

@@ -71,7 +71,7 @@ def _check_the_rest(sample: Sample, start: int) -> tuple[Int[AnyArray, "n"], Boo
     if xp is not np:
         squares = xp.where(sample.used[start:, None] & sample.used[None], squares, np.inf)
     nearest = smallest(squares, SMALL_GROUP + _FOLLOWING + 2)[:, 1:]  # Without the row itself.
-    nearest = xp.maximum(nearest, _ROUNDING * abs(squares[:, :1]) + np.finfo("f").tiny)
+    nearest = xp.maximum(nearest, _ROUNDING * xp.abs(squares[:, :1]) + np.finfo("f").tiny)
     counts = _count_near_copies(xp.sqrt(nearest), sample.used.sum())
     places = np.arange(len(counts))
     earliest = (squares < nearest[places, counts][:, None]).argmax(axis=1)

@@ -146,9 +146,11 @@ def survey(
 
     each: Callable = in_parallel if xp is np else map
     (fine, coarse, whole), (of_all, of_few) = each(operator.call, (neighborhoods, components))
+    shares, directions = of_all
+    shares_of_few, directions_of_few = of_few
     return (
-        Survey(fine, coarse, whole, *of_all, copies.share),
-        Survey(coarse, coarse, whole, *of_few, 0 * copies.share),
+        Survey(fine, coarse, whole, shares, directions, copies.share),
+        Survey(coarse, coarse, whole, shares_of_few, directions_of_few, 0 * copies.share),
     )
 
 
