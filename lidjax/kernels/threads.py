@@ -5,6 +5,7 @@ The threads end with the work, so a call leaves none behind, also after Ctrl-C.
 
 import contextlib
 import functools
+import importlib
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -95,6 +96,8 @@ def one_blas_thread() -> Iterator[None]:
 
 @functools.cache
 def _thread_pools() -> threadpoolctl.ThreadpoolController:
+    # SciPy has a BLAS of its own, and the controller finds only those that are loaded.
+    importlib.import_module("scipy.linalg")
     return threadpoolctl.ThreadpoolController()
 
 

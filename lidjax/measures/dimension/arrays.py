@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.linalg
+import scipy  # It loads scipy.linalg only when that is used.
 from jaxtyping import Bool, Float
 
 from lidjax.kernels.backend import is_traced, loop_instead_of_vmap_on_cpu, symmetric_eigenvalues
