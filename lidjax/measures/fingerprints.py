@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int, UInt32
+from jaxtyping import Int, UInt32, UInt64
 from scipy import sparse
 
-from lidjax.kernels.threads import in_parallel
+from lidjax.kernels.threads import in_parallel, slices
 from lidjax.measures.host import library_of
 
 _BYTES_AT_ONCE = 2**21  # Smaller blocks make the threads wait for each other.
@@ -18,9 +18,14 @@ def count_copies(x: Any) -> int:
     if sparse.issparse(x):
         x = sparse.csr_array(x, copy=True)
         x.sum_duplicates()
-    low, high = fingerprints(x if sparse.issparse(x) else np.asarray(x))
-    _, counts = np.unique(high.astype(np.uint64) << 32 | low, return_counts=True)
+    _, counts = np.unique(keys_of(x if sparse.issparse(x) else np.asarray(x)), return_counts=True)
     return int(counts[counts > 1].sum())
+
+
+def keys_of(x: Any) -> UInt64[Any, "rows"]:
+    """Each row's fingerprint as one number, which only the host has room for."""
+    low, high = fingerprints(x)
+    return high.astype(np.uint64) << 32 | low
 
 
 def fingerprints(x: Any) -> UInt32[Any, "2 rows"]:
@@ -39,8 +44,9 @@ def fingerprints(x: Any) -> UInt32[Any, "2 rows"]:
 
     if xp is not np:
         return of_rows(x)
-    step = max(_BYTES_AT_ONCE // (max(x.itemsize, 4) * x.shape[1]), 1)
-    return np.hstack(list(in_parallel(of_rows, (x[i : i + step] for i in range(0, len(x), step)))))
+    bytes_per_row = max(x.itemsize, 4) * x.shape[1]
+    blocks = (x[some] for some in slices(len(x), _BYTES_AT_ONCE // bytes_per_row))
+    return np.hstack(list(in_parallel(of_rows, blocks)))
 
 
 def words_of(values: Any) -> UInt32[Any, "..."]:

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int, UInt64
 from scipy import sparse
 
 from lidjax.measures.dimension.arrays import AnyArray, scaled_to_one
-from lidjax.measures.fingerprints import fingerprints, words_of
+from lidjax.measures.fingerprints import fingerprints, keys_of, words_of
 from lidjax.measures.host import library_of
 
 _GOLDEN_STEP = np.uint32(0x9E3779B9)  # Its multiples spread evenly over the 32-bit numbers.
@@ -30,9 +30,9 @@ class Distinct(NamedTuple):
 
 
 def distinct_rows(x: Any, mask: Bool[AnyArray, "rows"], limit: int) -> Distinct:
-    low, high = fingerprints(x)
     if library_of(x, mask) is np:
-        return _least_keys(np.uint64(high) << 32 | low, mask, limit)
+        return _least_keys(keys_of(x), mask, limit)
+    low, high = fingerprints(x)
     order = jnp.lexsort((low, high, ~mask))
     low, high, mask = low[order], high[order], mask[order]
     is_new = jnp.append(True, (low[1:] != low[:-1]) | (high[1:] != high[:-1])) | ~mask
